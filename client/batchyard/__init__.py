@@ -1,0 +1,1 @@
+"""Batchyard's command line, Python SDK and host agent."""

@@ -1,0 +1,52 @@
+"""Sizes and durations as people type them."""
+
+import re
+from decimal import Decimal
+
+_SIZE = re.compile(r"(\d+(?:\.\d+)?)\s*(?:([kmgtp])(i?))?b?", re.IGNORECASE)
+_SPAN = re.compile(r"(\d+(?:\.\d+)?)\s*([a-z]*)\s*")
+_SECONDS = {
+    word: seconds
+    for seconds, words in [
+        (1, "s sec secs second seconds"),
+        (60, "m min mins minute minutes"),
+        (3600, "h hr hrs hour hours"),
+        (86400, "d day days"),
+        (604800, "w week weeks"),
+    ]
+    for word in words.split()
+}
+
+
+def parse_size(text: str) -> int:
+    """Bytes in ``2GB`` (powers of 1,000), ``2GiB`` (of 1,024) or a bare number."""
+    match = _SIZE.fullmatch(text.strip())
+    if not match:
+        raise ValueError(f"{text!r} is not a size. Write it like 500MB or 2GB.")
+    number, prefix, binary = match.groups()
+    power = "kmgtp".index(prefix.lower()) + 1 if prefix else 0
+    return int(Decimal(number) * (1024 if binary else 1000) ** power)
+
+
+def format_size(size: int) -> str:
+    """A size to three digits, in the units that `parse_size` reads."""
+    value = float(size)
+    for unit in ("B", "kB", "MB", "GB", "TB"):
+        if value < 999.5:
+            return f"{value:.3g} {unit}"
+        value /= 1000
+    return f"{value:,.0f} PB"
+
+
+def parse_duration(text: str) -> int:
+    """Seconds in ``90s``, ``10m``, ``1h30m``, ``2 days``, ``1:30:00`` or a bare number."""
+    typed = text.strip().lower()
+    if clock := re.fullmatch(r"(\d+):([0-5]\d):([0-5]\d)", typed):
+        hours, minutes, seconds = map(int, clock.groups())
+        return hours * 3600 + minutes * 60 + seconds
+    if re.fullmatch(r"\d+(\.\d+)?", typed):
+        typed += "s"
+    spans = _SPAN.findall(typed)
+    if not spans or _SPAN.sub("", typed) or any(unit not in _SECONDS for _, unit in spans):
+        raise ValueError(f"{text!r} is not a duration. Write it like 90s, 10m or 1h30m.")
+    return round(sum(float(number) * _SECONDS[unit] for number, unit in spans))

@@ -1,0 +1,166 @@
+"""What hosts and the server say to each other under ``/dispatch/v1/``.
+
+Both sides ignore fields that they do not know, so a field can be added with a
+default and no new version. Times are relative: a host's clock is never trusted.
+"""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+VERSION = 1
+
+INLINE_BYTES = 16 * 1024
+"""Files smaller than this may ride inside a request or a reply."""
+INLINE_TOTAL_BYTES = 2 * 1024 * 1024
+"""The most file content that one request or reply carries."""
+MAX_ATTEMPTS = 500
+"""The most attempts that one request reports, or one reply hands out."""
+MAX_OUTPUT_FILES = 10_000
+"""The most output files of one attempt."""
+
+
+class Machine(Struct):
+    """What a host offers. Sent to enrol, and again whenever the agent starts."""
+
+    name: str
+    platform: str
+    cpus: int
+    memory_bytes: int
+    allow_scripts: bool = False
+    attributes: dict[str, str | bool | int | float] = {}
+    agent_version: str = ""
+
+
+class Enrolment(Struct):
+    """Sent to ``enrol/`` with an enrolment token."""
+
+    version: int
+    machine: Machine
+
+
+class Enrolled(Struct):
+    """A new host, and the credential that it uses from now on."""
+
+    host: int
+    credential: str
+    pool: str
+
+
+class InputFile(Struct):
+    """A file to put in the job's folder. Its bytes are in ``contents``, or at ``inputs/``."""
+
+    name: str
+    sha256: str
+    size: int
+    executable: bool = False
+
+
+class Assignment(Struct):
+    """One attempt to run. ``outputs`` are names, globs, or folders ending in a slash."""
+
+    attempt: str
+    batch: int
+    job: str
+    command: list[str]
+    files: list[InputFile]
+    outputs: list[str]
+    cpus: int
+    memory_bytes: int
+    max_output_bytes: int
+    max_log_bytes: int
+
+
+class FileKind(StrEnum):
+    OUTPUT = "output"
+    STDOUT = "stdout"
+    STDERR = "stderr"
+
+
+class OutputFile(Struct):
+    """An output or a log (whose name is empty). Without ``data`` it was PUT beforehand."""
+
+    kind: FileKind
+    name: str
+    sha256: str
+    size: int
+    executable: bool = False
+    data: bytes | None = None
+
+
+class Outcome(StrEnum):
+    """How an attempt ended. ``Report.detail`` holds the name or error concerned."""
+
+    EXITED = "exited"
+    NOT_STARTED = "not_started"  # The command cannot run: it does not exist, say.
+    OUTPUT_MISSING = "output_missing"
+    OUTPUT_TOO_LARGE = "output_too_large"
+    TOO_MANY_OUTPUTS = "too_many_outputs"
+    BAD_OUTPUT_NAME = "bad_output_name"
+    HOST_ERROR = "host_error"  # Not the job's fault: a full disk, a failed download.
+    INTERRUPTED = "interrupted"  # The agent stopped while the job ran.
+    RETURNED = "returned"  # Handed back before it started.
+
+
+class Report(Struct):
+    """The end of an attempt. A negative ``exit_code`` is the signal that killed it."""
+
+    attempt: str
+    outcome: Outcome
+    exit_code: int | None = None
+    elapsed_seconds: float = 0
+    detail: str = ""
+    files: list[OutputFile] = []
+
+
+class Held(Struct):
+    """An attempt that the host has and is not reporting in this request."""
+
+    attempt: str
+    started: bool = True
+    progress: float | None = None
+
+
+class SyncRequest(Struct):
+    """Report what ended and ask for more. Repeating a request is harmless.
+
+    The reply fills ``free_cpus`` and ``free_memory_bytes``, then adds up to
+    ``ahead`` attempts to queue. A live attempt that is neither held nor
+    reported is sent again, since the reply that carried it must have been lost.
+    """
+
+    version: int
+    request_id: str
+    free_cpus: int = 0
+    free_memory_bytes: int = 0
+    ahead: int = 0
+    held: list[Held] = []
+    reports: list[Report] = []
+    machine: Machine | None = None
+
+
+class SyncReply(Struct):
+    """Each report is ``accepted``, ``refused`` for good, or ``incomplete``.
+
+    The host forgets the first two kinds. For the third it PUTs the files that
+    were not inline, and reports again. It kills and forgets attempts in ``stop``.
+    """
+
+    accepted: list[str] = []
+    refused: list[str] = []
+    incomplete: list[str] = []
+    stop: list[str] = []
+    work: list[Assignment] = []
+    contents: dict[str, bytes] = {}
+    ask_again_seconds: float = 5
+    news: int = 0
+
+
+class News(Struct):
+    """The answer of ``wait/``. A ``news`` that differs from the last reply's means: sync now.
+
+    A server with no room for another waiter answers at once, with ``pause_seconds``.
+    """
+
+    news: int
+    pause_seconds: float = 0

@@ -1,0 +1,1 @@
+"""The engine: submitters, files, apps, batches, hosts, dispatch and packages."""

@@ -1,0 +1,98 @@
+"""How an action says no: a stable code for programs, a translated sentence for people."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+
+class Refusal(Exception):
+    """``text`` is translated and has ``%(name)s`` slots; ``values`` fill them and go to clients."""
+
+    status = 400
+
+    def __init__(self, code: str, text: str, /, *, field: str = "", **values: Any) -> None:
+        super().__init__(text % values)
+        self.code = code
+        self.field = field
+        self.values = values
+
+    @property
+    def faults(self) -> "Sequence[Refusal]":
+        """Each thing that is wrong."""
+        return [self]
+
+    def about(self, field: str) -> "Refusal":
+        """Name the key or form field at fault, unless one is named already."""
+        for fault in self.faults:
+            fault.field = fault.field or field
+        return self
+
+
+class Forbidden(Refusal):
+    status = 403
+
+
+class Conflict(Refusal):
+    """The thing is not in a state that allows this."""
+
+    status = 409
+
+
+class TooLarge(Refusal):
+    status = 413
+
+
+class DiskFull(Refusal):
+    status = 507
+
+
+class Faults(Refusal):
+    """Several refusals at once, so that one round of edits can mend them all."""
+
+    LIMIT = 100
+
+    def __init__(self, faults: Sequence[Refusal]) -> None:
+        self._faults = list(faults)
+        super().__init__(faults[0].code, "\n".join(map(str, faults)).replace("%", "%%"))
+
+    @property
+    def faults(self) -> Sequence[Refusal]:
+        return self._faults
+
+
+class FaultList:
+    """Collects refusals in a ``with`` block and raises them together when it ends.
+
+    It gives up at `Faults.LIMIT`, so a table that is wrong throughout is refused quickly.
+    """
+
+    def __init__(self) -> None:
+        self._faults: list[Refusal] = []
+
+    def add(self, refusal: Refusal) -> None:
+        self._faults.extend(refusal.faults)
+        if len(self._faults) >= Faults.LIMIT:
+            text = _("Checking stopped after %(count)d faults. Mend these and try again.")
+            faults, self._faults = self._faults, []
+            raise Faults([*faults, Refusal("too_many_faults", text, count=len(faults))])
+
+    def __enter__(self) -> "FaultList":
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if not self._faults or not isinstance(error, Refusal | None):
+            return
+        faults = [*self._faults, *(error.faults if error else [])]
+        raise faults[0] if len(faults) == 1 else Faults(faults)
+
+
+def suggestion(typed: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known word, or else lists the known ones."""
+    words = {word.casefold(): word for word in known}
+    if close := difflib.get_close_matches(typed.casefold(), words, n=1):
+        return _("Did you mean “%(word)s”?") % {"word": words[close[0]]}
+    if not words:
+        return ""
+    return _("Choose from: %(words)s.") % {"words": ", ".join(sorted(words.values())[:30])}
