@@ -1,0 +1,1 @@
+"""Tables and archives as bytes on disk. Nothing here touches the database."""
