@@ -16,6 +16,7 @@ _SAMPLE_LINES = 5_000
 _DECLARATION = re.compile(r'"?sep=([^\w"\n])"?[,;\t ]*\n', re.IGNORECASE)
 _SPACED_BY_R = re.compile(r'"[^"]*" [^\s,;|]')
 _QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
+_CODE_FENCE = re.compile(r"```\w*\n")
 _NO_SEPARATOR = "\x1f"  # The csv module needs one, even for a table of one column.
 
 
@@ -87,13 +88,22 @@ class _Feed:
 
     def __init__(self, lines: Iterable[str]) -> None:
         self._lines = lines
+        self._held: list[str] = []
+        self._size = 0
         self.line = 1
-        self.text = ""
+
+    def start_record(self) -> None:
+        self.line += len(self._held)
+        self._held, self._size = [], 0
+
+    def text(self) -> str:
+        return "".join(self._held)
 
     def __iter__(self) -> Iterator[str]:
         for line in self._lines:
-            self.text += line
-            if len(self.text) > limits.ROW_CHARACTERS:
+            self._held.append(line)
+            self._size += len(line)
+            if self._size > limits.ROW_CHARACTERS:
                 raise limits.long_row(self.line)
             yield line
 
@@ -102,16 +112,17 @@ def _records(lines: Iterable[str], separator: str) -> Iterator[Record]:
     feed = _Feed(lines)
     reader = csv.reader(feed, delimiter=separator, skipinitialspace=True, strict=True)
     while True:
-        feed.line, feed.text = reader.line_num + 1, ""
+        feed.start_record()
         try:
-            cells = _trimmed(next(reader), feed.text)
+            cells = next(reader)
         except StopIteration:
             return
         except csv.Error as error:
             yield Record(feed.line, [], _unsplittable(error, feed.line))
         else:
-            if any(cells):
-                yield Record(feed.line, cells, starts_quoted=feed.text.startswith('"'))
+            text = feed.text()
+            if any(cells := _trimmed(cells, text)) and not _CODE_FENCE.fullmatch(text):
+                yield Record(feed.line, cells, starts_quoted=text.startswith('"'))
 
 
 def _trimmed(cells: list[str], text: str) -> list[str]:

@@ -1,5 +1,6 @@
 """Lines of cells, from a CSV file or a sheet, as a table: which is the header, and which fit it."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +14,9 @@ from scheduler.formats.columns import Row, Table, column_key, column_names, empt
 from scheduler.formats.numbers import looks_numeric
 
 SAMPLE_ROWS = 200
+
+_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum(me)?:?", re.IGNORECASE)
+_UNIT = re.compile(r"-|\([^\d\s,]+\d?\)|\[[^\d\s,]+\d?\]")
 
 
 @dataclass
@@ -52,6 +56,8 @@ def find_header(sample: Sequence[Record], wanted: Collection[str]) -> Header:
         raise empty_table()
     keys = set(map(column_key, wanted)) - {""}
     matches = [_matches(record, keys) for record in sample]
+    if not any(matches):
+        matches = [_matches(record, {"name"}) for record in sample]
     by_shape = _first_under_title(sample)
     index = max(range(len(sample)), key=lambda i: (matches[i], i == by_shape))
     record, rival = sample[index], None
@@ -76,6 +82,8 @@ def _first_under_title(sample: Sequence[Record]) -> int:
 
 
 def _is_title(record: Record, below: Sequence[Record]) -> bool:
+    if record.fault:
+        return False
     if len(record.filled) > 1:
         return record.filled[0].startswith("# ") or _is_set_apart(record, below)
     # R writes a table of one column as a lone heading over row names and values.
@@ -107,7 +115,7 @@ def _has_row_names(header: Record, rows: Sequence[Record]) -> bool:
 
 
 def _lacks_row_name_heading(header: Record, rows: Sequence[Record]) -> bool:
-    """Whether this is R's write.table. A forgotten heading looks alike, so the signs must be R's."""
+    """Whether this is R's write.table. A forgotten heading looks alike, so ask for R's signs."""
     rows = [row for row in rows if not row.fault]
     if not rows or any(len(row.cells) != len(header.cells) + 1 for row in rows):
         return False
@@ -149,20 +157,45 @@ def _rows(
 ) -> Iterator[Row]:
     # An unnamed first column holds the row names of R or pandas, which no job needs.
     unnamed = [index for index, name in enumerate(names) if index and not name]
-    line = header.record.line
-    for record in records:
-        if record.line <= header.record.line:
-            continue
-        line = record.line
+    below = (record for record in records if record.line > header.record.line)
+    if not (first := next(below, None)):
+        text = _("The table has headings on line %(line)d, but no rows. Add one for each job.")
+        raise Refusal("no_rows", text, line=header.record.line)
+    for record in _flag_annotations(header, first, below):
         if fault := record.fault or _row_fault(header, record, unnamed):
             faults.add(fault)
             continue
         values = dict(zip(names, record.cells, strict=False))
         values.pop("", None)
-        yield Row(line, values)
-    if line == header.record.line:
-        text = _("The table has headings on line %(line)d, but no rows. Add one for each job.")
-        raise Refusal("no_rows", text, line=line)
+        yield Row(record.line, values)
+
+
+def _flag_annotations(header: Header, first: Record, rest: Iterable[Record]) -> Iterator[Record]:
+    """Put a fault on units in the first row and totals in the last, lest they run as jobs."""
+    held = first
+    for record in rest:
+        if held is first and _holds_units(first, record):
+            text = _("Line %(line)d looks like a row of units, not a job. Remove it.")
+            first.fault = Refusal("not_a_job", text, line=first.line)
+        yield held
+        held = record
+    if held is not first and _holds_totals(held, header):
+        text = _("Line %(line)d looks like a row of totals, not a job. Remove it.")
+        held.fault = Refusal("not_a_job", text, line=held.line)
+    yield held
+
+
+def _holds_units(record: Record, below: Record) -> bool:
+    if record.fault or not all(map(_UNIT.fullmatch, record.filled)):
+        return False
+    return any(map(looks_numeric, below.filled))
+
+
+def _holds_totals(record: Record, header: Header) -> bool:
+    if record.fault or not 1 < len(record.filled) < len(header.record.filled):
+        return False
+    label, *sums = record.filled
+    return bool(_TOTAL.fullmatch(label)) and all(map(looks_numeric, sums))
 
 
 def _row_fault(header: Header, record: Record, unnamed: list[int]) -> Refusal | None:

@@ -78,6 +78,12 @@ def _parsed(lines: Iterable[str], wanted: Collection[str]) -> Iterator[Row | Ref
         # Files joined with cat have a byte-order mark wherever one of them began.
         if not (text := text.lstrip("\ufeff").strip()):
             continue
+        if line == 1 and text.startswith("["):
+            message = _(
+                "The table is one JSON array. Write it as JSON Lines, one object on each line, "
+                "as “jq -c .[]” does."
+            )
+            raise Refusal("bad_json", message, line=line)
         try:
             pairs = _pairs(text, line)
             if (found := tuple(key for key, _value in pairs)) != keys:

@@ -14,6 +14,7 @@ JSON_DEPTH = 32
 # A sheet is held in memory whole, empty cells included.
 WORKBOOK_BYTES = 500 * 10**6
 SHEET_CELLS = 10_000_000
+SHEETS = 50
 
 ARCHIVE_ENTRIES = 500_000
 ZIP_DIRECTORY_BYTES = 150 * 10**6

@@ -55,7 +55,7 @@ class Surveyor:
         return {s["name"]: "xl/" + targets[s["id"]].removeprefix("xl/") for s in sheets}
 
     def _elements(self, part: str, name: str) -> list[dict[str, str]]:
-        found = []
+        found: list[dict[str, str]] = []
 
         def start(tag: str, attributes: dict[str, str]) -> None:
             if _local(tag) == name:
@@ -115,7 +115,7 @@ class _SheetScan:
 
     def text(self, text: str) -> None:
         if self._inside in ("v", "t"):
-            self._value += text
+            self._value = (self._value + text)[:20]  # Enough for an index or an error.
 
     def end(self, tag: str) -> None:
         self._inside = ""
@@ -134,7 +134,7 @@ class _SheetScan:
     def _end_cell(self) -> None:
         uncalculated = self._has_formula and not self._value and self._type != "str"
         if self._type == "e" or uncalculated:
-            self.survey.broken.setdefault(self._line, (self._column, self._value[:20]))
+            self.survey.broken.setdefault(self._line, (self._column, self._value))
         if self._type == "s" and self._value:
             self._characters += self._string_lengths[int(self._value)]
             _check_size(self._characters)

@@ -1,9 +1,10 @@
-"""An xlsx workbook's first sheet with anything on it, as lines of text cells."""
+"""The sheet of an xlsx workbook that holds the table, as lines of text cells."""
 
 import shutil
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Generator, Iterator
+from contextlib import closing, suppress
 from datetime import datetime, time, timedelta
 from itertools import chain, islice
 from tempfile import NamedTemporaryFile
@@ -17,7 +18,7 @@ from scheduler.errors import FaultList, Refusal
 from scheduler.formats import limits
 from scheduler.formats.columns import Table, empty_table
 from scheduler.formats.containers import open_zip
-from scheduler.formats.grid import SAMPLE_ROWS, Record, find_header, make_table
+from scheduler.formats.grid import SAMPLE_ROWS, Header, Record, find_header, make_table
 from scheduler.formats.sheet_survey import Survey, Surveyor
 
 _DAMAGE = (
@@ -36,11 +37,11 @@ def read_workbook(
     file: BinaryIO, *, name: str, faults: FaultList, wanted: Collection[str]
 ) -> Table:
     try:
-        records = _records(*_first_sheet(file))
+        with closing(_filled_sheets(file)) as sheets:
+            header, records = _choose_sheet(sheets, wanted)
     except _DAMAGE as error:
         raise unreadable_workbook(name) from error
-    sample = list(islice(records, SAMPLE_ROWS))
-    return make_table(find_header(sample, wanted), chain(sample, records), wanted, faults)
+    return make_table(header, records, wanted, faults)
 
 
 def unreadable_workbook(name: str) -> Refusal:
@@ -51,7 +52,30 @@ def unreadable_workbook(name: str) -> Refusal:
     return Refusal("bad_workbook", text, name=name)
 
 
-def _first_sheet(file: BinaryIO) -> tuple[CalamineSheet, Survey]:
+def _choose_sheet(
+    sheets: Iterator[Iterator[Record]], wanted: Collection[str]
+) -> tuple[Header, Iterator[Record]]:
+    """Take the first sheet, unless it is a cover note and a later one has the wanted columns."""
+    readings = (_with_header(records, wanted) for records in sheets)
+    if not (first := next(readings, None)):
+        raise empty_table()
+    if first[0].matches or not wanted:
+        return first
+    with suppress(Refusal):  # A fault in a sheet that nobody asked for is no reason to refuse.
+        for header, records in readings:
+            if header.matches:
+                return header, records
+    return first
+
+
+def _with_header(
+    records: Iterator[Record], wanted: Collection[str]
+) -> tuple[Header, Iterator[Record]]:
+    sample = list(islice(records, SAMPLE_ROWS))
+    return find_header(sample, wanted), chain(sample, records)
+
+
+def _filled_sheets(file: BinaryIO) -> Generator[Iterator[Record], None, None]:
     # Given a path, calamine goes by the suffix. Given bytes, it tries formats not surveyed here.
     with open_zip(file) as archive, NamedTemporaryFile(suffix=".xlsx") as copy:
         surveyor = Surveyor(archive)
@@ -59,19 +83,15 @@ def _first_sheet(file: BinaryIO) -> tuple[CalamineSheet, Survey]:
         shutil.copyfileobj(file, copy)
         copy.flush()
         with CalamineWorkbook.from_path(copy.name) as workbook:
-            for sheet in workbook.sheets_metadata:
+            for sheet in workbook.sheets_metadata[: limits.SHEETS]:
                 visible = sheet.visible == SheetVisibleEnum.Visible
                 if visible and (survey := surveyor.survey(sheet.name)).filled:
-                    return workbook.get_sheet_by_name(sheet.name), survey
-    raise empty_table()
+                    yield _records(workbook.get_sheet_by_name(sheet.name), survey)
 
 
 def _records(sheet: CalamineSheet, survey: Survey) -> Iterator[Record]:
-    # iter_rows starts at row 1, but at the first column in use.
-    margin = [""] * (sheet.start[1] if sheet.start else 0)
     broken = dict(survey.broken)
-    for line, values in enumerate(sheet.iter_rows() if sheet.start else (), start=1):
-        cells = margin + [_text(value) for value in values]
+    for line, cells in enumerate(_lines(sheet), start=1):
         if line in broken:
             yield Record(line, cells, _broken_cell(line, *broken.pop(line)))
         elif max(map(len, cells)) > limits.CELL_CHARACTERS:
@@ -80,6 +100,22 @@ def _records(sheet: CalamineSheet, survey: Survey) -> Iterator[Record]:
             yield Record(line, cells)
     for line, (column, error) in broken.items():
         yield Record(line, [], _broken_cell(line, column, error))
+
+
+def _lines(sheet: CalamineSheet) -> Iterator[list[str]]:
+    """A cell that is merged downwards counts in each row that it covers."""
+    if not sheet.start:
+        return
+    merged = {top: end[0] for top, end in sheet.merged_cell_ranges or () if top[1] == end[1]}
+    margin = [""] * sheet.start[1]  # iter_rows starts at row 1, but at the first column in use.
+    spans: dict[int, tuple[int, str]] = {}
+    for row, values in enumerate(sheet.iter_rows()):
+        cells = margin + [_text(value) for value in values]
+        if merged and any(cells):
+            spans |= {i: (merged[row, i], c) for i, c in enumerate(cells) if (row, i) in merged}
+            spans = {i: span for i, span in spans.items() if span[0] >= row}
+            cells = [spans[i][1] if i in spans else cell for i, cell in enumerate(cells)]
+        yield cells
 
 
 def _broken_cell(line: int, column: int, error: str) -> Refusal:
