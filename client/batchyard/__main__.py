@@ -1,0 +1,5 @@
+import sys
+
+from batchyard.cli import main
+
+sys.exit(main())

@@ -1,0 +1,5 @@
+"""The ``batchyard`` command."""
+
+from batchyard.cli.program import main
+
+__all__ = ["main"]

@@ -1,0 +1,77 @@
+"""Commands about you and what the server offers."""
+
+import os
+import sys
+from pathlib import Path
+
+import click
+
+from batchyard.cli import printers
+from batchyard.cli.report import Report, json_option
+from batchyard.cli.text import clean
+from batchyard.sdk import BatchyardError, Client, credentials, progress
+
+
+@click.command()
+@click.argument("url")
+@click.option("--token", help="Instead of typing it, or piping it in.")
+@json_option
+def login(url: str, token: str | None) -> Report:
+    """Check a token, and save it for later commands."""
+    url = credentials.server_url(url)
+    token = (token or _ask_token(url)).strip()
+    if not token:
+        raise BatchyardError("bad_token", f"No token was given. Make one at {url}, under Tokens.")
+    me = Client(url, token).me()
+    credentials.save(credentials.Credentials(url, token))
+    for name in filter(os.environ.get, ("BATCHYARD_URL", "BATCHYARD_TOKEN")):
+        progress.note(f"{name} is set, and overrides this login until you unset it.")
+    return Report(me, lambda _: [f"Logged in to {url} as {clean(me['username'])}."])
+
+
+def _ask_token(url: str) -> str:
+    if not sys.stdin.isatty():
+        return sys.stdin.buffer.readline().decode("utf-8-sig", errors="replace")
+    return str(click.prompt(f"Token (make one at {url}, under Tokens)", hide_input=True, err=True))
+
+
+@click.command()
+@json_option
+def quota() -> Report:
+    """Show what uses your disk quota."""
+    return Report(Client().me(), printers.quota)
+
+
+@click.command()
+@json_option
+def hosts() -> Report:
+    """List the computers in the pool."""
+    return Report(Client().hosts(), printers.hosts)
+
+
+@click.command()
+@json_option
+def apps() -> Report:
+    """List the apps that you can run."""
+    return Report(Client().apps(), printers.apps)
+
+
+@click.command("new-app")
+@click.argument("folder", type=click.Path(path_type=Path))
+@json_option
+def new_app(folder: Path) -> Report:
+    """Start an app of your own from a working example."""
+    from batchyard.apps import scaffold
+
+    try:
+        scaffold(folder)
+    except FileExistsError:
+        raise BatchyardError("exists", f"“{folder}” already exists. Name a new folder.") from None
+    lines = [
+        f"Made {clean(folder)}. Start with its app.toml.",
+        f"An admin installs it with: batchyard-server addapp {clean(folder)}",
+    ]
+    return Report({"folder": str(folder)}, lambda _: lines)
+
+
+COMMANDS = [quota, hosts, apps, login, new_app]

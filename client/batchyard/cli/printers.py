@@ -1,0 +1,259 @@
+"""The API's objects, worded for people. Each printer yields lines."""
+
+import json
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+
+from batchyard.cli.text import clean, clean_lines, count, moment, shorten, span, table
+from batchyard.sdk.connection import Json
+from batchyard.units import format_size
+
+JOB_STATES = ("waiting", "running", "succeeded", "failed", "held", "cancelled")
+_USAGE_KINDS = ("input", "output", "log", "package", "upload")
+
+
+def title(batch: Json) -> str:
+    return f"{clean(batch['id'])} “{clean(batch['name'])}”" if batch["name"] else clean(batch["id"])
+
+
+def tally(counts: Json) -> str:
+    states = ", ".join(f"{counts[state]:,} {state}" for state in JOB_STATES if counts.get(state))
+    return count(counts["total"], "job") + (f": {states}" if states else "")
+
+
+def reply(prepared: object) -> str:
+    return clean(
+        prepared if isinstance(prepared, str) else json.dumps(prepared, ensure_ascii=False)
+    )
+
+
+def preparing(progress: Json) -> str:
+    return f"{progress.get('fraction') or 0:.0%} {clean(progress.get('message'))}".strip()
+
+
+def batch(data: Json) -> Iterator[str]:
+    yield f"Batch {title(data)} is {clean(data['state'])}."
+    facts = {
+        "reason": clean_lines(data.get("reason") or ""),
+        "app": clean(data.get("app")),
+        "jobs": tally(data["jobs"]),
+        "preparing": preparing(data["progress"]) if data.get("progress") else "",
+        "prepared": "" if data.get("prepared") is None else reply(data["prepared"]),
+        "submitted": moment(data.get("created_at")),
+        "expected": moment(data.get("eta")),
+        "deadline": moment(data.get("deadline")),
+        "finished": moment(data.get("finished_at")),
+        "expires": "never (kept)" if data.get("keep") else moment(data.get("expires_at")),
+        "page": clean(data.get("url")),
+    }
+    yield from (f"  {label:<10} {value}" for label, value in facts.items() if value)
+
+
+def batches(items: Iterable[Json]) -> Iterator[str]:
+    rows = (
+        (b["id"], b["name"], b["app"], b["state"], tally(b["jobs"]), moment(b["created_at"]))
+        for b in items
+    )
+    return table(
+        ("ID", "NAME", "APP", "STATE", "JOBS", "SUBMITTED"),
+        rows,
+        empty="You have no batches yet. Start one with `batchyard submit`.",
+    )
+
+
+def accepted(data: Json) -> str:
+    size = "being prepared" if data["state"] == "preparing" else count(data["jobs"]["total"], "job")
+    return f"Submitted batch {title(data)}: {size}."
+
+
+def submitted(data: Json) -> Iterator[str]:
+    yield accepted(data)
+    yield f"Follow it at {clean(data['url'])} or with: batchyard wait {clean(data['id'])}"
+
+
+def changed(data: Json) -> Iterator[str]:
+    yield f"Batch {title(data)} is {clean(data['state'])}. {tally(data['jobs'])}."
+
+
+def kept(data: Json) -> Iterator[str]:
+    if data["keep"]:
+        yield f"Batch {title(data)} is kept until you delete it."
+    elif data.get("expires_at"):
+        yield f"Batch {title(data)} expires on {moment(data['expires_at'])}."
+    else:
+        yield f"Batch {title(data)} is no longer exempt from expiry."
+
+
+def ended(data: Json, failures: Sequence[Json]) -> Iterator[str]:
+    """How a batch ended, with a sample of its failed jobs, and what to run next."""
+    id, counts = clean(data["id"]), data["jobs"]
+    if data["state"] == "rejected":
+        yield f"Batch {title(data)} was rejected: {clean_lines(data['reason'])}"
+        return
+    yield from changed(data)
+    if data.get("prepared") is not None:
+        yield f"Prepared: {reply(data['prepared'])}"
+    for job in failures:
+        yield f"  {clean(job['name'])}: {shorten(clean(_why(job)), 300)}"
+    if counts["failed"] > len(failures):
+        yield f"  and {counts['failed'] - len(failures):,} more: batchyard jobs {id} --state failed"
+    if failures:
+        yield f"Read a log:       batchyard logs {id} {_argument(failures[0]['name'])}"
+        yield f"Run them again:   batchyard retry {id}"
+    if counts["succeeded"]:
+        yield f"Get the results:  batchyard fetch {id} results"
+
+
+def _why(job: Json) -> str:
+    code = job.get("exit_code")
+    return str(job.get("reason") or ("failed" if code is None else f"exit code {code}"))
+
+
+def _argument(name: str) -> str:
+    return ("-- " if name.startswith("-") else "") + clean(shlex.quote(name))
+
+
+def preview(data: Json) -> Iterator[str]:
+    if data["jobs"] is None:
+        yield "The number of jobs will be known once the server has prepared the batch."
+    else:
+        yield f"This would make {count(data['jobs'], 'job')}."
+    for job in data["commands"]:
+        command = job["command"]
+        line = command if isinstance(command, str) else shlex.join(map(str, command))
+        yield f"  {clean(job['name'])}: {clean(line)}"
+    charged, room = format_size(data["charged_bytes"]), format_size(data["room_bytes"])
+    yield f"It would take {charged} of your quota, which has {room} free."
+    yield from map(warning, data["warnings"])
+    yield "Nothing was submitted."
+
+
+def warning(item: str | Json) -> str:
+    return f"Warning: {clean(item.get('detail') if isinstance(item, dict) else item)}"
+
+
+def jobs(items: Iterable[Json]) -> Iterator[str]:
+    rows = (
+        (
+            job["name"],
+            job["state"],
+            job.get("exit_code"),
+            span(job.get("elapsed_seconds")),
+            job.get("host"),
+            shorten(" ".join(f"{key}={value}" for key, value in job["params"].items()), 60),
+            shorten(job.get("reason") or "", 200),
+        )
+        for job in items
+    )
+    headings = ("NAME", "STATE", "EXIT", "TIME", "HOST", "PARAMETERS", "REASON")
+    return table(headings, rows, empty="No such jobs.")
+
+
+def attempt(job: Json, data: Json) -> Iterator[str]:
+    facts = [clean(data["state"]), span(data.get("elapsed_seconds"))]
+    if data.get("exit_code") is not None:
+        facts.append(f"exit code {data['exit_code']}")
+    yield (
+        f"Job “{clean(job['name'])}”, attempt {data['number']} of {len(job['attempts'])}, "
+        f"on {clean(data['host'])}: {', '.join(filter(None, facts))}."
+    )
+    if data.get("reason"):
+        yield clean_lines(data["reason"])
+
+
+def unstarted(job: Json) -> Iterator[str]:
+    yield f"Job “{clean(job['name'])}” ({clean(job['state'])}) has not run, so it has no log."
+    if job.get("reason"):
+        yield clean_lines(job["reason"])
+
+
+def fetched(data: Json) -> Iterator[str]:
+    new = f"{count(data['new_files'], 'new file')} ({format_size(data['new_bytes'])})"
+    yield (
+        f"{clean(data['folder'])} has the results of {count(data['jobs'], 'job')}: "
+        f"{new if data['new_files'] else 'nothing new'}."
+    )
+    if data["unfinished_jobs"]:
+        yield f"Fetch again for {count(data['unfinished_jobs'], 'job')} still to end."
+
+
+def packages(items: Sequence[Json]) -> Iterator[str]:
+    saved = any("path" in package for package in items)
+    rows = (
+        (
+            package["number"],
+            moment(package["created_at"]),
+            f"{package['jobs']:,}",
+            format_size(package["size"]),
+            package["path" if saved else "url"],
+        )
+        for package in items
+    )
+    return table(
+        ("NUMBER", "MADE", "JOBS", "SIZE", "SAVED AS" if saved else "ADDRESS"),
+        rows,
+        empty="No packages yet. New results are packaged daily, at the end, and with --now.",
+    )
+
+
+def quota(me: Json) -> Iterator[str]:
+    used, limit = me["used_bytes"], me["quota_bytes"]
+    share = f" ({used / limit:.0%})" if limit else ""
+    yield (
+        f"You use {format_size(used)} of {format_size(limit)}{share}; "
+        f"{format_size(max(limit - used, 0))} is free."
+    )
+    columns = [*(f"{kind}_bytes" for kind in _USAGE_KINDS), "bytes", "frees_bytes"]
+    rows = (
+        (row["kind"], row["id"], row["name"], *(format_size(row[key]) for key in columns))
+        for row in me["usage"]
+    )
+    headings = ("KIND", "ID", "NAME", *(f"{k.upper()}S" for k in _USAGE_KINDS), "TOTAL", "FREES")
+    yield from table(headings, rows, empty="Nothing is stored.")
+    if me["usage"]:
+        yield "To make room, fetch a batch's results and then: batchyard delete BATCH"
+
+
+def hosts(items: Iterable[Json]) -> Iterator[str]:
+    rows = (
+        (
+            host["name"],
+            "online" if host["online"] else "offline",
+            host["pool"],
+            host["platform"],
+            host["cpus"],
+            format_size(host["memory_bytes"] or 0),
+            "yes" if host["allow_scripts"] else "no",
+            host["running"],
+            moment(host["last_seen"]),
+        )
+        for host in items
+    )
+    return table(
+        ("NAME", "STATE", "POOL", "PLATFORM", "CPUS", "MEMORY", "SCRIPTS", "RUNNING", "LAST SEEN"),
+        rows,
+        empty="No host has joined yet. An admin adds one on the portal's Hosts page.",
+    )
+
+
+def apps(items: Iterable[Json]) -> Iterator[str]:
+    rows = (
+        (app["name"], app["version"], app["title"], ", ".join(map(_param, app["params"])))
+        for app in items
+    )
+    return table(("NAME", "VERSION", "TITLE", "PARAMETERS"), rows, empty="No app is open to you.")
+
+
+def _param(param: Json) -> str:
+    kind = "|".join(map(str, param.get("choices") or ())) or param["type"]
+    default = "" if param.get("default") is None else f"={param['default']}"
+    return f"{param['name']}{default} ({kind})"
+
+
+def loss(data: Json, frees_bytes: int | None) -> str:
+    """What deleting a batch destroys."""
+    frees = "" if frees_bytes is None else f" That frees {format_size(frees_bytes)}."
+    return (
+        f"batch {title(data)} ({tally(data['jobs'])}) with its inputs, outputs, logs and "
+        f"packages.{frees}"
+    )

@@ -1,0 +1,105 @@
+"""``batchyard submit``."""
+
+from typing import Any
+
+import click
+
+from batchyard.cli import printers
+from batchyard.cli.report import Report, json_option
+from batchyard.cli.waiting import wait_for
+from batchyard.sdk import Client, progress
+
+_PATTERN_FLAGS = {"each": "--each", "files": "--file", "outputs": "--output"}
+
+
+class TakesCommand(click.Command):
+    """Passes what follows ``--`` as ``command``; click would mix it with the other arguments."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        split = args.index("--") if "--" in args else len(args)
+        rest = super().parse_args(ctx, args[:split])
+        ctx.params["command"] = args[split + 1 :]
+        return rest
+
+
+def _pairs(ctx: click.Context, option: click.Parameter, typed: tuple[str, ...]) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for item in typed:
+        name, equals, value = item.partition("=")
+        if not (name and equals):
+            raise click.BadParameter(f"write {item!r} as NAME=VALUE.")
+        if name in pairs:
+            raise click.BadParameter(f"{name!r} is given twice. For many values, use a [grid].")
+        pairs[name] = value
+    return pairs
+
+
+@click.command(cls=TakesCommand)
+@click.argument("words", nargs=-1, metavar="[BATCH.TOML] [-- COMMAND...]")
+@click.option("--app", metavar="APP", help="An installed app, instead of a command.")
+@click.option("--name", metavar="NAME", help="What to call the batch.")
+@click.option(
+    "--param", "params", multiple=True, callback=_pairs, metavar="K=V", help="For every job."
+)
+@click.option(
+    "--file", "files", multiple=True, metavar="PATH", help="A file, folder or glob for every job."
+)
+@click.option(
+    "--output", "outputs", multiple=True, metavar="GLOB", help="What to bring back from each job."
+)
+@click.option("--table", metavar="FILE", help="One job per row.")
+@click.option("--encoding", metavar="NAME", help="The table's encoding, such as windows-1252.")
+@click.option(
+    "--each", multiple=True, metavar="GLOB", help="One job per match, or per entry of an archive."
+)
+@click.option(
+    "--per", type=click.Choice(["file", "folder"]), help="What makes a job in a folder or archive."
+)
+@click.option("--no-unpack", is_flag=True, help="Give the job the archive itself.")
+@click.option("--array", metavar="1-1000", help="One job per number.")
+@click.option("--cpus", type=int, metavar="N", help="Processors per job.")
+@click.option("--memory", metavar="2GB", help="Memory per job.")
+@click.option("--runtime", metavar="10m", help="How long a job takes.")
+@click.option("--reach", metavar="home|campus|foreign", help="The farthest pool to use.")
+@click.option("--wait", is_flag=True, help="Wait, and exit 0 only if every job succeeds.")
+@click.option("--dry-run", is_flag=True, help="Show what would happen, and submit nothing.")
+@json_option
+def submit(
+    words: tuple[str, ...], no_unpack: bool, wait: bool, dry_run: bool, **flags: Any
+) -> Report:
+    """Submit a batch, from a batch.toml or from flags.
+
+    Flags override the file. --param, --file, --output and --each can be repeated.
+
+    \b
+      batchyard submit batch.toml --wait
+      batchyard submit --file fit.py --table runs.csv --output fit.json -- python3 fit.py {alpha}
+    """
+    keys = {key: value for key, value in flags.items() if value not in (None, (), [], {})}
+    if no_unpack:
+        keys["unpack"] = False
+    batch_file = _batch_file(words, keys)
+    if dry_run:
+        return Report(Client().preview(batch_file, **keys), printers.preview)
+    batch = Client().submit(batch_file, **keys)
+    for warning in batch.warnings:
+        progress.note(printers.warning(warning))
+    if not wait:
+        return Report(batch.data, printers.submitted)
+    progress.note(printers.accepted(batch.data))
+    return wait_for(batch)
+
+
+def _batch_file(words: tuple[str, ...], keys: dict[str, Any]) -> str | None:
+    if not words:
+        if not keys.keys() & {"app", "command"}:
+            raise click.UsageError("Say what to run: a batch.toml, --app APP, or -- COMMAND.")
+        return None
+    flags = [flag for key, flag in _PATTERN_FLAGS.items() if key in keys]
+    if len(words) == 1 and (words[0].lower().endswith(".toml") or not flags):
+        return words[0]
+    stray = next((word for word in words if not word.lower().endswith(".toml")), words[-1])
+    advice = "A command goes after `--`."
+    if flags:
+        advice = f"If your shell expanded a glob, quote it: {flags[0]} '*.dat'. {advice}"
+    raise click.UsageError(f"Unexpected argument {stray!r}. {advice}")

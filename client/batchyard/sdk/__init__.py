@@ -1,0 +1,8 @@
+"""The Python SDK: submit batches, follow them and fetch their results."""
+
+from batchyard.sdk.batch import Batch
+from batchyard.sdk.client import Client
+from batchyard.sdk.errors import BatchyardError, Unreachable, WaitTimeout
+from batchyard.sdk.results import Result
+
+__all__ = ["Batch", "BatchyardError", "Client", "Result", "Unreachable", "WaitTimeout"]

@@ -1,0 +1,195 @@
+"""A submitted batch."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Self, TypeVar
+
+from batchyard.sdk import fetching, progress
+from batchyard.sdk.connection import Connection, Json, segment
+from batchyard.sdk.draft import PathLike
+from batchyard.sdk.errors import (
+    BatchyardError,
+    Unreachable,
+    WaitTimeout,
+    explaining_file_errors,
+)
+from batchyard.sdk.patience import patiently, pauses
+from batchyard.sdk.results import Record, Result
+
+T = TypeVar("T")
+
+OUTAGE_SECONDS = 3600.0
+"""How long a wait outlasts a silent server."""
+
+
+class Batch(Record):
+    """The API's fields are attributes, as of the last call; the field ``jobs`` is `counts`."""
+
+    def __init__(self, connection: Connection, data: Json) -> None:
+        super().__init__(connection, data)
+        self._route = f"batches/{segment(data['id'])}/"
+        self.warnings: list[str] = []
+        """What the server warned of when this batch was submitted."""
+
+    def __repr__(self) -> str:
+        return f"<Batch {self.id} {self.name!r}: {self.state}>"
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """``total``, and the number of jobs in each state."""
+        return dict(self.data["jobs"])
+
+    @property
+    def done(self) -> bool:
+        return self.state in ("finished", "cancelled", "rejected")
+
+    @property
+    def ok(self) -> bool:
+        """Whether it has finished and every job succeeded."""
+        return self.state == "finished" and self.counts["succeeded"] == self.counts["total"]
+
+    def refresh(self) -> Self:
+        self.data = self._connection.json("GET", self._route, expect="id")
+        return self
+
+    def wait(
+        self, timeout: float | None = None, on_update: Callable[[Self], object] | None = None
+    ) -> Self:
+        """Return once the batch is `done`, however it went; `ok` tells."""
+        with progress.bar("Waiting", None, unit=" jobs") as bar:
+            for _ in self._polls(_deadline(timeout)):
+                counts = self.counts
+                bar.total = counts["total"] or None
+                bar.set_postfix_str(
+                    f"{counts['running']:,} running, {counts['failed']:,} failed", refresh=False
+                )
+                progress.move(bar, counts["succeeded"] + counts["failed"] + counts["cancelled"])
+                if on_update:
+                    on_update(self)
+        return self
+
+    def as_completed(self, timeout: float | None = None) -> Iterator[Result]:
+        """Yield each job as it succeeds or fails, until the batch is `done`."""
+        deadline, after = _deadline(timeout), 0
+        # Results are read after the state, so none is missed at the end.
+        for _ in self._polls(deadline):
+            for result in self._results(after, partial(self._outlasting, deadline)):
+                after = result.sequence
+                yield result
+        if self.state == "rejected":
+            raise BatchyardError("rejected", f"Batch {self.id} was rejected: {self.reason}")
+
+    @explaining_file_errors()
+    def fetch(self, folder: PathLike) -> fetching.Fetched:
+        """Write each ended job's outputs and logs, and ``results.csv``, taking only what is new."""
+        counts, target = self.refresh().counts, Path(folder).expanduser()
+        fetched = fetching.fetch_results(
+            self._connection,
+            self._results(0, patiently),
+            target,
+            expected=counts["succeeded"] + counts["failed"],
+        )
+        route, path = self._route + "results.csv", target / "results.csv"
+        patiently(lambda: fetching.fetch_summary(self._connection, route, path))
+        return fetched
+
+    def jobs(self, state: str | None = None) -> Iterator[Json]:
+        return self._connection.items(self._route + "jobs/", state=state)
+
+    def job(self, name: str | int) -> Json:
+        """One job, with its ``command`` and ``attempts``."""
+        return self._connection.json("GET", f"{self._route}jobs/{segment(name)}/", expect="name")
+
+    def stream(self, file: Json) -> Iterator[bytes]:
+        """The bytes of one of the ``files`` of an attempt or a result, block by block."""
+        return self._connection.blocks(file["url"])
+
+    def packages(self) -> list[Json]:
+        return list(self._connection.items(self._route + "packages/"))
+
+    def package_now(self, timeout: float = 60) -> bool:
+        """Have new results packaged. Returns False if that is still under way after ``timeout``."""
+        deadline, before = _deadline(timeout), len(self.packages())
+        succeeded = self.refresh().counts["succeeded"]
+        self._connection.request("POST", self._route + "packages/")
+        for pause in pauses():
+            packages = self.packages()
+            # With nothing new to package, no package will come.
+            if len(packages) > before or sum(p["jobs"] for p in packages) >= succeeded:
+                return True
+            if time.monotonic() >= deadline:
+                break
+            time.sleep(pause)
+        return False
+
+    @explaining_file_errors()
+    def download_package(self, package: Json, folder: PathLike) -> Path:
+        """Save one of `packages` in ``folder``, carrying on from an interrupted download."""
+        name = f"batch-{segment(self.id)}-package-{segment(package['number'])}.zip"
+        path = Path(folder).expanduser() / name
+        fetching.fetch_package(self._connection, package, path)
+        return path
+
+    def pause(self) -> Self:
+        return self._act("pause")
+
+    def resume(self) -> Self:
+        return self._act("resume")
+
+    def cancel(self) -> Self:
+        return self._act("cancel")
+
+    def retry(self) -> Self:
+        """Run again the jobs that failed."""
+        return self._act("retry")
+
+    def set_keep(self, keep: bool = True) -> Self:
+        """Exempt the batch from expiry, or stop doing so."""
+        return self._act("keep", {"keep": keep})
+
+    def delete(self) -> None:
+        """Remove the batch and its files from the server, in any state."""
+        self._connection.request("DELETE", self._route)
+
+    def _act(self, action: str, body: Json | None = None) -> Self:
+        self.data = self._connection.json("POST", f"{self._route}{action}/", expect="id", json=body)
+        return self
+
+    def _polls(self, deadline: float) -> Iterator[None]:
+        """Yield after each refresh, the last time with the batch `done`."""
+        for pause in pauses():
+            done = self._outlasting(deadline, self.refresh).done
+            yield
+            if done:
+                return
+            left = deadline - time.monotonic()
+            if left <= 0:
+                raise self._timed_out()
+            time.sleep(min(pause, left))
+
+    def _outlasting(self, deadline: float, call: Callable[[], T]) -> T:
+        try:
+            return patiently(call, min(OUTAGE_SECONDS, deadline - time.monotonic()))
+        except Unreachable as error:
+            if time.monotonic() >= deadline:
+                raise self._timed_out() from error
+            raise
+
+    def _timed_out(self) -> WaitTimeout:
+        return WaitTimeout("timeout", f"Stopped waiting for batch {self.id}, which carries on.")
+
+    def _results(self, after: int, ask: Callable[[Callable[[], Json]], Json]) -> Iterator[Result]:
+        route = self._route + "results/"
+        while True:
+            page = ask(partial(self._connection.page, route, after=after, content="true"))
+            yield from (Result(self._connection, item) for item in page["results"])
+            if not (page.get("next") and page["results"]):
+                return
+            after = page["results"][-1]["sequence"]
+
+
+def _deadline(timeout: float | None) -> float:
+    return math.inf if timeout is None else time.monotonic() + timeout

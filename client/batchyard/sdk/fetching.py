@@ -1,0 +1,80 @@
+"""Mirroring a batch's results into a folder. The folder itself is the only record kept."""
+
+import filecmp
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from batchyard.names import path_fault
+from batchyard.sdk import downloads, progress
+from batchyard.sdk.connection import Connection, Json
+from batchyard.sdk.downloads import RemoteFile
+from batchyard.sdk.errors import BatchyardError
+from batchyard.sdk.results import Result, remote_file
+
+_LOGS = ("stdout.txt", "stderr.txt")
+_EMPTY = RemoteFile("", 0, hashlib.sha256().hexdigest(), b"")
+
+
+@dataclass
+class Fetched:
+    folder: Path
+    jobs: int = 0
+    """How many jobs' results the folder holds."""
+    new_files: int = 0
+    new_bytes: int = 0
+
+
+def fetch_results(
+    connection: Connection, results: Iterable[Result], folder: Path, expected: int
+) -> Fetched:
+    folder.mkdir(parents=True, exist_ok=True)
+    fetched = Fetched(folder)
+    with progress.bar("Fetching", None) as bar:
+        for result in results:
+            fetched.jobs += 1
+            bar.set_postfix_str(f"job {fetched.jobs:,} of {expected:,}", refresh=False)
+            for name, (remote, executable) in _files_of(result).items():
+                path = folder / _checked(result.name) / _checked(name)
+                if downloads.save(connection, remote, path, bar.update):
+                    fetched.new_files += 1
+                    fetched.new_bytes += remote.size
+                if executable:
+                    _allow_running(path)
+    return fetched
+
+
+def fetch_summary(connection: Connection, route: str, path: Path) -> None:
+    """Save ``results.csv``, which has no checksum, and leave it untouched if it is the same."""
+    partial = downloads.partial_path(path, route)
+    try:
+        with partial.open("wb") as file:
+            file.writelines(connection.blocks(route))
+        if not (path.is_file() and filecmp.cmp(partial, path, shallow=False)):
+            partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def fetch_package(connection: Connection, package: Json, path: Path) -> None:
+    with progress.bar(f"Package {package['number']}", package["size"]) as bar:
+        remote = RemoteFile(package["url"], package["size"], sha256=None)
+        downloads.save(connection, remote, path, bar.update)
+
+
+def _files_of(result: Result) -> dict[str, tuple[RemoteFile, bool]]:
+    listed = {f["path"]: (remote_file(f), bool(f.get("executable"))) for f in result.files}
+    return dict.fromkeys(_LOGS, (_EMPTY, False)) | listed
+
+
+def _checked(name: str) -> str:
+    # On Windows even "C:x" leaves the folder.
+    if path_fault(name) or Path(name).drive:
+        raise BatchyardError("bad_name", f"The server sent the unsafe file name {name!r}.")
+    return name
+
+
+def _allow_running(path: Path) -> None:
+    mode = path.stat().st_mode
+    path.chmod(mode | (mode & 0o444) >> 2)  # for whoever may read it

@@ -1,0 +1,142 @@
+"""Big files go up by tus 1.0, and carry on from where a cut or a killed run left them."""
+
+import hashlib
+from base64 import b64encode
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import urljoin
+
+import platformdirs
+import requests
+
+from batchyard.sdk.connection import Connection
+from batchyard.sdk.errors import BatchyardError, Unreachable
+from batchyard.sdk.local_files import LocalFile
+from batchyard.sdk.patience import Patience, patiently
+
+CHUNK_BYTES = 64_000_000
+_GONE = (403, 404, 410)
+
+
+@dataclass
+class _Chunk:
+    """A request body with a known length, read as it is sent."""
+
+    file: LocalFile
+    start: int
+    on_sent: Callable[[int], object]
+
+    def __len__(self) -> int:
+        return min(CHUNK_BYTES, self.file.size - self.start)
+
+    def __iter__(self) -> Iterator[bytes]:
+        position = self.start
+        for block in self.file.blocks(self.start, len(self)):
+            yield block
+            position += len(block)
+            self.on_sent(position)
+
+
+class Upload:
+    """One file's upload, whose address is remembered in the user's cache folder."""
+
+    def __init__(self, connection: Connection, file: LocalFile) -> None:
+        self._connection = connection
+        self.file = file
+        self.url = ""
+        with suppress(OSError, ValueError):
+            self.url = self._note().read_text(encoding="utf-8")
+
+    def received(self) -> int | None:
+        """How many bytes the server has, or None if it knows of no such upload."""
+        if not self.url:
+            return None
+        try:
+            return self._offset(patiently(lambda: self._request("HEAD", self.url)))
+        except BatchyardError as error:
+            if error.status not in _GONE:
+                raise
+        self.forget()
+        return None
+
+    def send(self, on_sent: Callable[[int], object]) -> None:
+        offset, patience = self._resume(), Patience()
+        while offset < self.file.size:
+            before = offset
+            try:
+                offset = self._patch(_Chunk(self.file, offset, on_sent))
+            except BatchyardError as error:
+                self._raise_unless_passing(error)
+                patience.bear(error)
+                offset = self._resume()
+            if offset > before:
+                patience.reset()
+
+    def terminate(self) -> None:
+        """Give the quota back. If that fails, the server does it when the upload expires."""
+        if self.url:
+            with suppress(BatchyardError):
+                self._request("DELETE", self.url)
+        self.forget()
+
+    def forget(self) -> None:
+        self.url = ""
+        with suppress(OSError):
+            self._note().unlink()
+
+    def _raise_unless_passing(self, error: BatchyardError) -> None:
+        if error.code == "checksum_mismatch":
+            self.terminate()
+            raise self.file.changed() from error
+        # After a cut, the server may still be storing the chunk that we gave up on.
+        if not isinstance(error, Unreachable) and error.status not in (409, 423):
+            raise error
+
+    def _resume(self) -> int:
+        offset = self.received()
+        if offset is None:
+            self._create()
+        return offset or 0
+
+    def _create(self) -> None:
+        labels = {"filename": self.file.name, "sha256": self.file.sha256}
+        headers = {
+            "Upload-Length": str(self.file.size),
+            "Upload-Metadata": ",".join(
+                f"{key} {b64encode(value.encode(errors='replace')).decode()}"
+                for key, value in labels.items()
+            ),
+        }
+        response = patiently(lambda: self._request("POST", "uploads/", headers))
+        if "Location" not in response.headers:
+            raise self._connection.strange(response)
+        self.url = self._connection.address(urljoin(response.url, response.headers["Location"]))
+        with suppress(OSError):  # Without a cache folder, only resuming in a later run is lost.
+            self._note().parent.mkdir(parents=True, exist_ok=True)
+            self._note().write_text(self.url, encoding="utf-8")
+
+    def _patch(self, chunk: _Chunk) -> int:
+        headers = {
+            "Upload-Offset": str(chunk.start),
+            "Content-Type": "application/offset+octet-stream",
+        }
+        return self._offset(self._request("PATCH", self.url, headers, data=chunk))
+
+    def _offset(self, response: requests.Response) -> int:
+        offset = response.headers.get("Upload-Offset", "")
+        if not offset.isdecimal():
+            raise self._connection.strange(response)
+        return int(offset)
+
+    def _request(
+        self, method: str, target: str, headers: dict[str, str] | None = None, **options: Any
+    ) -> requests.Response:
+        headers = {"Tus-Resumable": "1.0.0", **(headers or {})}
+        return self._connection.request(method, target, headers=headers, **options)
+
+    def _note(self) -> Path:
+        key = hashlib.sha256(f"{self._connection.url} {self.file.sha256}".encode()).hexdigest()
+        return platformdirs.user_cache_path("batchyard", appauthor=False) / "uploads" / key
