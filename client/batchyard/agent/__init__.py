@@ -1,0 +1,1 @@
+"""The host agent: asks a portal for attempts, runs them, and sends back the results."""

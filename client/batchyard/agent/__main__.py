@@ -1,0 +1,3 @@
+from batchyard.agent.command import agent
+
+agent(prog_name="batchyard agent")

@@ -1,0 +1,72 @@
+"""One attempt on this host, and the folder that lets it outlast the agent.
+
+The folder alone says how far an attempt got: it exists once the attempt is
+assigned, has ``stdout`` once the job has started, and ``report.json`` once it has ended.
+"""
+
+import os
+import threading
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from batchyard.agent.workdir import write_atomically
+from batchyard.wire import Assignment, FileKind, Outcome, OutputFile, Report
+
+# A result that took less than this to compute is cheaper to risk than to flush to disk.
+_WORTH_FLUSHING_SECONDS = 5
+
+
+@dataclass(eq=False)
+class Attempt:
+    id: str
+    folder: Path
+    started: bool = False
+    pid: int | None = None
+    cancelled: threading.Event = field(default_factory=threading.Event)
+    times_sent: int = 0
+
+    @property
+    def job_folder(self) -> Path:
+        return self.folder / "job"
+
+    @property
+    def tmp_folder(self) -> Path:
+        return self.folder / "tmp"
+
+    def log(self, kind: FileKind) -> Path:
+        return self.folder / kind.value
+
+    def path_of(self, file: OutputFile) -> Path:
+        return self.job_folder / file.name if file.kind is FileKind.OUTPUT else self.log(file.kind)
+
+    def save(self, report: Report) -> None:
+        durable = report.elapsed_seconds >= _WORTH_FLUSHING_SECONDS
+        if durable:
+            for file in report.files:
+                if file.data is None:
+                    with self.path_of(file).open("rb") as stream:
+                        os.fsync(stream.fileno())
+        write_atomically(self.folder / "report.json", msgspec.json.encode(report), durable=durable)
+
+    def recover(self) -> Report:
+        """What to report of an attempt that an earlier agent left behind."""
+        self.started = self.log(FileKind.STDOUT).exists()
+        try:
+            return msgspec.json.decode((self.folder / "report.json").read_bytes(), type=Report)
+        except (OSError, msgspec.DecodeError):
+            return self.cut_short()
+
+    def cut_short(self) -> Report:
+        return Report(self.id, Outcome.INTERRUPTED if self.started else Outcome.RETURNED)
+
+
+@dataclass(eq=False)
+class Task:
+    """An attempt that has yet to run, with the small inputs that came along."""
+
+    attempt: Attempt
+    assignment: Assignment
+    contents: dict[str, bytes]
+    received: float

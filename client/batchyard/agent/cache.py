@@ -1,0 +1,194 @@
+"""Inputs kept by hash, and lent to jobs without a copy each.
+
+A big file is hard-linked into the job's folder. It is read-only, which stops
+neither root nor a ``chmod``, so it is also watched. Any change moves its ctime,
+which no job can set back. Linking moves the ctime too, so the cache makes and
+removes links itself, looking before and noting after. Any other change has
+the file hashed again, and discarded if it no longer matches.
+"""
+
+import os
+import re
+import shutil
+import threading
+from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from batchyard.agent.attempt import Attempt
+from batchyard.agent.download import download, sha256_of
+from batchyard.agent.errors import Abandoned
+from batchyard.agent.server import Server
+from batchyard.wire import InputFile
+
+LINK_BYTES = 1024 * 1024
+"""Files of this size and up are linked; smaller ones are copied."""
+SEALED_MTIME = 1_000_000_000
+"""Given to cached files, so that a write shows even within one tick of the ctime's clock."""
+
+_ENTRY_NAME = re.compile(r"[0-9a-f]{64}(-x)?(\.part)?")
+
+
+@dataclass(eq=False)
+class _Entry:
+    path: Path
+    size: int
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    users: int = 0
+    stamp: tuple[int, ...] | None = None
+    loans: list["Loan"] = field(default_factory=list)
+    written_to: bool = False
+
+    @property
+    def part(self) -> Path:
+        return self.path.with_suffix(".part")
+
+    def look(self) -> tuple[int, ...]:
+        status = self.path.stat()
+        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+    def seal(self) -> None:
+        self.path.chmod(0o555 if self.path.name.endswith("-x") else 0o444)
+        os.utime(self.path, (SEALED_MTIME, SEALED_MTIME))
+        self.stamp = self.look()
+
+    def verify(self) -> bool:
+        """Whether the file is there and sound. A spoiled one is discarded."""
+        with suppress(FileNotFoundError, PermissionError):
+            if self.look() == self.stamp:
+                return True
+            if sha256_of(self.path) == self.path.name[:64]:
+                self.seal()
+                return True
+            self.written_to = True
+            for loan in self.loans:
+                loan.spoiled = True
+        self.loans.clear()
+        self.path.unlink(missing_ok=True)
+        return False
+
+
+@dataclass(eq=False)
+class Loan:
+    """A link to a cached file, in a job's folder."""
+
+    name: str
+    link: Path
+    entry: _Entry
+    shared: bool = False
+    spoiled: bool = False
+
+
+class Cache:
+    """Drops the least recently used files to stay under ``limit``, but never one in use."""
+
+    def __init__(self, folder: Path, limit: int, server: Server) -> None:
+        self._folder = folder
+        self._limit = limit
+        self._server = server
+        self._lock = threading.Lock()
+        self._entries: OrderedDict[str, _Entry] = OrderedDict()
+        found = [(p.stat(), p.stem) for p in folder.iterdir() if _ENTRY_NAME.fullmatch(p.name)]
+        for status, key in sorted(found, key=lambda pair: pair[0].st_ctime):
+            self._entries[key] = _Entry(folder / key, status.st_size)
+        self._size = sum(entry.size for entry in self._entries.values())
+        self._shrink_to(limit)
+
+    def place(self, attempt: Attempt, file: InputFile, target: Path) -> Loan | None:
+        """Put an input at ``target``. A loan must be given to `take_back` after the job."""
+        entry, loan = self._pin(file), None
+        try:
+            with _turn(entry, attempt):
+                if not entry.verify():
+                    download(self._server, attempt, file, entry.part)
+                    entry.part.replace(entry.path)
+                    entry.seal()
+                # Jobs that write to this file get copies from then on.
+                if file.size >= LINK_BYTES and not entry.written_to:
+                    loan = _lend(entry, file.name, target)
+                if not loan:
+                    create(target, b"", executable=file.executable)
+                    shutil.copyfile(entry.path, target)
+                return loan
+        finally:
+            if not loan:
+                self._unpin(entry)
+
+    def take_back(self, loan: Loan, *, keep_link: bool) -> None:
+        """End a loan, and note on it whether the file was spoiled meanwhile."""
+        entry = loan.entry
+        if not loan.spoiled:
+            with entry.lock, suppress(OSError):
+                if loan in entry.loans and entry.verify():
+                    entry.loans.remove(loan)
+                    if not keep_link and loan.link.samefile(entry.path):
+                        loan.link.unlink()
+                        entry.stamp = entry.look()
+        self._unpin(entry)
+
+    def empty(self) -> None:
+        """Give a full disk all the room that is not in use."""
+        with self._lock:
+            self._shrink_to(0)
+
+    def _pin(self, file: InputFile) -> _Entry:
+        # Links share their mode, so the run bit is part of the key.
+        key = file.sha256 + ("-x" if file.executable else "")
+        with self._lock:
+            entry = self._entries.setdefault(key, _Entry(self._folder / key, 0))
+            self._entries.move_to_end(key)
+            self._size += file.size - entry.size
+            entry.size = file.size
+            entry.users += 1
+            self._shrink_to(self._limit)
+            return entry
+
+    def _unpin(self, entry: _Entry) -> None:
+        with self._lock:
+            entry.users -= 1
+            self._shrink_to(self._limit)
+
+    def _shrink_to(self, limit: int) -> None:
+        while self._size > limit:
+            entry = next((entry for entry in self._entries.values() if not entry.users), None)
+            if not entry:
+                return
+            del self._entries[entry.path.name]
+            self._size -= entry.size
+            for path in (entry.path, entry.part):
+                with suppress(OSError):
+                    path.unlink()
+
+
+def create(target: Path, content: bytes, *, executable: bool) -> None:
+    """Make a job's own file, never by writing through a link that is there already."""
+    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+    with os.fdopen(os.open(target, flags, 0o755 if executable else 0o644), "wb") as file:
+        file.write(content)
+
+
+def _lend(entry: _Entry, name: str, target: Path) -> Loan | None:
+    try:
+        target.hardlink_to(entry.path)
+    except OSError:  # Not every file system has hard links.
+        return None
+    entry.stamp = entry.look()
+    entry.loans.append(loan := Loan(name, target, entry))
+    if len(entry.loans) > 1:
+        for other in entry.loans:
+            other.shared = True
+    return loan
+
+
+@contextmanager
+def _turn(entry: _Entry, attempt: Attempt) -> Iterator[None]:
+    """Wait for whoever is downloading the file, unless the attempt is cancelled first."""
+    while not entry.lock.acquire(timeout=0.2):
+        if attempt.cancelled.is_set():
+            raise Abandoned
+    try:
+        yield
+    finally:
+        entry.lock.release()

@@ -1,0 +1,93 @@
+"""The running exchange with the server: syncs, and the long poll that prompts them."""
+
+import logging
+import secrets
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from batchyard import wire
+from batchyard.agent.attempt import Attempt, Task
+from batchyard.agent.board import Board
+from batchyard.agent.errors import Unavailable
+from batchyard.agent.server import Server, backoff
+from batchyard.names import path_fault
+
+log = logging.getLogger(__name__)
+
+_WIND_DOWN_SECONDS = 1.0
+_SHORTEST_POLL_SECONDS = 0.1
+
+
+class Conversation:
+    def __init__(self, server: Server, board: Board, machine: wire.Machine, attempts: Path) -> None:
+        self._server = server
+        self._board = board
+        self._machine: wire.Machine | None = machine
+        self._attempts = attempts
+        self._news = 0
+        self._synced = threading.Event()
+
+    def keep_in_sync(self) -> None:
+        """Sync until the board is halted, then try once to say what became of everything."""
+        while not self._board.halted.is_set():
+            self._sync_patiently()
+            self._board.wait_for_reason_to_sync()
+        self._board.wind_down(_WIND_DOWN_SECONDS)
+        with suppress(Unavailable):
+            while self._board.has_reports():
+                self._sync()
+
+    def listen_for_news(self) -> None:
+        pauses = backoff(longest=5)
+        while self._synced.wait():
+            began = time.monotonic()
+            try:
+                answer = self._server.wait(self._news)
+            except Unavailable:
+                time.sleep(next(pauses))
+                continue
+            pauses = backoff(longest=5)
+            if answer.news != self._news:
+                self._synced.clear()
+                self._board.sync_now()
+            time.sleep(
+                max(0, answer.pause_seconds, began + _SHORTEST_POLL_SECONDS - time.monotonic())
+            )
+
+    def _sync_patiently(self) -> None:
+        # Pauses stay well inside the lease, so that a brief outage costs no running job.
+        for tries, pause in enumerate(backoff(longest=5)):
+            try:
+                self._sync()
+            except Unavailable as error:
+                if not tries:
+                    log.warning("%s Trying until it answers.", error)
+                if self._board.halted.wait(pause):
+                    return
+            else:
+                if tries:
+                    log.info("%s is answering again.", self._server.url)
+                return
+
+    def _sync(self) -> None:
+        request = wire.SyncRequest(wire.VERSION, secrets.token_hex(16), machine=self._machine)
+        self._board.fill(request)
+        reply = self._server.sync(request)
+        self._machine = None
+        self._board.settle(request, reply, self._new_tasks(reply))
+        self._news = reply.news
+        self._synced.set()
+
+    def _new_tasks(self, reply: wire.SyncReply) -> list[Task]:
+        tasks = []
+        for name, assignment in {work.attempt: work for work in reply.work}.items():
+            if path_fault(name) or "/" in name:
+                log.error("Ignoring attempt %r: its id is not a safe folder name.", name)
+            elif not self._board.knows(name):
+                attempt = Attempt(name, self._attempts / name)
+                with suppress(OSError):  # The slot meets the same error, and reports it.
+                    attempt.folder.mkdir()
+                tasks.append(Task(attempt, assignment, reply.contents, time.monotonic()))
+        return tasks

@@ -1,0 +1,89 @@
+"""Which files in a job's folder its output patterns name. Links are never followed."""
+
+import os
+import stat
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from batchyard.agent.cache import SEALED_MTIME
+from batchyard.agent.download import sha256_of
+from batchyard.agent.errors import Failed
+from batchyard.names import is_glob
+from batchyard.wire import Assignment, InputFile, Outcome
+
+
+def output_names(root: Path, assignment: Assignment) -> Iterator[str]:
+    """Every regular file that a pattern names, some perhaps twice."""
+    for pattern in assignment.outputs:
+        if not is_glob(pattern):
+            yield from _named(root, pattern)
+    globs = [pattern for pattern in assignment.outputs if is_glob(pattern)]
+    if globs and stat.S_ISDIR(_mode(root, "")):
+        inputs = {file.name: file for file in assignment.files}
+        for name in _files_below(root, ""):
+            wanted = any(_matches(name, glob) for glob in globs)
+            if wanted and not (name in inputs and _unchanged(root / name, inputs[name])):
+                yield name
+
+
+def _named(root: Path, pattern: str) -> Iterator[str]:
+    name = pattern.removesuffix("/")
+    mode = _mode(root, name)
+    if stat.S_ISDIR(mode):
+        yield from _files_below(root, f"{name}/")
+    elif stat.S_ISREG(mode):
+        yield name
+    elif name == pattern:
+        raise Failed(Outcome.OUTPUT_MISSING, name)
+
+
+def _mode(root: Path, name: str) -> int:
+    """The mode of what is at ``name``, or 0 unless real folders lead all the way there."""
+    try:
+        path, mode = root, root.lstat().st_mode
+        for part in filter(None, name.split("/")):
+            if not stat.S_ISDIR(mode):
+                return 0
+            path /= part
+            mode = path.lstat().st_mode
+    except (FileNotFoundError, PermissionError):
+        return 0
+    return mode
+
+
+def _files_below(root: Path, prefix: str) -> Iterator[str]:
+    prefixes = [prefix]
+    while prefixes:
+        prefix = prefixes.pop()
+        if not os.access(root / prefix, os.R_OK | os.X_OK):
+            (root / prefix).chmod(0o700)
+        with os.scandir(root / prefix) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    prefixes.append(f"{prefix}{entry.name}/")
+                elif entry.is_file(follow_symlinks=False):
+                    yield prefix + entry.name
+
+
+def _matches(name: str, glob: str) -> bool:
+    # "a[1].txt" is more likely a name than a pattern.
+    return name == glob or _match_parts(name.split("/"), glob.split("/"))
+
+
+def _match_parts(parts: Sequence[str], glob: Sequence[str]) -> bool:
+    """Whether the glob matches the path, or a folder that holds it."""
+    if not glob:
+        return True
+    if not parts or not glob[0]:  # An empty last part is a trailing slash: folders only.
+        return bool(parts)
+    if glob[0] == "**":
+        return _match_parts(parts, glob[1:]) or _match_parts(parts[1:], glob)
+    return fnmatchcase(parts[0], glob[0]) and _match_parts(parts[1:], glob[1:])
+
+
+def _unchanged(path: Path, file: InputFile) -> bool:
+    status = path.lstat()
+    if status.st_size != file.size:
+        return False
+    return status.st_mtime == SEALED_MTIME or sha256_of(path) == file.sha256

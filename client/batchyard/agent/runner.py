@@ -1,0 +1,89 @@
+"""Taking one attempt from its assignment to its report."""
+
+import errno
+import logging
+import shutil
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from batchyard.agent.attempt import Task
+from batchyard.agent.cache import Cache, Loan
+from batchyard.agent.errors import Abandoned, Failed
+from batchyard.agent.inputs import lay_out
+from batchyard.agent.outputs import collect_logs, collect_outputs
+from batchyard.agent.processes import Processes
+from batchyard.wire import FileKind, Outcome, Report
+
+log = logging.getLogger(__name__)
+
+_FULL_DISK_BYTES = 1024 * 1024
+
+
+@dataclass
+class Runner:
+    cache: Cache
+    processes: Processes
+
+    def run(self, task: Task) -> Report:
+        """Run the attempt and save its report, or raise `Abandoned`."""
+        attempt = task.attempt
+        report = Report(attempt.id, Outcome.EXITED)
+        with self._noting_failure(report), self._inputs(task, report):
+            self._execute(task, report)
+        if attempt.started:
+            with self._noting_failure(report):
+                report.files += collect_logs(attempt, task.assignment.max_log_bytes)
+        if report.outcome is not Outcome.EXITED:
+            report.files = [file for file in report.files if file.kind is not FileKind.OUTPUT]
+        try:
+            attempt.save(report)
+        except OSError as error:
+            log.warning("The result of attempt %s is only in memory: %s.", attempt.id, error)
+        return report
+
+    def _execute(self, task: Task, report: Report) -> None:
+        attempt = task.attempt
+        if attempt.cancelled.is_set():
+            raise Abandoned
+        attempt.started = True
+        began = time.monotonic()
+        code = self.processes.run(task)
+        report.elapsed_seconds = time.monotonic() - began
+        # A machine that shuts down signals the jobs at about the same time as the agent.
+        if code and attempt.cancelled.wait(0.2 if code == -signal.SIGTERM else 0):
+            raise Failed(Outcome.INTERRUPTED, "")
+        report.exit_code = code
+        if code == 0:
+            report.files = collect_outputs(attempt, task.assignment)
+        elif shutil.disk_usage(attempt.folder.parent).free < _FULL_DISK_BYTES:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    @contextmanager
+    def _inputs(self, task: Task, report: Report) -> Iterator[None]:
+        loans: list[Loan] = []
+        try:
+            for loan in lay_out(task, self.cache):
+                loans.append(loan)  # One by one: those made before a failure must go back too.
+            yield
+        finally:
+            outputs = {file.name for file in report.files}
+            for loan in loans:
+                self.cache.take_back(loan, keep_link=loan.name in outputs)
+        for loan in loans:
+            # There is no telling which of the jobs wrote to it, and which read the damage.
+            if loan.spoiled and loan.shared:
+                raise Failed(Outcome.HOST_ERROR, f"{loan.name} was changed while jobs shared it")
+
+    @contextmanager
+    def _noting_failure(self, report: Report) -> Iterator[None]:
+        try:
+            yield
+        except Failed as failure:
+            report.outcome, report.detail = failure.outcome, failure.detail
+        except OSError as error:
+            report.outcome, report.detail = Outcome.HOST_ERROR, error.strerror or repr(error)
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                self.cache.empty()

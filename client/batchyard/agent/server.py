@@ -1,0 +1,153 @@
+"""The portal's dispatch API, with its answers turned into the agent's errors."""
+
+import random
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import msgspec
+import requests
+
+from batchyard import wire
+from batchyard.agent.errors import Abandoned, Fatal, Refused, Unavailable
+
+T = TypeVar("T")
+
+CHUNK_BYTES = 256 * 1024
+_CONNECT_SECONDS = 10
+_WAIT_SECONDS = 20
+_JSON = {"Content-Type": "application/json"}
+
+
+class _Problem(msgspec.Struct):
+    code: str = ""
+    detail: str = ""
+
+
+class Server:
+    """May be shared by threads: each gets a connection of its own."""
+
+    def __init__(self, url: str, token: str, *, if_unauthorised: str) -> None:
+        self.url = url
+        self._token = token
+        self._if_unauthorised = if_unauthorised
+        self._local = threading.local()
+
+    def enrol(self, machine: wire.Machine) -> wire.Enrolled:
+        body = msgspec.json.encode(wire.Enrolment(wire.VERSION, machine))
+        return self._ask(wire.Enrolled, "POST", "enrol/", data=body, headers=_JSON)
+
+    def sync(self, request: wire.SyncRequest) -> wire.SyncReply:
+        body = msgspec.json.encode(request)
+        return self._ask(wire.SyncReply, "POST", "sync/", data=body, headers=_JSON)
+
+    def wait(self, news: int) -> wire.News:
+        return self._ask(wire.News, "GET", "wait/", params={"news": news, "timeout": _WAIT_SECONDS})
+
+    @contextmanager
+    def download(
+        self, attempt: str, sha256: str, offset: int
+    ) -> Iterator[tuple[int, Iterator[bytes]]]:
+        """Where the answer starts, which is 0 if the range was ignored, and its bytes."""
+        headers = {"Accept-Encoding": "identity"}
+        if offset:
+            headers["Range"] = f"bytes={offset}-"
+        path = f"attempts/{quote(attempt)}/inputs/{sha256}"
+        with _while_ours(), self._request("GET", path, headers=headers, stream=True) as response:
+            yield offset if response.status_code == 206 else 0, response.iter_content(CHUNK_BYTES)
+
+    def upload(self, attempt: str, file: wire.OutputFile, body: Iterable[bytes]) -> None:
+        """Send a file. ``body`` must have a length, or it would go out chunked."""
+        path = f"attempts/{quote(attempt)}/outputs/{file.sha256}"
+        options = {
+            "params": {
+                "kind": file.kind.value,
+                "name": file.name,
+                "executable": str(file.executable).lower(),
+            },
+            "headers": {"Content-Type": "application/octet-stream"},
+            "data": body if file.size else b"",
+        }
+        # The server may have gigabytes to move to its store before it answers.
+        with _while_ours(), self._request("PUT", path, patience=300, **options):
+            pass
+
+    def _ask(self, answer: type[T], method: str, path: str, **options: Any) -> T:
+        with self._request(method, path, **options) as response:
+            try:
+                return msgspec.json.decode(response.content, type=answer)
+            except msgspec.DecodeError as error:
+                message = f"{self.url} does not answer like a Batchyard portal ({error})."
+                raise Refused(response.status_code, message) from None
+
+    @contextmanager
+    def _request(
+        self, method: str, path: str, *, patience: float = 30, **options: Any
+    ) -> Iterator[requests.Response]:
+        url = f"{self.url}/dispatch/v1/{path}"
+        timeout = (_CONNECT_SECONDS, patience)
+        try:
+            with self._session().request(
+                method, url, timeout=timeout, allow_redirects=False, **options
+            ) as response:
+                if response.status_code >= 300:
+                    raise self._error(response)
+                yield response
+        except requests.RequestException as error:
+            raise Unavailable(f"Cannot reach {self.url} ({_root_cause(error)}).") from error
+
+    def _error(self, response: requests.Response) -> Exception:
+        status = response.status_code
+        try:
+            problem = msgspec.json.decode(response.content, type=_Problem)
+        except msgspec.DecodeError:
+            problem = _Problem()
+        if status == 401:
+            return Fatal(self._if_unauthorised)
+        if problem.code == "wrong_version":
+            return Fatal(problem.detail)
+        detail = problem.detail or response.reason
+        if response.is_redirect:
+            detail = f"it has moved to {response.headers['Location']}"
+        message = f"{self.url} answered {status}: {detail.rstrip('.')}."
+        if status >= 500 or status in (408, 429):
+            return Unavailable(message)
+        return Refused(status, message)
+
+    def _session(self) -> requests.Session:
+        if not hasattr(self._local, "session"):
+            self._local.session = requests.Session()
+            # A plain header would be overridden by an entry in ~/.netrc.
+            self._local.session.auth = self._authorise
+        session: requests.Session = self._local.session
+        return session
+
+    def _authorise(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
+        request.headers["Authorization"] = f"Bearer {self._token}"
+        return request
+
+
+def backoff(longest: float) -> Iterator[float]:
+    """Growing pauses, spread out so that a pool does not rush a restarted server."""
+    pause = 0.2
+    while True:
+        yield pause * random.uniform(0.5, 1)
+        pause = min(pause * 2, longest)
+
+
+@contextmanager
+def _while_ours() -> Iterator[None]:
+    try:
+        yield
+    except Refused as refusal:
+        if refusal.status in (404, 409):
+            raise Abandoned from refusal
+        raise
+
+
+def _root_cause(error: BaseException) -> str:
+    while cause := error.__cause__ or error.__context__:
+        error = cause
+    return getattr(error, "strerror", None) or str(error)

@@ -1,0 +1,71 @@
+"""Sending the files that are too big to ride in a report."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from batchyard.agent.attempt import Attempt
+from batchyard.agent.errors import Abandoned, Failed, Refused, Unavailable
+from batchyard.agent.outputs import open_output
+from batchyard.agent.server import CHUNK_BYTES, Server, backoff
+from batchyard.wire import FileKind, Outcome, OutputFile, Report
+
+log = logging.getLogger(__name__)
+
+
+def upload(server: Server, attempt: Attempt, report: Report) -> Report:
+    """Send the report's files, however long it takes. Returns what to report then."""
+    # Logs first: they are still wanted if an output is refused.
+    files = sorted(report.files, key=lambda file: file.kind is FileKind.OUTPUT)
+    for position, file in enumerate(files):
+        try:
+            if file.data is None:
+                _send(server, attempt, file)
+        except Failed as failure:
+            logs = [sent for sent in files[:position] if sent.kind is not FileKind.OUTPUT]
+            return replace(report, outcome=failure.outcome, detail=failure.detail, files=logs)
+    return report
+
+
+def _send(server: Server, attempt: Attempt, file: OutputFile) -> None:
+    name = file.name or file.kind.value
+    for tries, pause in enumerate(backoff(longest=15)):
+        try:
+            return server.upload(attempt.id, file, _Body(attempt, file))
+        except Refused as refusal:
+            if refusal.status == 413:
+                raise Failed(Outcome.OUTPUT_TOO_LARGE, name) from None
+            raise Failed(Outcome.HOST_ERROR, f"Cannot upload {name}. {refusal}") from None
+        except Unavailable as error:
+            if not tries:
+                log.warning("%s Will try %s of attempt %s again.", error, name, attempt.id)
+        if attempt.cancelled.wait(pause):
+            raise Abandoned
+    return None
+
+
+@dataclass
+class _Body:
+    """Exactly the bytes that Content-Length promises, for as long as they are wanted."""
+
+    attempt: Attempt
+    file: OutputFile
+
+    def __len__(self) -> int:
+        return self.file.size
+
+    def __iter__(self) -> Iterator[bytes]:
+        left, name = self.file.size, self.file.name or self.file.kind.value
+        try:
+            with open_output(self.attempt.path_of(self.file)) as stream:
+                while left and (chunk := stream.read(min(left, CHUNK_BYTES))):
+                    if self.attempt.cancelled.is_set():
+                        raise Abandoned
+                    left -= len(chunk)
+                    yield chunk
+        except OSError as error:  # Left alone, it would pass for a network error.
+            raise Failed(Outcome.HOST_ERROR, f"Cannot read {name}: {error.strerror}") from None
+        if left:
+            raise Failed(Outcome.HOST_ERROR, f"{name} shrank after the job ended")
