@@ -3,10 +3,10 @@
 import shutil
 import zipfile
 import zlib
-from collections.abc import Collection, Generator, Iterator
+from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from datetime import datetime, time, timedelta
-from itertools import chain, islice
+from itertools import chain, count, islice
 from tempfile import NamedTemporaryFile
 from typing import BinaryIO
 from xml.parsers.expat import ExpatError
@@ -109,13 +109,31 @@ def _lines(sheet: CalamineSheet) -> Iterator[list[str]]:
     merged = {top: end[0] for top, end in sheet.merged_cell_ranges or () if top[1] == end[1]}
     margin = [""] * sheet.start[1]  # iter_rows starts at row 1, but at the first column in use.
     spans: dict[int, tuple[int, str]] = {}
-    for row, values in enumerate(sheet.iter_rows()):
+    for row, values in enumerate(_values(sheet)):
         cells = margin + [_text(value) for value in values]
         if merged and any(cells):
             spans |= {i: (merged[row, i], c) for i, c in enumerate(cells) if (row, i) in merged}
             spans = {i: span for i, span in spans.items() if span[0] >= row}
             cells = [spans[i][1] if i in spans else cell for i, cell in enumerate(cells)]
         yield cells
+
+
+def _values(sheet: CalamineSheet) -> Iterator[Sequence[object]]:
+    rows = sheet.iter_rows()
+    for line in count(1):
+        try:
+            values = next(rows)
+        except StopIteration:
+            return
+        except BaseException as error:
+            # A panic in calamine is not an Exception, and its class cannot be imported.
+            if type(error).__name__ not in ("PanicException", "OverflowError"):
+                raise
+            text = _(
+                "Line %(line)d has a date or time that is out of range. Format it as a number."
+            )
+            raise Refusal("error_cell", text, line=line) from error
+        yield values
 
 
 def _broken_cell(line: int, column: int, error: str) -> Refusal:

@@ -88,6 +88,14 @@ def test_far_cell_is_refused_before_the_sheet_is_loaded(address, code):
     assert [found for found, _line in faults_in(saved(book))] == [code]
 
 
+@pytest.mark.parametrize("number", [1e15, -1e15])
+def test_number_too_big_for_its_time_format_is_refused_by_line(number):
+    book = workbook([["a"], [number]])
+    book.active["A2"].number_format = "[h]:mm:ss"
+
+    assert faults_in(saved(book)) == [("error_cell", 2)]
+
+
 def test_workbook_that_expands_too_far_is_refused(monkeypatch):
     monkeypatch.setattr(limits, "WORKBOOK_BYTES", 100_000)
 
