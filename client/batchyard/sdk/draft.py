@@ -22,7 +22,7 @@ from batchyard.sdk.local_files import LocalFile
 PathLike = str | os.PathLike[str]
 
 # Giving one key of a group replaces whichever of them the file has.
-_ALTERNATIVES = ({"app", "command"}, {"table", "each", "array", "grid", "jobs"})
+_ALTERNATIVES = ({"app", "command"}, {"table", "each", "array", "jobs"})
 
 
 @dataclass
