@@ -78,6 +78,12 @@ def test_unsafe_name_fails_the_job(pool, script, pattern):
     assert pool.run(script, outputs=[pattern]).outcome is Outcome.BAD_OUTPUT_NAME
 
 
+def test_path_too_long_for_the_system_is_the_jobs_fault(pool):
+    dig = "import os\nfor _ in range(25): os.mkdir('d' * 200); os.chdir('d' * 200)"
+
+    assert pool.run([sys.executable, "-c", dig], outputs=["**"]).outcome is Outcome.BAD_OUTPUT_NAME
+
+
 def test_output_over_the_limit_is_named_and_not_cut_short(pool):
     report = pool.run(f"echo > small; {BIG}", outputs=["*"], max_output_bytes=100_000)
 

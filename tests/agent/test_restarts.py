@@ -28,6 +28,17 @@ def test_stopping_kills_jobs_and_tells_the_server(server, agents, tmp_path, numb
     assert server.reports[queued].outcome is Outcome.RETURNED
 
 
+def test_stopping_does_not_wait_for_a_server_that_hangs(server, agents, tmp_path):
+    agent = agents.start()
+    *_, pid = occupy(server, tmp_path)
+
+    with server.changed:  # No request is answered while this is held.
+        agent.terminate()
+
+        assert agent.wait(10) == 0
+    assert is_dead(pid)
+
+
 def test_killed_agent_leaves_no_job_and_owns_up_after_a_restart(server, agents, tmp_path):
     agent = agents.start()
     running, queued, pid = occupy(server, tmp_path)

@@ -1,5 +1,6 @@
 """Describing what a job wrote: its outputs and its logs."""
 
+import errno
 import hashlib
 import os
 import shutil
@@ -17,20 +18,24 @@ from batchyard.wire import Assignment, FileKind, Outcome, OutputFile
 
 # Leaves room for both logs, so that any one report fits in a request.
 _INLINE_OUTPUT_BYTES = wire.INLINE_TOTAL_BYTES - 2 * wire.INLINE_BYTES
+_JOB_FAULTS: dict[int | None, Outcome] = {
+    errno.EACCES: Outcome.OUTPUT_MISSING,
+    errno.ENAMETOOLONG: Outcome.BAD_OUTPUT_NAME,
+}
 
 
 def collect_outputs(attempt: Attempt, assignment: Assignment) -> list[OutputFile]:
     """All of the outputs, or `Failed`."""
-    if not assignment.outputs:
-        return []
     files, room = [], _INLINE_OUTPUT_BYTES
-    for name in _checked_names(attempt.job_folder, assignment):
-        try:
-            file = _describe(attempt.job_folder / name, FileKind.OUTPUT, name, room)
-        except PermissionError:
-            raise Failed(Outcome.OUTPUT_MISSING, name) from None
-        room -= len(file.data or b"")
-        files.append(file)
+    try:
+        for name in _checked_names(attempt.job_folder, assignment):
+            files.append(_describe(attempt.job_folder / name, FileKind.OUTPUT, name, room))
+            room -= len(files[-1].data or b"")
+    except OSError as error:
+        if error.errno not in _JOB_FAULTS:
+            raise
+        name = str(error.filename).removeprefix(f"{attempt.job_folder}/")
+        raise Failed(_JOB_FAULTS[error.errno], name) from None
     return files
 
 
