@@ -1,0 +1,121 @@
+"""The process in which the server runs an app's hooks: ``python -m batchyard.hooks.child FOLDER``.
+
+Calls come as JSON lines on standard input, and answers go out on standard output.
+What a hook prints goes to standard error.
+"""
+
+import importlib
+import json
+import os
+import queue
+import signal
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from batchyard.hooks import Batch, Job, Package, Reject, Result
+
+Message = dict[str, Any]
+Send = Callable[[Message], None]
+
+
+def _plain(value: Any) -> Any:
+    """JSON for what hooks commonly hold: paths, and NumPy's numbers and arrays."""
+    if isinstance(value, Path):
+        return str(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise TypeError(f"a {type(value).__name__} cannot be written as JSON")
+
+
+def _line(message: Any) -> str:
+    return json.dumps(message, default=_plain, allow_nan=False) + "\n"
+
+
+def _paths(files: dict[str, str]) -> dict[str, Path]:
+    return {name: Path(path) for name, path in files.items()}
+
+
+def _prepare_batch(hook: Callable[[Batch], Any], call: Message, send: Send) -> Message:
+    last_told = -1.0
+
+    def tell(fraction: float, message: str) -> None:
+        nonlocal last_told
+        if time.monotonic() - last_told > 0.1:  # A hook may call this for every line it reads.
+            last_told = time.monotonic()
+            send({"progress": fraction, "message": message})
+
+    batch = Batch(call["params"], _paths(call["files"]), Path.cwd(), call["name"], on_progress=tell)
+    reply = hook(batch)
+    with Path(call["jobs_file"]).open("w") as file:
+        file.writelines(_line(vars(job)) for job in batch.jobs)
+    return {"reply": reply}
+
+
+def _prepare_job(hook: Callable[[Job], Any], call: Message, send: Send) -> Message:
+    job = Job(call["name"], call["params"], _paths(call["files"]), Path.cwd())
+    hook(job)
+    return {"params": job.params, "files": {n: Path(p).absolute() for n, p in job.files.items()}}
+
+
+def _prepare_outputs(hook: Callable[[Package], Any], call: Message, send: Send) -> Message:
+    with Path(call["results_file"]).open() as file:
+        listed = sorted(map(json.loads, file), key=lambda result: result["index"])
+    results = [Result(each["name"], each["params"], _paths(each["files"])) for each in listed]
+    package = Package(list(results), call["params"], Path.cwd(), call["number"])
+    hook(package)
+    placements = {result.name: result.placements for result in results if result.placements}
+    return {"added": package.added, "placements": placements}
+
+
+_CALLERS: dict[str, Callable[[Any, Message, Send], Message]] = {
+    "prepare_batch": _prepare_batch,
+    "prepare_job": _prepare_job,
+    "prepare_outputs": _prepare_outputs,
+}
+
+
+def _answer(call: Message, send: Send) -> None:
+    try:
+        os.chdir(call["workdir"])
+        hooks = importlib.import_module("hooks")
+        if call["hook"] == "list":
+            send({"done": {"names": [n for n, value in vars(hooks).items() if callable(value)]}})
+        else:
+            send({"done": _CALLERS[call["hook"]](getattr(hooks, call["hook"]), call, send)})
+    except Reject as rejection:
+        send({"rejected": str(rejection)})
+    except Exception as error:
+        send({"error": type(error).__name__, "traceback": traceback.format_exc()})
+
+
+def _read_calls(descriptor: int, calls: "queue.Queue[Message]") -> None:
+    with os.fdopen(descriptor) as lines:
+        for line in lines:
+            calls.put(json.loads(line))
+    # The server has gone, so nobody is left to enforce the time limit.
+    os.killpg(os.getpid(), signal.SIGKILL)
+
+
+def main(app_folder: str) -> None:
+    calls: queue.Queue[Message] = queue.Queue()
+    threading.Thread(target=_read_calls, args=(os.dup(0), calls), daemon=True).start()
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    sys.path.insert(0, app_folder)
+
+    def send(message: Message) -> None:
+        answers.write(_line(message))
+        answers.flush()
+
+    while True:
+        _answer(calls.get(), send)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
