@@ -30,14 +30,31 @@ class Refusal(Exception):
         return self
 
 
+def located(refusal: Refusal, place: str, field: str = "") -> Refusal:
+    """The same refusal, with each of its faults saying where it is."""
+    faults = [
+        Refusal(fault.code, "%(place)s: %(fault)s", field=field, place=place, fault=str(fault))
+        for fault in refusal.faults
+    ]
+    return faults[0] if len(faults) == 1 else Faults(faults)
+
+
 class Forbidden(Refusal):
     status = 403
+
+
+class NotFound(Refusal):
+    status = 404
 
 
 class Conflict(Refusal):
     """The thing is not in a state that allows this."""
 
     status = 409
+
+
+class LengthRequired(Refusal):
+    status = 411
 
 
 class TooLarge(Refusal):

@@ -1,0 +1,1 @@
+"""What can be run: app.toml, typed parameters and hooks."""

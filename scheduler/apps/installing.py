@@ -1,0 +1,133 @@
+"""Installing an app from its folder."""
+
+import hashlib
+import os
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from django.conf import settings
+from django.db import connection, transaction
+from django.db.migrations.executor import MigrationExecutor
+from django.utils.translation import gettext as _
+from modeltranslation.utils import build_localized_fieldname
+
+from scheduler.apps import manifest as manifests
+from scheduler.apps.definition import Definition, Program
+from scheduler.apps.hooks import HOOKS, HookFailed, Hooks
+from scheduler.apps.models import SCRIPT, App, AppFile, AppVersion
+from scheduler.apps.params import in_language
+from scheduler.batches import scripts
+from scheduler.errors import Refusal, suggestion
+from scheduler.files.names import check_output, check_path
+from scheduler.files.refs import FileRef
+from scheduler.files.staging import Staging
+
+
+def install(folder: Path) -> AppVersion:
+    """Install the app in a folder. It becomes a new version only if something has changed."""
+    manifest = manifests.read(folder)
+    if manifest["name"].lower() == SCRIPT:
+        text = _("The name “script” belongs to the built-in app. Choose another.")
+        raise Refusal("duplicate_name", text)
+    with Staging() as staging:
+        files = _stage(folder, staging)
+        definition = _define(folder, manifest, files)
+        for program in definition.programs:
+            scripts.check_line_ends(program.command, program.files, staging.files.get)
+        contents = {file: staging.files[file.sha256].store() for file in files.values()}
+    return _store(manifest, definition, contents)
+
+
+def _stage(folder: Path, staging: Staging) -> dict[str, FileRef]:
+    """Every file but hidden ones, since hooks may import or read any of them."""
+    files = {}
+    for path in sorted(folder.rglob("*")):
+        name = path.relative_to(folder)
+        if path.is_file() and not any(p.startswith((".", "__pycache__")) for p in name.parts):
+            staged, executable = staging.add_path(path), os.access(path, os.X_OK)
+            label = check_path(name.as_posix())
+            files[label] = FileRef(label, staged.sha256, staged.size, executable)
+    return files
+
+
+def _define(folder: Path, manifest: dict[str, Any], files: dict[str, FileRef]) -> Definition:
+    def program(own: dict[str, Any]) -> Program:
+        given = manifest | own
+        chosen = (
+            file for pattern in given.get("files", []) for file in _match(folder, pattern, files)
+        )
+        return Program(given["command"], list(dict.fromkeys(chosen)))
+
+    definition = Definition(
+        **{key: manifest[key] for key in Definition.__struct_fields__ if key in manifest}
+    )
+    definition.default = program({}) if "command" in manifest else None
+    definition.platforms = {name: program(own) for name, own in manifest["platforms"].items()}
+    definition.hooks = _hooks_in(folder) if "hooks.py" in files else []
+    definition.outputs = [check_output(output) for output in definition.outputs]
+    return definition
+
+
+def _match(folder: Path, pattern: str, files: dict[str, FileRef]) -> list[FileRef]:
+    pattern = check_path(pattern.removeprefix("./").rstrip("/"))
+    roots = {path.relative_to(folder) for path in folder.glob(pattern)}
+    found = [f for name, f in files.items() if roots & {Path(name), *Path(name).parents}]
+    if not found:
+        text = _("app.toml lists “%(name)s” under files, but the folder has no such file. %(hint)s")
+        raise Refusal("missing_file", text, name=pattern, hint=suggestion(pattern, files))
+    return found
+
+
+def _hooks_in(folder: Path) -> list[str]:
+    try:
+        with Hooks(folder.resolve()) as hooks:
+            names = hooks.call("list", {}, seconds=120)["names"]
+    except HookFailed as failure:
+        text = _("hooks.py cannot be loaded:\n%(traceback)s")
+        raise Refusal("bad_hooks", text, traceback=failure.traceback or str(failure)) from failure
+    return [name for name in HOOKS if name in names]
+
+
+@transaction.atomic
+def _store(
+    manifest: dict[str, Any], definition: Definition, contents: dict[FileRef, dict[str, Any]]
+) -> AppVersion:
+    app, _created = App.objects.select_for_update().get_or_create(name=manifest["name"])
+    digest = hashlib.sha256(msgspec.json.encode([definition, list(contents)])).hexdigest()
+    if app.current and app.current.digest == digest:
+        return app.current
+    app.current = app.versions.create(
+        number=app.versions.count() + 1,
+        digest=digest,
+        stored_definition=msgspec.to_builtins(definition),
+    )
+    AppFile.objects.bulk_create(
+        AppFile(version=app.current, name=file.name, executable=file.executable, **content)
+        for file, content in contents.items()
+    )
+    _translate(app, "title", manifest.get("title") or {"en": app.name})
+    _translate(app, "description", manifest.get("description", {}))
+    app.save()
+    return app.current
+
+
+def _translate(app: App, field: str, texts: dict[str, str]) -> None:
+    """Set the languages that app.toml gives. Translations made in the admin stay."""
+    limit = App._meta.get_field(field).max_length  # type: ignore[union-attr]
+    for language, text in ({"en": in_language(texts)} | texts).items():
+        if language in settings.MODELTRANSLATION_LANGUAGES:
+            setattr(app, build_localized_fieldname(field, language), text[:limit])
+
+
+def install_script_app(**kwargs: Any) -> None:
+    """Make sure that the built-in app exists, once the database is fully migrated."""
+    executor = MigrationExecutor(connection)
+    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        return
+    manifest = {
+        "name": SCRIPT,
+        "title": {"en": "Your own command"},
+        "description": {"en": "Upload a script or a program, and say how to run it."},
+    }
+    _store(manifest, Definition(default=Program()), {})

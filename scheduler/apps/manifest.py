@@ -1,0 +1,96 @@
+"""Reading app.toml."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from django.utils.translation import gettext as _
+from rest_framework import serializers
+from rest_framework.exceptions import ValidationError
+
+from scheduler import keys
+from scheduler.apps.params import Param, ParamType
+from scheduler.errors import Refusal
+
+
+class TextByLanguage(serializers.DictField):
+    """English text, or a table by language code."""
+
+    child = serializers.CharField(allow_blank=True)
+
+    def to_internal_value(self, data: Any) -> dict[str, str]:
+        texts = super().to_internal_value({"en": data} if isinstance(data, str) else data)
+        return {code.lower().replace("_", "-"): text for code, text in texts.items()}
+
+
+class ParamKeys(keys.Keys):
+    type = keys.WordField(list(ParamType))
+    label = TextByLanguage(source="labels", required=False)  # type: ignore[assignment]
+    help = TextByLanguage(source="helps", required=False)
+    required = serializers.BooleanField(default=True)  # type: ignore[assignment]
+    default = keys.ValueField(required=False)
+    choices = serializers.ListField(child=keys.ArgumentField(), required=False)
+    min = serializers.FloatField(required=False)
+    max = serializers.FloatField(required=False)
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if (attrs["type"] == ParamType.CHOICE) != bool(attrs.get("choices")):
+            raise ValidationError(_("The type “choice” needs “choices”, and no other takes them."))
+        return attrs
+
+
+class ProgramKeys(keys.Keys):
+    command = keys.CommandField(required=False)
+    files = keys.OneOrMore(child=serializers.CharField(), required=False)
+
+
+class AppKeys(ProgramKeys, keys.NeedsKeys):
+    name = serializers.SlugField(max_length=60)
+    title = TextByLanguage(required=False)
+    description = TextByLanguage(required=False)
+    outputs = keys.OneOrMore(child=serializers.CharField(), default=list)
+    params = keys.NamedValues(child=ParamKeys(), default=dict)
+    platforms = keys.NamedValues(child=ProgramKeys(), default=dict)
+    hook_time_limit = keys.DurationField(source="hook_seconds", required=False)
+    job_hook_time_limit = keys.DurationField(source="job_hook_seconds", required=False)
+
+    def validate_hook_time_limit(self, seconds: int) -> int:
+        if seconds > 86400:
+            raise ValidationError(_("A hook may run for a day at most."))
+        return seconds
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        programs = attrs["platforms"].values() or [{}]
+        if "command" not in attrs and not all("command" in program for program in programs):
+            raise ValidationError(_("Give a command, for the app or for each of its platforms."))
+        return attrs
+
+
+def read(folder: Path) -> dict[str, Any]:
+    """The checked keys of the folder's app.toml, with ``params`` as a list of `Param`."""
+    path = folder / "app.toml"
+    try:
+        # Floats stay text, so that 0.10 reaches a job as it was typed.
+        written = tomllib.loads(path.read_text(encoding="utf-8-sig"), parse_float=str)
+    except OSError as error:
+        text = _("%(path)s cannot be read (%(error)s). “batchyard new-app” starts an app.")
+        raise Refusal("missing_file", text, path=str(path), error=error.strerror) from error
+    except UnicodeDecodeError as error:
+        text = _("%(path)s is not UTF-8 text. Save it again as UTF-8.")
+        raise Refusal("bad_encoding", text, path=str(path)) from error
+    except tomllib.TOMLDecodeError as error:
+        text = _("%(path)s is not valid TOML: %(error)s")
+        raise Refusal("invalid", text, path=str(path), error=str(error)) from error
+    manifest = AppKeys.read(written)
+    manifest["params"] = [_param(name, **given) for name, given in manifest["params"].items()]
+    return manifest
+
+
+def _param(name: str, type: str, **given: Any) -> Param:
+    param = Param(name, ParamType(type), **given)
+    if param.default is not None:
+        param.default = param.clean(param.default)
+    elif param.type == ParamType.BOOLEAN:
+        param.default = False
+    param.required = param.required and param.default is None
+    return param

@@ -1,0 +1,90 @@
+from functools import cached_property
+
+import msgspec
+from django.contrib.auth.models import Group
+from django.db import models
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from scheduler.apps.definition import Definition
+from scheduler.files.models import Content
+from scheduler.submitters.models import Submitter
+
+SCRIPT = "script"
+"""The built-in app, which runs the submitter's own command."""
+
+
+class AppQuerySet(models.QuerySet["App"]):
+    def open_to(self, user: Submitter) -> "AppQuerySet":
+        apps = self.filter(enabled=True).select_related("current").order_by("name")
+        if user.is_superuser:
+            return apps
+        apps = apps.filter(models.Q(groups=None) | models.Q(groups__user=user)).distinct()
+        return apps if user.may_run_scripts else apps.exclude(name=SCRIPT)
+
+
+class App(models.Model):
+    name = models.SlugField(_("name"), max_length=60, unique=True)
+    title = models.CharField(_("title"), max_length=200)
+    description = models.TextField(_("description"), blank=True)
+    enabled = models.BooleanField(_("takes new batches"), default=True)
+    groups = models.ManyToManyField(
+        Group,
+        blank=True,
+        verbose_name=_("limited to groups"),
+        help_text=_("With no group chosen, every submitter may use the app."),
+    )
+    current = models.ForeignKey(
+        "AppVersion", models.PROTECT, null=True, related_name="+", verbose_name=_("version")
+    )
+
+    # modeltranslation swaps in a subclass, which the type checker cannot follow.
+    objects = AppQuerySet.as_manager()  # type: ignore[django-manager-missing]
+
+    class Meta:
+        verbose_name = _("app")
+        verbose_name_plural = _("apps")
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def is_script(self) -> bool:
+        return self.name == SCRIPT
+
+    @property
+    def version(self) -> "AppVersion":
+        """The version that new batches get. It is set in the transaction that makes the app."""
+        assert self.current is not None
+        return self.current
+
+
+class AppVersion(models.Model):
+    """An app as it was installed. It never changes, so a batch keeps what it started with."""
+
+    app = models.ForeignKey(App, models.PROTECT, related_name="versions")
+    number = models.PositiveIntegerField()
+    digest = models.CharField(max_length=64)
+    stored_definition = models.JSONField()
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["app", "number"], name="version_numbered")]
+
+    def __str__(self) -> str:
+        return str(self.number)
+
+    @cached_property
+    def definition(self) -> Definition:
+        return msgspec.convert(self.stored_definition, Definition)
+
+
+class AppFile(Content):
+    """A file of the app's folder, for its jobs or for its hooks."""
+
+    version = models.ForeignKey(AppVersion, models.CASCADE, related_name="files")
+    name = models.CharField(max_length=1000)
+    executable = models.BooleanField(default=False)
+
+    def __str__(self) -> str:
+        return self.name

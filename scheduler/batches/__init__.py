@@ -1,0 +1,1 @@
+"""A batch from submission to deletion."""

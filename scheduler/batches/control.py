@@ -1,0 +1,64 @@
+"""What a submitter can do to a batch. Doing any of these twice is the same as doing it once."""
+
+from django.utils import timezone
+
+from scheduler.batches import lifecycle
+from scheduler.batches.lifecycle import BatchMove, JobMove
+from scheduler.batches.models import Batch, BatchState, JobState
+from scheduler.dispatch import attempts, news
+from scheduler.reasons import because
+from scheduler.submitters.models import Submitter
+
+
+def pause(batch: Batch, *, actor: Submitter) -> None:
+    """Start no more jobs. Those that run go on to their end."""
+    with lifecycle.changing(batch):
+        if batch.state != BatchState.PAUSED:
+            lifecycle.move_batch(batch, BatchMove.PAUSE, actor=actor)
+
+
+def resume(batch: Batch, *, actor: Submitter) -> None:
+    with lifecycle.changing(batch):
+        if batch.state != BatchState.ACTIVE:
+            lifecycle.move_batch(batch, BatchMove.RESUME, actor=actor)
+
+
+def cancel(batch: Batch, *, actor: Submitter) -> int:
+    """Stop the batch for good, keeping its results. Returns how many jobs that cancelled."""
+    with lifecycle.changing(batch):
+        if batch.state == BatchState.CANCELLED:
+            return 0
+        lifecycle.move_batch(batch, BatchMove.CANCEL, actor=actor)
+        attempts.cancel_all(batch, timezone.now())
+        lifecycle.move_all_jobs(batch, JobMove.CANCEL, needs_hook=False)
+        batch.cancelled += batch.total - batch.cursor
+        batch.unprepared = 0
+    return batch.cancelled
+
+
+def can_retry(batch: Batch) -> bool:
+    return batch.state in (BatchState.ACTIVE, BatchState.PAUSED, BatchState.FINISHED)
+
+
+def retry(batch: Batch, *, actor: Submitter) -> int:
+    """Run the failed jobs again, each with a full set of tries. Returns how many there were."""
+    with lifecycle.changing(batch):
+        if not can_retry(batch):
+            raise lifecycle.wrong_state(batch)
+        batch.unprepared += batch.jobs.filter(state=JobState.FAILED, needs_hook=True).count()
+        count = lifecycle.move_all_jobs(
+            batch, JobMove.RETRY, failures=0, losses=0, reason=None, sequence=None
+        )
+        if count:
+            lifecycle.record(batch, because("jobs_retried", count=count), actor=actor)
+            news.announce()
+            if batch.state == BatchState.FINISHED:
+                lifecycle.move_batch(batch, BatchMove.REOPEN, actor=actor)
+    return count
+
+
+def keep(batch: Batch, wanted: bool) -> None:
+    """Exempt a batch from expiry, or let it expire again after a fresh warning."""
+    with lifecycle.changing(batch):
+        if batch.keep != wanted:
+            batch.keep, batch.expiry_warned_at = wanted, None

@@ -1,0 +1,182 @@
+"""A submission, checked in full before anything is stored."""
+
+from contextlib import ExitStack
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from scheduler.apps.models import SCRIPT, App
+from scheduler.apps.params import Params
+from scheduler.batches import scripts, sources
+from scheduler.batches.listing import SAMPLE, Listing
+from scheduler.batches.models import Batch
+from scheduler.batches.recipes import Archive, Entry, Recipe
+from scheduler.batches.rules import Rules
+from scheduler.batches.spec import SOURCES, Submission
+from scheduler.batches.supply import Supply, missing_file
+from scheduler.errors import FaultList, Forbidden, Refusal, TooLarge, suggestion
+from scheduler.files.intake import Intake
+from scheduler.files.names import check_output
+from scheduler.files.refs import FileRef
+from scheduler.formats import archives
+from scheduler.keys import NeedsKeys
+from scheduler.submitters.models import Submitter
+
+MAX_JOBS = 100_000_000
+QUICK_TAR_BYTES = 1_000_000
+"""A larger tar has no index to read, so it is first opened when the batch is prepared."""
+
+
+def check_total(recipe: Recipe) -> None:
+    if recipe.total > MAX_JOBS:
+        text = _("A batch can have at most 100,000,000 jobs. Let each job do more, or split it.")
+        raise TooLarge("too_large", text)
+
+
+def _app_for(submitter: Submitter, spec: dict[str, Any]) -> App:
+    name = spec.get("app", SCRIPT)
+    if ("command" in spec) != (name == SCRIPT):
+        raise Refusal("invalid", _("Give either an app or a command to run."), field="command")
+    if name == SCRIPT and not submitter.may_run_scripts:
+        text = _("Your account may not run its own commands. Use an app, or ask an admin.")
+        raise Forbidden("scripts_not_allowed", text, field="command")
+    apps = App.objects.open_to(submitter)
+    if app := apps.filter(name=name).first():
+        return app
+    text = _("There is no app “%(name)s” that you can use. %(hint)s")
+    hint = suggestion(name, apps.values_list("name", flat=True))
+    raise Refusal("unknown_app", text, field="app", name=name, hint=hint)
+
+
+class Draft(ExitStack):
+    """Call `check` inside a ``with`` block. `new_batch` then gives the batch to save."""
+
+    def __init__(self, intake: Intake, data: Any) -> None:
+        super().__init__()
+        self._spec = spec = Submission.read(data)
+        self.app = _app_for(intake.submitter, spec)
+        self.definition = self.app.version.definition
+        self.supply = Supply(intake, spec)
+        self.unpacked_bytes = 0
+        self.recipe = Recipe(
+            command=spec.get("command", []),
+            outputs=[*self.definition.outputs, *map(check_output, spec.get("outputs", []))],
+            files=list(dict.fromkeys(map(self.supply.ref, spec.get("files", [])))),
+            file_params=self.definition.file_params,
+            array=spec.get("array", []),
+        )
+        hooks = self.definition.hooks
+        self._hook_lists = "prepare_batch" in hooks and not spec.keys() & SOURCES
+        final = "prepare_job" not in hooks and not self._hook_lists
+        self._rules = Rules(self.definition, self.recipe, final=final)
+        self.listing = self.enter_context(Listing(self._rules))
+
+    def check(self) -> None:
+        self._set_params(self._spec.get("params", {}), self._spec.get("grid", {}))
+        self._list_jobs()
+        if not self.recipe.archive:
+            self.listing.complete()
+        check_total(self.recipe)
+        scripts.check_line_ends(self.recipe.command, self.recipe.files, self.supply.find)
+
+    def _set_params(self, given: Params, grid: dict[str, list[Any]]) -> None:
+        rules, recipe = self._rules, self.recipe
+        with FaultList() as faults:
+            for name in [*given, *grid]:
+                if not self.app.is_script and name not in rules.wanted:
+                    text = _("The app has no parameter “%(name)s”. %(hint)s")
+                    hint = suggestion(name, rules.declared)
+                    faults.add(Refusal("unknown_key", text, field="params", name=name, hint=hint))
+            left_out = {p.name: p.default for p in self.definition.params if not p.required}
+            recipe.params = {k: "" if v is None else v for k, v in left_out.items()}
+            recipe.params |= rules.clean(self._with_lone_file(given))
+            recipe.grid = [
+                (name, [rules.clean({name: value}).get(name, "") for value in values])
+                for name, values in grid.items()
+            ]
+
+    def _with_lone_file(self, given: Params) -> Params:
+        """One file and one file parameter belong together, unless jobs name their own."""
+        params, files = self.definition.file_params, self.recipe.files
+        varied = self._spec.keys() & {"table", "each", "jobs", "grid"}
+        if len(params) == len(files) == 1 and not varied:
+            return {params[0]: files[0].name} | given
+        return given
+
+    def _list_jobs(self) -> None:
+        spec = self._spec
+        if "table" in spec:
+            table = self.supply.ref(spec["table"])
+            if not (content := self.supply.find(table.sha256)):
+                raise missing_file(table.name)
+            try:
+                with content.open() as file:
+                    sources.list_table(self.listing, file, table.name, spec.get("encoding", ""))
+            except Refusal as refusal:
+                raise refusal.about("table") from None
+        elif "each" in spec:
+            self._list_each(spec["each"], spec.get("per", "file"))
+        elif "jobs" in spec:
+            sources.list_jobs(self.listing, spec["jobs"], self.supply.ref)
+        else:
+            self._rules.check(self.recipe.counted_entry(0))
+
+    def _list_each(self, given: list[dict[str, Any]], per: str) -> None:
+        files = [self.supply.ref(file) for file in given]
+        lone = len(given) == 1 and "input" not in given[0]
+        if lone and archives.is_archive(files[0].name) and self._spec.get("unpack", True):
+            self.recipe.archive = Archive(files[0], per)
+            self._look_into(files[0], per)
+        else:
+            inputs = {f.name: g["input"] for f, g in zip(files, given, strict=True) if "input" in g}
+            sources.list_each(self.listing, files, per, inputs)
+
+    def _look_into(self, archive: FileRef, per: str) -> None:
+        """Check the jobs that an archive will make, where that is quick."""
+        self._rules.check_columns(["input"])
+        quick = archive.name.lower().endswith(".zip") or archive.size <= QUICK_TAR_BYTES
+        if not quick or not (content := self.supply.find(archive.sha256)):
+            return
+        with content.open() as file:
+            members = archives.list_members(file, name=archive.name)
+        self.unpacked_bytes = sum(member.size for member in members)
+        shared = list(self.recipe.files)
+        sources.list_each(self.listing, [FileRef(m.name, "", m.size) for m in members], per)
+        self.recipe.files = shared  # The members have no hashes yet.
+
+    @property
+    def needs_preparing(self) -> bool:
+        return bool(self.recipe.archive) or "prepare_batch" in self.definition.hooks
+
+    @property
+    def total(self) -> int | None:
+        """The number of jobs, if it is known before the batch is prepared."""
+        if self.recipe.archive:
+            return self.listing.count * self.recipe.points or None
+        return None if self._hook_lists else self.recipe.total
+
+    def first_jobs(self) -> list[Entry]:
+        recipe = self.recipe
+        positions = (divmod(i, recipe.points) for i in range(min(self.total or 0, SAMPLE)))
+        entry = self.listing.sample.__getitem__ if self.listing.sample else recipe.counted_entry
+        return [recipe.at_point(entry(position), point) for position, point in positions]
+
+    def new_batch(self) -> Batch:
+        spec, definition = self._spec, self.definition
+        return Batch(
+            submitter=self.supply.submitter,
+            version=self.app.version,
+            name=spec.get("name") or self._default_name(),
+            own_command=self.app.is_script,
+            platforms=[] if definition.default else sorted(definition.platforms),
+            hooks_jobs="prepare_job" in definition.hooks,
+            total=0 if self.needs_preparing else self.recipe.total,
+            **{key: spec.get(key, getattr(definition, key)) for key in NeedsKeys.NAMES},
+        )
+
+    def _default_name(self) -> str:
+        """The script's name, else the program's or the app's."""
+        command = [word.removeprefix("./") for word in self.recipe.command]
+        names = {file.name for file in self.recipe.files}
+        words = [word for word in command if word in names] or command or [self.app.name]
+        return words[0][:200]

@@ -1,0 +1,52 @@
+"""Files on their way to a hook, and from it."""
+
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from scheduler.apps.hooks import Hooks
+from scheduler.apps.params import Params
+from scheduler.batches.models import Batch
+from scheduler.errors import Refusal
+from scheduler.files.intake import Intake
+from scheduler.files.names import check_path
+from scheduler.files.refs import FileRef
+from scheduler.files.staging import blocks
+
+
+def arguments(
+    hooks: Hooks, batch: Batch, params: Params, files: Iterable[FileRef]
+) -> dict[str, Any]:
+    """Typed ``params``, and ``files`` by their own names and by the parameters that name them."""
+    definition = batch.version.definition
+    paths = hooks.copies_of(batch.submitter_id, files)
+    named = {p: paths[str(params[p])] for p in definition.file_params if params.get(p) in paths}
+    return {"params": definition.typed(params), "files": paths | named}
+
+
+def require_file(name: str, path: Path) -> None:
+    if not path.is_file():
+        text = _("The app's hook named the file “%(name)s”, but did not leave it there.")
+        raise Refusal("missing_file", text, name=name)
+
+
+class Taker:
+    """Takes in the files that a hook made, under the submitter's quota, reading each path once."""
+
+    def __init__(self, intake: Intake, keep_alive: Callable[[], None]) -> None:
+        self._intake, self._keep_alive = intake, keep_alive
+        self._taken: dict[str, tuple[str, int, bool]] = {}
+
+    def __call__(self, given: tuple[str, str]) -> FileRef:
+        name, location = given
+        if location not in self._taken:
+            path = Path(location)
+            require_file(name, path)
+            with path.open("rb") as file:
+                size = path.stat().st_size
+                staged = self._intake.add_reserving(blocks(file), size, self._keep_alive)
+            self._taken[location] = (staged.sha256, staged.size, os.access(path, os.X_OK))
+        return FileRef(check_path(name), *self._taken[location])

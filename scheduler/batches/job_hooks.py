@@ -1,0 +1,101 @@
+"""Running ``prepare_job`` on each new row, before any host can have it."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+import msgspec
+
+from scheduler.apps.hooks import HookFailed, Hooks
+from scheduler.batches import holds, hook_files, jobs, lifecycle
+from scheduler.batches.lifecycle import JobMove
+from scheduler.batches.models import Batch, BatchState, Job, JobState
+from scheduler.batches.recipes import Entry
+from scheduler.batches.rules import Rules
+from scheduler.database.sets import save_all
+from scheduler.dispatch import news
+from scheduler.errors import Refusal
+from scheduler.files.intake import Intake
+from scheduler.reasons import because
+
+ROUND_SECONDS = 0.5
+"""Prepared jobs are released this often, so that hosts need not wait for a whole window."""
+TURN_SECONDS = 60
+"""After this the worker is freed for other batches, and the sweep comes back to this one."""
+
+
+def prepare_jobs(batch: Batch, renew: Callable[[], None]) -> None:
+    rules = Rules(batch.version.definition, batch.plan.recipe, final=True)
+    end = time.monotonic() + TURN_SECONDS
+    with Hooks.of(batch.version, renew) as hooks:
+        while time.monotonic() < end and (unprepared := _next_jobs(batch)):
+            with Intake(batch.submitter) as intake:
+                _Round(batch, rules, hooks, intake, renew).run(unprepared)
+
+
+def _next_jobs(batch: Batch) -> list[Job]:
+    with lifecycle.changing(batch):
+        if batch.state != BatchState.ACTIVE:
+            return []
+        if not batch.unprepared and batch.ready < jobs.WINDOW:
+            jobs.add_window(batch)
+    return list(batch.jobs.filter(state=JobState.WAITING, needs_hook=True).order_by("index")[:100])
+
+
+class _Round:
+    def __init__(
+        self, batch: Batch, rules: Rules, hooks: Hooks, intake: Intake, renew: Callable[[], None]
+    ) -> None:
+        self.batch, self.rules, self.hooks, self.intake = batch, rules, hooks, intake
+        self._take = hook_files.Taker(intake, renew)
+
+    def run(self, unprepared: list[Job]) -> None:
+        end = time.monotonic() + ROUND_SECONDS
+        outcomes: dict[int, Entry | HookFailed] = {}
+        for job in unprepared:
+            try:
+                outcomes[job.pk] = self._call(job)
+            except HookFailed as failure:
+                outcomes[job.pk] = failure
+            except Refusal as refusal:
+                outcomes[job.pk] = HookFailed(because("refused", message=str(refusal)))
+            if time.monotonic() > end:
+                break
+        holds.take(self.batch, self.intake.files, self.intake, partial(lifecycle.lock, self.batch))
+        self._store(outcomes)
+
+    def _call(self, job: Job) -> Entry:
+        recipe, own = self.rules.recipe, jobs.own_files(job)
+        params, files = recipe.params_of(job.params), recipe.files_of(job.params, own)
+        given = hook_files.arguments(self.hooks, self.batch, params, files)
+        seconds = self.batch.version.definition.job_hook_seconds
+        answer = self.hooks.call("prepare_job", given | {"name": job.name}, seconds=seconds)
+
+        # Only what the hook changed is taken, so other values stay as they were typed.
+        changed = dict(
+            item for item in answer["params"].items() if item not in given["params"].items()
+        )
+        added = [self._take(i) for i in answer["files"].items() if i not in given["files"].items()]
+        own = list({file.name: file for file in [*own, *added]}.values())
+        return self.rules.check(Entry(job.name, job.params | changed, own))
+
+    def _store(self, outcomes: dict[int, Entry | HookFailed]) -> None:
+        batch = self.batch
+        with lifecycle.changing(batch):
+            rows = list(batch.jobs.filter(pk__in=outcomes, state=JobState.WAITING, needs_hook=True))
+            for job in rows:
+                outcome = outcomes[job.pk]
+                if isinstance(outcome, HookFailed):
+                    lifecycle.move_job(job, JobMove.FAIL, outcome.reason)
+                    self._show_admins(outcome)
+                else:
+                    job.params, job.files = outcome.params, msgspec.to_builtins(outcome.files)
+                    job.needs_hook = False
+            batch.unprepared -= len(rows)
+            save_all(rows, ["params", "files", "needs_hook", "state", "reason", "sequence"])
+            news.announce()
+
+    def _show_admins(self, failure: HookFailed) -> None:
+        """Keep a few tracebacks: a hook that fails every job would otherwise fill the history."""
+        if failure.traceback and self.batch.events.exclude(traceback="").count() < 20:
+            lifecycle.record(self.batch, failure.reason, traceback=failure.traceback)

@@ -1,0 +1,115 @@
+"""A batch's jobs, with or without rows. Rows are made a window ahead of demand."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import msgspec
+from django.db.models import Prefetch, QuerySet
+
+from scheduler.batches.models import Batch, BatchState, Job, JobState
+from scheduler.batches.recipes import PAGE, Entry
+from scheduler.database.sets import CHUNK
+from scheduler.dispatch.models import Attempt
+from scheduler.files.refs import FileRef
+
+WINDOW = 500
+_pages = msgspec.json.Decoder(list[Entry])
+
+
+def own_files(job: Job) -> list[FileRef]:
+    return msgspec.convert(job.files, list[FileRef])
+
+
+def _entries(batch: Batch, start: int) -> Iterator[Entry]:
+    recipe = batch.plan.recipe
+    if not recipe.listed:
+        yield from map(recipe.counted_entry, range(start, recipe.total // recipe.points))
+        return
+    for number in range(start // PAGE, (recipe.listed - 1) // PAGE + 1):
+        page = _pages.decode(batch.pages.get(number=number).entries)
+        yield from page[max(start - number * PAGE, 0) :]
+
+
+def planned(batch: Batch, start: int) -> Iterator[Job]:
+    """Unsaved jobs from an index to the end, as the recipe gives them."""
+    if start >= batch.total:
+        return
+    recipe = batch.plan.recipe
+    position, first_point = divmod(start, recipe.points)
+    index, state = start, _state_without_row(batch)
+    for entry in _entries(batch, position):
+        for point in range(first_point, recipe.points):
+            job = recipe.at_point(entry, point)
+            files = msgspec.to_builtins(job.files)
+            yield Job(
+                batch=batch, index=index, name=job.name, params=job.params, files=files, state=state
+            )
+            index += 1
+        first_point = 0
+
+
+def _state_without_row(batch: Batch) -> JobState:
+    return JobState.CANCELLED if batch.state == BatchState.CANCELLED else JobState.WAITING
+
+
+def add_window(batch: Batch) -> None:
+    """Give the next jobs of a locked batch their rows."""
+    jobs = list(islice(planned(batch, batch.cursor), WINDOW))
+    for job in jobs:
+        job.needs_hook = batch.hooks_jobs
+    Job.objects.bulk_create(jobs)
+    batch.cursor += len(jobs)
+    batch.unprepared += len(jobs) if batch.hooks_jobs else 0
+
+
+def with_attempts(jobs: QuerySet[Job]) -> QuerySet[Job]:
+    attempts = Attempt.objects.select_related("host").order_by("pk")
+    return jobs.prefetch_related(Prefetch("attempts", attempts, to_attr="fetched_attempts"))
+
+
+def page(batch: Batch, *, start: int = 0, size: int = 100, state: str = "") -> list[Job]:
+    """Up to ``size`` jobs from the index ``start`` on, optionally of one state."""
+    rows = batch.jobs.filter(index__gte=start, index__lt=batch.cursor).order_by("index")
+    jobs = list(with_attempts(rows.filter(state=state) if state else rows)[:size])
+    if len(jobs) < size and state in ("", _state_without_row(batch)):
+        jobs += islice(planned(batch, max(start, batch.cursor)), size - len(jobs))
+    return jobs
+
+
+def every(batch: Batch) -> Iterator[list[Job]]:
+    """All the jobs, a chunk at a time."""
+    for start in range(0, batch.total, CHUNK):
+        yield page(batch, start=start, size=CHUNK)
+
+
+def at(batch: Batch, index: int) -> Job | None:
+    return page(batch, start=index, size=1)[0] if 0 <= index < batch.total else None
+
+
+def named(batch: Batch, name: str) -> Job | None:
+    if job := with_attempts(batch.jobs.filter(name=name)).first():
+        return job
+    index = _planned_index(batch, name) if batch.cursor < batch.total else None
+    job = None if index is None else at(batch, index)
+    return job if job and job.name == name else None
+
+
+def _planned_index(batch: Batch, name: str) -> int | None:
+    recipe, point = batch.plan.recipe, "1"
+    if recipe.grid:
+        name, _, point = name.rpartition("-")
+    if recipe.listed:
+        found = (n for n, entry in enumerate(_entries(batch, 0)) if entry.name == name)
+        position = next(found, None)
+    else:
+        position = recipe.counted_position(name)
+    if position is None or not point.isdecimal() or len(point) > 9:
+        return None
+    return position * recipe.points + int(point) - 1
+
+
+def command_of(job: Job) -> list[str]:
+    """The job's command, on the platform of its last attempt."""
+    definition, attempt = job.batch.version.definition, job.last_attempt
+    program = definition.program_for(attempt.host.platform if attempt else "")
+    return job.batch.plan.recipe.command_of(job.params, program or definition.programs[0])

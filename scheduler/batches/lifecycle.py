@@ -1,0 +1,161 @@
+"""Every legal move of a batch and of a job. Callers hold the batch's lock."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum, auto
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from scheduler.batches.models import Batch, BatchState, Job, JobState
+from scheduler.dispatch import news
+from scheduler.errors import Conflict, NotFound
+from scheduler.reasons import Reason, because
+from scheduler.site import background
+from scheduler.submitters import notices
+from scheduler.submitters.models import Notice, Submitter
+
+
+class BatchMove(StrEnum):
+    START = auto()
+    REJECT = auto()
+    PAUSE = auto()
+    RESUME = auto()
+    FINISH = auto()
+    REOPEN = auto()
+    CANCEL = auto()
+
+
+class JobMove(StrEnum):
+    START = auto()
+    SUCCEED = auto()
+    FAIL = auto()
+    REQUEUE = auto()
+    RETRY = auto()
+    CANCEL = auto()
+
+
+BATCH_TRANSITIONS = {
+    (BatchState.PREPARING, BatchMove.START): BatchState.ACTIVE,
+    (BatchState.PREPARING, BatchMove.REJECT): BatchState.REJECTED,
+    (BatchState.PREPARING, BatchMove.CANCEL): BatchState.CANCELLED,
+    (BatchState.ACTIVE, BatchMove.PAUSE): BatchState.PAUSED,
+    (BatchState.ACTIVE, BatchMove.FINISH): BatchState.FINISHED,
+    (BatchState.ACTIVE, BatchMove.CANCEL): BatchState.CANCELLED,
+    (BatchState.PAUSED, BatchMove.RESUME): BatchState.ACTIVE,
+    (BatchState.PAUSED, BatchMove.FINISH): BatchState.FINISHED,
+    (BatchState.PAUSED, BatchMove.CANCEL): BatchState.CANCELLED,
+    (BatchState.FINISHED, BatchMove.REOPEN): BatchState.ACTIVE,
+}
+
+JOB_TRANSITIONS = {
+    (JobState.WAITING, JobMove.START): JobState.RUNNING,
+    (JobState.WAITING, JobMove.FAIL): JobState.FAILED,  # In prepare_job.
+    (JobState.WAITING, JobMove.CANCEL): JobState.CANCELLED,
+    (JobState.RUNNING, JobMove.SUCCEED): JobState.SUCCEEDED,
+    (JobState.RUNNING, JobMove.FAIL): JobState.FAILED,
+    (JobState.RUNNING, JobMove.REQUEUE): JobState.WAITING,
+    (JobState.RUNNING, JobMove.CANCEL): JobState.CANCELLED,
+    (JobState.FAILED, JobMove.RETRY): JobState.WAITING,
+    (JobState.HELD, JobMove.RETRY): JobState.WAITING,
+    (JobState.HELD, JobMove.CANCEL): JobState.CANCELLED,
+}
+
+
+def gone() -> NotFound:
+    return NotFound("not_found", _("The batch has been deleted."))
+
+
+def wrong_state(batch: Batch) -> Conflict:
+    text = _("That cannot be done to a batch that is %(state)s.")
+    return Conflict("wrong_state", text, state=batch.get_state_display())
+
+
+def lock(batch: Batch) -> None:
+    """Lock a batch until the transaction ends, and bring this instance up to date."""
+    try:
+        batch.refresh_from_db(from_queryset=Batch.objects.visible().locked())
+    except Batch.DoesNotExist:
+        raise gone() from None
+
+
+@contextmanager
+def changing(batch: Batch) -> Iterator[None]:
+    """Lock a batch for the block, then finish it if that is due, and save it."""
+    with transaction.atomic():
+        lock(batch)
+        yield
+        finish_if_done(batch)
+        batch.save()
+
+
+def record(
+    batch: Batch, reason: Reason, *, actor: Submitter | None = None, traceback: str = ""
+) -> None:
+    batch.events.create(reason=reason, actor=actor, traceback=traceback)
+
+
+def can(batch: Batch, move: BatchMove) -> bool:
+    return (BatchState(batch.state), move) in BATCH_TRANSITIONS
+
+
+def move_batch(batch: Batch, move: BatchMove, *, actor: Submitter | None = None) -> None:
+    if not can(batch, move):
+        raise wrong_state(batch)
+    batch.state = BATCH_TRANSITIONS[BatchState(batch.state), move]
+    batch.finished_at = timezone.now() if batch.has_ended else None
+    batch.expiry_warned_at = None
+    record(batch, because(f"batch_{move}"), actor=actor)
+    if batch.state in (BatchState.ACTIVE, BatchState.CANCELLED):
+        news.announce()
+    if batch.has_ended and batch.sequence > batch.packaged:
+        batch.package_due = True
+        background.schedule("package", batch.pk)
+
+
+def start(batch: Batch) -> None:
+    batch.closed = True
+    move_batch(batch, BatchMove.START)
+    if batch.hooks_jobs:
+        background.schedule("prepare_jobs", batch.pk)
+
+
+def finish_if_done(batch: Batch) -> None:
+    if batch.closed and batch.done == batch.total and can(batch, BatchMove.FINISH):
+        move_batch(batch, BatchMove.FINISH)
+        notices.tell(
+            batch.submitter_id,
+            Notice.Code.BATCH_FINISHED,
+            batch=batch.pk,
+            name=batch.name,
+            succeeded=batch.succeeded,
+            failed=batch.failed,
+        )
+
+
+def _count(batch: Batch, before: str, after: str, jobs: int) -> None:
+    for state, change in ((before, -jobs), (after, jobs)):
+        if state != JobState.WAITING:
+            setattr(batch, state, getattr(batch, state) + change)
+
+
+def move_job(job: Job, move: JobMove, reason: Reason | None = None) -> None:
+    """Move a job in memory, and its batch's counters with it."""
+    batch, before = job.batch, JobState(job.state)
+    job.state, job.reason = JOB_TRANSITIONS[before, move], reason
+    _count(batch, before, job.state, 1)
+    if job.state in (JobState.SUCCEEDED, JobState.FAILED):
+        job.sequence = batch.sequence = batch.sequence + 1
+
+
+def move_all_jobs(batch: Batch, move: JobMove, **changes: Any) -> int:
+    """Move every row that can make this move, without loading any, and return how many did."""
+    moved = 0
+    for (before, allowed), after in JOB_TRANSITIONS.items():
+        if allowed == move:
+            count = batch.jobs.filter(state=before).update(state=after, **changes)
+            _count(batch, before, after, count)
+            moved += count
+    return moved

@@ -1,0 +1,284 @@
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import msgspec
+from django.db import models
+from django.db.models import F, Q
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
+
+from scheduler.apps.models import AppVersion
+from scheduler.batches.recipes import Recipe
+from scheduler.files.models import InputFile
+from scheduler.hosts.models import Pool
+from scheduler.policy.matching import Needs
+from scheduler.submitters.models import Submitter
+
+if TYPE_CHECKING:
+    from scheduler.dispatch.models import Attempt
+
+
+class BatchState(models.TextChoices):
+    PREPARING = "preparing", pgettext_lazy("batch", "preparing")
+    REJECTED = "rejected", pgettext_lazy("batch", "rejected")
+    ACTIVE = "active", pgettext_lazy("batch", "active")
+    PAUSED = "paused", pgettext_lazy("batch", "paused")
+    FINISHED = "finished", pgettext_lazy("batch", "finished")
+    CANCELLED = "cancelled", pgettext_lazy("batch", "cancelled")
+
+
+class JobState(models.TextChoices):
+    WAITING = "waiting", pgettext_lazy("job", "waiting")
+    RUNNING = "running", pgettext_lazy("job", "running")
+    SUCCEEDED = "succeeded", pgettext_lazy("job", "succeeded")
+    FAILED = "failed", pgettext_lazy("job", "failed")
+    HELD = "held", pgettext_lazy("job", "held")
+    CANCELLED = "cancelled", pgettext_lazy("job", "cancelled")
+
+
+ENDED = (BatchState.REJECTED, BatchState.FINISHED, BatchState.CANCELLED)
+_NOT_WAITING = F("running") + F("succeeded") + F("failed") + F("held") + F("cancelled")
+
+
+class BatchQuerySet(models.QuerySet["Batch"]):
+    def visible(self) -> "BatchQuerySet":
+        return self.filter(purge_at=None)
+
+    def owned_by(self, user: Submitter) -> "BatchQuerySet":
+        return self.visible().filter(submitter=user).select_related("version__app")
+
+    def active(self) -> "BatchQuerySet":
+        """Active batches, which can be filtered by `Batch.ready` as ``ready_count``."""
+        ready = F("cursor") - _NOT_WAITING - F("unprepared")
+        return self.visible().filter(state=BatchState.ACTIVE).alias(ready_count=ready)
+
+    def locked(self) -> "BatchQuerySet":
+        """Lock batches, and so their jobs and attempts: after a host, and before a ledger."""
+        return self.select_for_update(of=["self"], no_key=True).order_by("pk")
+
+
+class Batch(models.Model):
+    """One submission. Jobs below ``cursor`` have rows; the rest exist only in the plan."""
+
+    submitter = models.ForeignKey(
+        Submitter, models.PROTECT, related_name="batches", verbose_name=_("submitter")
+    )
+    version = models.ForeignKey(AppVersion, models.PROTECT, related_name="batches")
+    name = models.CharField(_("name"), max_length=200)
+    idempotency_key = models.CharField(max_length=200, blank=True)
+    state = models.CharField(
+        _("state"), max_length=10, choices=BatchState, default=BatchState.PREPARING, db_index=True
+    )
+    reason = models.JSONField(null=True, blank=True)
+
+    # What each job needs.
+    cpus = models.PositiveIntegerField(_("CPUs"), default=1)
+    memory_bytes = models.PositiveBigIntegerField(_("memory"), default=0)
+    runtime_seconds = models.PositiveIntegerField(null=True, blank=True)
+    reach = models.CharField(_("reach"), max_length=10, choices=Pool, default=Pool.HOME)
+    own_command = models.BooleanField(default=False)
+    platforms = models.JSONField(default=list, blank=True, help_text="None listed means any.")
+
+    # What prepare_batch said.
+    progress = models.FloatField(default=0)
+    progress_message = models.CharField(max_length=200, blank=True)
+    prepared = models.JSONField(null=True, blank=True)
+
+    # Jobs. The five states are counted here, and the rest are waiting.
+    total = models.PositiveIntegerField(_("jobs"), default=0)
+    closed = models.BooleanField(default=False, help_text="The total will not grow.")
+    cursor = models.PositiveIntegerField(default=0)
+    running = models.PositiveIntegerField(default=0)
+    succeeded = models.PositiveIntegerField(default=0)
+    failed = models.PositiveIntegerField(default=0)
+    held = models.PositiveIntegerField(default=0)
+    cancelled = models.PositiveIntegerField(default=0)
+    hooks_jobs = models.BooleanField(default=False, help_text="The app has prepare_job.")
+    unprepared = models.PositiveIntegerField(default=0, help_text="Rows awaiting prepare_job.")
+    sequence = models.PositiveBigIntegerField(default=0, help_text="Of the last job to end.")
+    turn = models.BigIntegerField(default=0)
+
+    # What it has produced.
+    output_bytes = models.PositiveBigIntegerField(default=0)
+    log_bytes = models.PositiveBigIntegerField(default=0)
+    package_bytes = models.PositiveBigIntegerField(default=0)
+    packaged = models.PositiveBigIntegerField(default=0, help_text="The last sequence packaged.")
+    package_due = models.BooleanField(default=False)
+
+    created_at = models.DateTimeField(_("submitted"), default=timezone.now)
+    started_at = models.DateTimeField(null=True, blank=True)
+    finished_at = models.DateTimeField(_("ended"), null=True, blank=True)
+    deadline = models.DateTimeField(null=True, blank=True)
+    keep = models.BooleanField(_("never expires"), default=False)
+    expiry_warned_at = models.DateTimeField(null=True, blank=True)
+    purge_at = models.DateTimeField(
+        null=True,
+        blank=True,
+        help_text="Hides a batch that is deleted, or still being stored. Its rows go at this time.",
+    )
+
+    objects = BatchQuerySet.as_manager()
+
+    class Meta:
+        verbose_name = _("batch")
+        verbose_name_plural = _("batches")
+        constraints = [
+            models.UniqueConstraint(
+                fields=["submitter", "idempotency_key"],
+                condition=Q(purge_at=None) & ~Q(idempotency_key=""),
+                name="batch_submitted_once",
+            )
+        ]
+        indexes = [
+            models.Index(fields=["purge_at"], condition=~Q(purge_at=None), name="batch_to_purge"),
+            models.Index(fields=["id"], condition=Q(package_due=True), name="batch_to_package"),
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("batch-detail", args=[self.pk])
+
+    @property
+    def needs(self) -> Needs:
+        platforms = tuple(self.platforms)
+        return Needs(self.cpus, self.memory_bytes, self.reach, self.own_command, platforms)
+
+    @property
+    def done(self) -> int:
+        return self.succeeded + self.failed + self.cancelled
+
+    @property
+    def waiting(self) -> int:
+        return self.total - self.done - self.running - self.held
+
+    @property
+    def ready(self) -> int:
+        """Waiting jobs of an active batch that have a row and need no hook."""
+        return self.waiting - (self.total - self.cursor) - self.unprepared
+
+    @property
+    def has_ended(self) -> bool:
+        return self.state in ENDED
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {"total": self.total} | {state: getattr(self, state) for state in JobState.values}
+
+    @property
+    def produced_bytes(self) -> int:
+        return self.output_bytes + self.log_bytes + self.package_bytes
+
+    @property
+    def eta(self) -> datetime | None:
+        """When the batch will finish at its pace so far."""
+        if self.state != BatchState.ACTIVE or not self.started_at or not self.done:
+            return None
+        seconds = (timezone.now() - self.started_at).total_seconds() * self.total / self.done
+        return self.started_at + timedelta(seconds=min(seconds, 100 * 365 * 86400))
+
+
+class Plan(models.Model):
+    """A batch's recipe, which can be large, kept out of the row that dispatch rewrites."""
+
+    batch = models.OneToOneField(Batch, models.CASCADE, primary_key=True, related_name="plan")
+    stored_recipe = models.JSONField()
+
+    def __str__(self) -> str:
+        return f"plan of {self.batch_id}"
+
+    @cached_property
+    def recipe(self) -> Recipe:
+        return msgspec.convert(self.stored_recipe, Recipe)
+
+
+class RecipePage(models.Model):
+    """`recipes.PAGE` listed jobs, so that any one can be read without reading all."""
+
+    batch = models.ForeignKey(Batch, models.CASCADE, db_index=False, related_name="pages")
+    number = models.PositiveIntegerField()
+    entries = models.BinaryField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["batch", "number"], name="page_numbered")]
+
+    def __str__(self) -> str:
+        return f"page {self.number} of {self.batch_id}"
+
+
+class BatchFile(models.Model):
+    """A batch's hold on an input file."""
+
+    batch = models.ForeignKey(Batch, models.DO_NOTHING, db_index=False, related_name="holds")
+    file = models.ForeignKey(InputFile, models.DO_NOTHING, related_name="holds")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["batch", "file"], name="file_held_once")]
+
+    def __str__(self) -> str:
+        return f"{self.batch_id} holds {self.file_id}"
+
+
+class BatchEvent(models.Model):
+    """A line of a batch's history. ``traceback`` is for admins alone."""
+
+    batch = models.ForeignKey(Batch, models.CASCADE, related_name="events")
+    reason = models.JSONField()
+    actor = models.ForeignKey(Submitter, models.SET_NULL, null=True, related_name="+")
+    traceback = models.TextField(blank=True)
+    at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        verbose_name = _("event")
+        verbose_name_plural = _("events")
+
+    def __str__(self) -> str:
+        return self.reason["code"]
+
+
+class Job(models.Model):
+    """``params`` and ``files`` are the job's own; the recipe has those that all jobs share."""
+
+    batch = models.ForeignKey(Batch, models.DO_NOTHING, db_index=False, related_name="jobs")
+    index = models.PositiveIntegerField()
+    name = models.CharField(max_length=255)
+    params = models.JSONField(default=dict)
+    files = models.JSONField(default=list)
+    state = models.CharField(max_length=10, choices=JobState, default=JobState.WAITING)
+    reason = models.JSONField(null=True, blank=True)
+    needs_hook = models.BooleanField(default=False)
+    failures = models.PositiveSmallIntegerField(default=0)
+    losses = models.PositiveSmallIntegerField(default=0)
+    accepted = models.OneToOneField(
+        "scheduler.Attempt", models.DO_NOTHING, null=True, related_name="+"
+    )
+    sequence = models.PositiveBigIntegerField(
+        null=True, help_text="Its place in the order in which the batch's jobs ended."
+    )
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["batch", "index"], name="job_indexed")]
+        indexes = [
+            models.Index(fields=["batch", "state", "index"], name="job_by_state"),
+            models.Index(fields=["batch", "sequence"], name="job_by_sequence"),
+            models.Index(fields=["batch", "name"], name="job_by_name"),
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def tries(self) -> "list[Attempt]":
+        """Its attempts, oldest first, less those that a host handed back unstarted."""
+        if (attempts := getattr(self, "fetched_attempts", None)) is None:
+            attempts = self.attempts.select_related("host").order_by("pk") if self.pk else []
+        return [attempt for attempt in attempts if attempt.state != "returned"]
+
+    @property
+    def last_attempt(self) -> "Attempt | None":
+        """The accepted attempt, else the latest."""
+        return max(self.tries, key=lambda a: (a.pk == self.accepted_id, a.pk), default=None)

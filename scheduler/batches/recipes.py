@@ -1,0 +1,102 @@
+"""A batch as a recipe: job number N can be worked out without the jobs before it.
+
+The jobs are every entry (listed, or counted by an array) with every point of the grid.
+"""
+
+import math
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from scheduler.apps.definition import Program
+from scheduler.apps.params import Params, Value, as_text
+from scheduler.batches import placeholders
+from scheduler.files.refs import FileRef
+
+PAGE = 250
+"""Listed entries in a stored page. Stored batches depend on this number."""
+
+
+class Entry(Struct, array_like=True):
+    """What is particular to a job."""
+
+    name: str
+    params: Params = {}
+    files: list[FileRef] = []
+
+
+class Archive(Struct):
+    """An archive that has yet to be unpacked into entries."""
+
+    file: FileRef
+    per: str
+
+
+class Recipe(Struct):
+    command: list[str] = []  # The submitter's own. Otherwise it is the app's.
+    outputs: list[str] = []
+    params: Params = {}
+    files: list[FileRef] = []  # For every job.
+    named_files: dict[str, FileRef] = {}  # For the jobs in which one of file_params names them.
+    file_params: list[str] = []
+    columns: list[str] = []  # The parameters that vary, in the submitter's order.
+    listed: int = 0
+    array: list[tuple[int, int, int]] = []  # The arguments of ranges.
+    grid: list[tuple[str, list[Value]]] = []
+    archive: Archive | None = None
+
+    @property
+    def has_entries(self) -> bool:
+        return bool(self.listed or self.array)
+
+    @property
+    def points(self) -> int:
+        return math.prod(len(values) for _, values in self.grid)
+
+    @property
+    def total(self) -> int:
+        return (self.listed or sum(len(range(*span)) for span in self.array) or 1) * self.points
+
+    def counted_entry(self, position: int) -> Entry:
+        """The entry at a position, in a recipe that lists none."""
+        for numbers in (range(*span) for span in self.array):
+            if position < len(numbers):
+                return Entry(str(numbers[position]), {"index": numbers[position]})
+            position -= len(numbers)
+        return Entry("1")
+
+    def counted_position(self, name: str) -> int | None:
+        """The reverse of `counted_entry`."""
+        position = 0
+        for numbers in (range(*span) for span in self.array):
+            if name.isdecimal() and len(name) < 20 and int(name) in numbers:
+                return position + numbers.index(int(name))
+            position += len(numbers)
+        return None if self.array else 0
+
+    def at_point(self, entry: Entry, point: int) -> Entry:
+        """The job for an entry at a point of the grid. The last key varies fastest."""
+        if not self.grid:
+            return entry
+        name = f"{entry.name}-{point + 1}" if self.has_entries else str(point + 1)
+        values = {}
+        for key, choices in reversed(self.grid):
+            point, choice = divmod(point, len(choices))
+            values[key] = choices[choice]
+        return Entry(name, entry.params | dict(reversed(values.items())), entry.files)
+
+    def params_of(self, own: Params) -> Params:
+        return self.params | own
+
+    def command_of(self, own: Params, program: Program) -> list[str]:
+        return placeholders.fill(self.command or program.command, self.params_of(own))
+
+    def outputs_of(self, own: Params) -> list[str]:
+        return placeholders.fill(self.outputs, self.params_of(own))
+
+    def files_of(self, own: Params, own_files: Iterable[FileRef]) -> list[FileRef]:
+        """The submitter's files that a job gets."""
+        params = self.params_of(own)
+        names = [as_text(params[key]) for key in self.file_params if key in params]
+        named = [self.named_files[name] for name in names if name in self.named_files]
+        return list({file.name: file for file in [*self.files, *named, *own_files]}.values())

@@ -1,0 +1,152 @@
+"""What must hold for every job of a batch, whoever lists them: a table, a script or a hook."""
+
+from collections.abc import Collection, Iterable
+
+from django.utils.translation import gettext as _
+
+from scheduler.apps.definition import Definition
+from scheduler.apps.params import Params, as_text
+from scheduler.batches import placeholders
+from scheduler.batches.recipes import Entry, Recipe
+from scheduler.errors import FaultList, Refusal, TooLarge, suggestion
+from scheduler.files.names import Layout, check_output, check_path
+from scheduler.files.refs import FileRef
+from scheduler.keys import value_fault
+from scheduler.reasons import storable
+
+MAX_FILES_PER_JOB = 10_000
+RESERVED_NAMES = ("results.csv", "manifest.csv")
+
+
+class Rules:
+    """With ``final`` off, a hook has yet to run, and may give the values that are lacking."""
+
+    def __init__(self, definition: Definition, recipe: Recipe, *, final: bool) -> None:
+        self.recipe = recipe
+        self.declared = {param.name: param for param in definition.params}
+        commands = [word for program in definition.programs for word in program.command]
+        self.placeholders = placeholders.names_in([*recipe.command, *commands, *recipe.outputs])
+        self.named_files: set[str] = set()
+        self._file_params = definition.file_params
+        self._final = final
+        self._varied_outputs = [o for o in recipe.outputs if placeholders.names_in([o])]
+        self._shared = {f.name: f for f in [*recipe.files, *recipe.named_files.values()]}
+
+        app_files = {file.name: file for program in definition.programs for file in program.files}
+        self._layout = Layout(app_files.values()).with_files(self._shared.values())
+
+    @property
+    def wanted(self) -> list[str]:
+        """The names that a table's headings could usefully have."""
+        return list(dict.fromkeys([*self.placeholders, *self.declared]))
+
+    def check_columns(self, columns: Collection[str]) -> None:
+        """Check that these names, with the batch's own, give every value that is needed."""
+        known = [*columns, *self.recipe.params, *dict(self.recipe.grid)]
+        with FaultList() as faults:
+            for name in self.wanted:
+                if name in known:
+                    continue
+                if name in self.declared:
+                    faults.add(_no_value(name))
+                elif self._final:
+                    faults.add(_unknown_placeholder(name, known))
+
+    def clean(self, params: Params, own_files: Collection[str] = ()) -> Params:
+        """Check the values' types. An empty one of a typed parameter leaves it to the batch."""
+        cleaned = {}
+        with FaultList() as faults:
+            for name, value in params.items():
+                try:
+                    if fault := value_fault(name) or value_fault(value):
+                        raise _bad_value(name, fault)
+                    if name not in self.declared:
+                        cleaned[name] = value
+                    elif as_text(value).strip():
+                        cleaned[name] = self.declared[name].clean(value)
+                    if name in self._file_params and name in cleaned:
+                        cleaned[name] = self._name_file(name, str(cleaned[name]), own_files)
+                except Refusal as refusal:
+                    faults.add(refusal)
+        return cleaned
+
+    def _name_file(self, param: str, name: str, own_files: Collection[str]) -> str:
+        name = name.removeprefix("./")
+        if name in self._shared:
+            self.named_files.add(name)
+        elif name not in own_files:
+            text = _(
+                "Parameter “%(param)s” names the file “%(name)s”, which was not sent. %(hint)s"
+            )
+            hint = suggestion(name, list(self._shared)[:1000])
+            field = f"params.{param}"
+            raise Refusal("missing_file", text, field=field, param=param, name=name, hint=hint)
+        return name
+
+    def check(self, entry: Entry) -> Entry:
+        """Return the entry as it is to be stored."""
+        _check_job_name(entry.name)
+        params = self.clean(entry.params, [file.name for file in entry.files])
+        if not params.keys() >= set(self.placeholders) | self.declared.keys():
+            self.check_columns(params)
+        self.check_files(entry.files)
+        for output in placeholders.fill(self._varied_outputs, self.recipe.params_of(params)):
+            check_output(output)
+        return Entry(entry.name, params, entry.files)
+
+    def check_files(self, own: Collection[FileRef]) -> None:
+        if len(own) > MAX_FILES_PER_JOB:
+            raise _too_many_files()
+        if own:
+            self._layout.with_files(own)
+
+    def set_aside_named_files(self) -> None:
+        """A file that a parameter names goes only to the jobs in which it is named."""
+        recipe = self.recipe
+        recipe.named_files |= {f.name: f for f in recipe.files if f.name in self.named_files}
+        recipe.files = [file for file in recipe.files if file.name not in self.named_files]
+        if len(recipe.files) > MAX_FILES_PER_JOB:
+            raise _too_many_files()
+
+    def share(self, files: Iterable[FileRef]) -> None:
+        """Add files for every job."""
+        files = list(files)
+        self._layout = self._layout.with_files(files)
+        self.recipe.files += files
+
+
+def _check_job_name(name: str) -> None:
+    if "/" in check_path(name) or name.lower() in RESERVED_NAMES or len(name.encode()) > 240:
+        text = _(
+            "“%(name)s” cannot name a job, which becomes a folder beside results.csv and "
+            "manifest.csv. Use another name, with no “/” and at most 240 bytes."
+        )
+        raise Refusal("bad_name", text, name=name)
+
+
+def _no_value(name: str) -> Refusal:
+    text = _("Parameter “%(param)s” has no value. Give it one, for the batch or for each job.")
+    return Refusal("bad_param", text, field=f"params.{name}", param=name)
+
+
+def _bad_value(name: str, fault: str) -> Refusal:
+    text = _("Parameter “%(param)s”: %(problem)s")
+    return Refusal("bad_param", text, param=storable(name, 200), problem=fault)
+
+
+def _unknown_placeholder(name: str, known: Collection[str]) -> Refusal:
+    hints = {
+        "index": _("It comes from “array”, such as 1-100."),
+        "input": _("It comes from “each”, which makes one job per file."),
+    }
+    text = _(
+        "The placeholder {%(name)s} names no column or parameter. %(hint)s "
+        "If you mean a brace itself, write {{."
+    )
+    hint = hints.get(name) or suggestion(name, known) or _("Add a table that has it.")
+    return Refusal("unknown_placeholder", text, field="command", name=name, hint=hint)
+
+
+def _too_many_files() -> Refusal:
+    text = _("A job can have at most %(limit)d files. Pack them into an archive that it opens.")
+    return TooLarge("too_large", text, field="files", limit=MAX_FILES_PER_JOB)

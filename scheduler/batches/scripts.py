@@ -1,0 +1,38 @@
+"""Catching scripts that Windows line ends would break, before a host runs them."""
+
+from collections.abc import Callable, Iterable
+from pathlib import PurePosixPath
+from typing import BinaryIO, Protocol
+
+from django.utils.translation import gettext as _
+
+from scheduler.errors import Refusal
+from scheduler.files.refs import FileRef
+
+SHELLS = {"sh", "bash", "dash", "ksh", "zsh", "csh", "tcsh"}
+
+
+class Readable(Protocol):
+    def open(self) -> BinaryIO: ...
+
+
+def check_line_ends(
+    command: list[str], files: Iterable[FileRef], find: Callable[[str], Readable | None]
+) -> None:
+    """Python, R and Perl cope with CRLF. A shell does not, nor does a ``#!`` line."""
+    if not command:
+        return
+    by_shell = PurePosixPath(command[0]).name in SHELLS
+    operands = [word for word in command[1:] if not word.startswith("-")]
+    name = (operands[0] if by_shell and operands else command[0]).removeprefix("./")
+    file = next((file for file in files if file.name == name), None)
+    if not file or not (content := find(file.sha256)):
+        return
+    with content.open() as opened:
+        first_line = opened.readline(4096)
+    if b"\r" in first_line and (by_shell or first_line.lstrip(b"\xef\xbb\xbf").startswith(b"#!")):
+        text = _(
+            "“%(name)s” has Windows line ends (CRLF), so hosts could not run it. "
+            "Save it with Unix line ends (LF), or run dos2unix on it."
+        )
+        raise Refusal("windows_line_ends", text, field="files", name=name)

@@ -1,0 +1,83 @@
+"""The keys of a submission, which are the same in batch.toml, the API and the form."""
+
+import re
+from typing import Any
+
+from django.utils.translation import gettext as _
+from rest_framework import serializers
+from rest_framework.exceptions import ValidationError
+
+from scheduler import keys
+
+SOURCES = ("table", "each", "array", "jobs")
+_SPAN = re.compile(r"(\d{1,15})(?:(?:-|–|\.\.)(\d{1,15})(?::([1-9]\d{0,14}))?)?", re.ASCII)
+
+
+class FileKeys(keys.Keys):
+    """A file's name in the job's folder, and one source: content, upload or sha256."""
+
+    name = serializers.CharField(trim_whitespace=False, max_length=2000)
+    executable = serializers.BooleanField(required=False)
+    content = serializers.CharField(required=False, allow_blank=True, trim_whitespace=False)
+    upload = serializers.CharField(required=False, max_length=500)
+    sha256 = serializers.RegexField(r"\A[0-9a-fA-F]{64}\Z", required=False)
+    size = serializers.IntegerField(required=False, min_value=0, max_value=2**50)
+
+    def to_internal_value(self, data: Any) -> dict[str, Any]:
+        if isinstance(data, str):
+            text = _("“%(name)s” is only a name. Send the file itself (with curl, after an @).")
+            raise ValidationError(text % {"name": data[:100]})
+        given = super().to_internal_value(data)
+        if not given.keys() & {"content", "upload", "sha256"}:
+            raise ValidationError(_("Give the file's content, upload or sha256."))
+        return given
+
+
+class EachKeys(FileKeys):
+    input = serializers.CharField(required=False, trim_whitespace=False, max_length=1000)
+
+
+class JobKeys(keys.Keys):
+    name = keys.ArgumentField(required=False)
+    params = keys.NamedValues(child=keys.ValueField(), required=False)
+    files = keys.OneOrMore(child=FileKeys(), required=False)
+
+
+class ArrayField(serializers.CharField):
+    """``1-1000``, ``0-100:5`` or ``1,4,9-12``, as the arguments of ranges."""
+
+    def run_validation(self, data: Any = serializers.empty) -> Any:
+        spans: list[tuple[int, int, int]] = []
+        for part in super().run_validation(data).replace(" ", "").split(",", 1000):
+            if not (match := _SPAN.fullmatch(part)):
+                raise ValidationError(_("Write a range like 1-1000, 0-100:5 or 1,4,9-12."))
+            first, last = int(match[1]), int(match[2] or match[1])
+            if last < first or (spans and first < spans[-1][1]):
+                raise ValidationError(_("Write the numbers in rising order, each just once."))
+            spans.append((first, last + 1, int(match[3] or 1)))
+        return spans
+
+
+class Submission(keys.NeedsKeys):
+    name = serializers.CharField(required=False, allow_blank=True, max_length=200)
+    app = serializers.CharField(required=False, max_length=200)
+    command = keys.CommandField(required=False)
+    params = keys.NamedValues(child=keys.ValueField(), required=False)
+    files = keys.OneOrMore(child=FileKeys(), required=False)
+    outputs = keys.OneOrMore(child=serializers.CharField(), required=False, max_length=1000)
+    table = FileKeys(required=False)
+    encoding = serializers.CharField(required=False, max_length=40)
+    each = keys.OneOrMore(child=EachKeys(), required=False, allow_empty=False)
+    per = keys.WordField(["file", "folder"], required=False)
+    unpack = serializers.BooleanField(required=False)
+    array = ArrayField(required=False)
+    grid = keys.NamedValues(
+        child=keys.OneOrMore(child=keys.ValueField(), allow_empty=False), required=False
+    )
+    jobs = serializers.ListField(child=JobKeys(), required=False, allow_empty=False)
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if len(given := [key for key in SOURCES if key in attrs]) > 1:
+            text = _("“%(one)s” and “%(other)s” both list the jobs. Keep one of them.")
+            raise ValidationError(text % {"one": given[0], "other": given[1]})
+        return attrs

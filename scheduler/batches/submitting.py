@@ -1,0 +1,120 @@
+"""Submitting a batch, and previewing one. ``data`` has the keys of `spec.Submission`."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
+from typing import Any
+
+import msgspec
+from django.db import IntegrityError, transaction
+from django.utils import timezone
+
+from scheduler.batches import deleting, holds, lifecycle, waiting
+from scheduler.batches.drafts import Draft
+from scheduler.batches.models import Batch, Plan
+from scheduler.batches.supply import missing_file
+from scheduler.files import uploads
+from scheduler.files.intake import Intake
+from scheduler.reasons import because, in_words
+from scheduler.site import background
+from scheduler.submitters import quota
+from scheduler.submitters.models import Submitter
+
+STORING = timedelta(minutes=15)
+"""When the sweep removes a batch whose request died while storing it."""
+
+
+@dataclass
+class Preview:
+    jobs: int | None
+    commands: list[dict[str, Any]]
+    charged_bytes: int
+    room_bytes: int
+    missing: list[str]
+    warnings: list[str]
+
+
+def preview(intake: Intake, data: Any) -> Preview:
+    """What `submit` would do, or the refusal that it would give. Nothing is stored."""
+    with Draft(intake, data) as draft:
+        draft.check()
+        jobs = draft.first_jobs()
+    ledger, reserved = quota.current(intake.submitter.pk), intake.reserved()
+    charged = draft.supply.new_bytes + draft.unpacked_bytes
+    quota.require_room(ledger, charged, already_reserved=reserved)
+    program = draft.definition.programs[0]
+    warning = waiting.Explainer().no_host_for(draft.new_batch())
+    return Preview(
+        jobs=draft.total,
+        commands=[
+            {"name": job.name, "command": draft.recipe.command_of(job.params, program)}
+            for job in jobs
+        ],
+        charged_bytes=charged,
+        room_bytes=ledger.room_bytes + reserved,
+        missing=list(draft.supply.missing),
+        warnings=[in_words(warning)] if warning else [],
+    )
+
+
+def earlier(submitter: Submitter, idempotency_key: str) -> Batch | None:
+    """The batch that a request with this key has made already."""
+    batches = Batch.objects.owned_by(submitter).filter(idempotency_key=idempotency_key)
+    return batches.first() if idempotency_key else None
+
+
+def submit(intake: Intake, data: Any, *, idempotency_key: str = "") -> Batch:
+    """Store a batch for the intake's submitter, whole or not at all."""
+    if batch := earlier(intake.submitter, idempotency_key):
+        return batch
+    with Draft(intake, data) as draft:
+        draft.check()
+        for name in draft.supply.missing.values():
+            raise missing_file(name)
+        intake.reserve(draft.supply.new_bytes + draft.unpacked_bytes)
+        try:
+            batch = _store(draft, idempotency_key)
+        except IntegrityError:
+            if batch := earlier(intake.submitter, idempotency_key):
+                return batch  # The same request, sent twice at once.
+            raise
+    for upload in draft.supply.uploads:
+        uploads.terminate(upload)
+    return batch
+
+
+def _store(draft: Draft, idempotency_key: str) -> Batch:
+    """A big batch takes many short transactions, so it stays hidden until the last."""
+    batch = draft.new_batch()
+    batch.idempotency_key, batch.purge_at = idempotency_key, timezone.now() + STORING
+    with transaction.atomic():
+        batch.save()
+        Plan.objects.create(batch=batch, stored_recipe=msgspec.to_builtins(draft.recipe))
+    try:
+        keep_alive = partial(_postpone_purge, batch)
+        holds.take(batch, draft.supply.sizes, draft.supply.intake, keep_alive)
+        if not draft.recipe.archive:
+            draft.listing.store(batch, keep_alive)
+        _reveal(batch, prepare=draft.needs_preparing)
+    except BaseException:
+        deleting.purge(batch)
+        raise
+    return batch
+
+
+def _postpone_purge(batch: Batch) -> None:
+    now = timezone.now()
+    if not Batch.objects.filter(pk=batch.pk, purge_at__gt=now).update(purge_at=now + STORING):
+        raise lifecycle.gone()
+
+
+@transaction.atomic
+def _reveal(batch: Batch, *, prepare: bool) -> None:
+    _postpone_purge(batch)
+    batch.purge_at = None
+    lifecycle.record(batch, because("batch_submitted"), actor=batch.submitter)
+    if prepare:
+        background.schedule("prepare", batch.pk)
+    else:
+        lifecycle.start(batch)
+    batch.save()

@@ -1,0 +1,1 @@
+"""What Batchyard needs of a database beyond Django's defaults."""

@@ -1,0 +1,1 @@
+"""Handing out attempts and taking in their results."""

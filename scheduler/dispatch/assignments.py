@@ -1,0 +1,72 @@
+"""Attempts as a host needs them: command, files, and the bytes of the small ones."""
+
+from collections import defaultdict
+
+from django.db.models import Q, prefetch_related_objects
+
+from batchyard import wire
+from scheduler.apps.definition import Program
+from scheduler.apps.models import AppFile
+from scheduler.batches import jobs
+from scheduler.batches.models import Job
+from scheduler.dispatch.models import Attempt
+from scheduler.files.models import InputFile
+from scheduler.files.refs import FileRef
+from scheduler.hosts.models import Host
+from scheduler.site.models import SiteSettings
+
+MAX_INLINE_FILES = 2000
+
+
+def _program(job: Job, host: Host) -> Program:
+    definition = job.batch.version.definition
+    # A host can change its platform while it holds an attempt.
+    return definition.program_for(host.platform) or definition.programs[0]
+
+
+def files_of(job: Job, host: Host) -> list[FileRef]:
+    own = job.batch.plan.recipe.files_of(job.params, jobs.own_files(job))
+    return list({file.name: file for file in [*_program(job, host).files, *own]}.values())
+
+
+def describe(attempts: list[Attempt], host: Host, site: SiteSettings) -> list[wire.Assignment]:
+    prefetch_related_objects([attempt.job.batch for attempt in attempts], "plan")
+    return [_assignment(attempt, host, site) for attempt in attempts]
+
+
+def _assignment(attempt: Attempt, host: Host, site: SiteSettings) -> wire.Assignment:
+    job, batch = attempt.job, attempt.job.batch
+    return wire.Assignment(
+        attempt=attempt.key,
+        batch=batch.pk,
+        job=job.name,
+        command=batch.plan.recipe.command_of(job.params, _program(job, host)),
+        files=[wire.InputFile(f.name, f.sha256, f.size, f.executable) for f in files_of(job, host)],
+        outputs=batch.plan.recipe.outputs_of(job.params),
+        cpus=batch.cpus,
+        memory_bytes=batch.memory_bytes,
+        max_output_bytes=site.max_output_bytes,
+        max_log_bytes=site.max_log_bytes,
+    )
+
+
+def small_contents(attempts: list[Attempt], work: list[wire.Assignment]) -> dict[str, bytes]:
+    """As many of the small inputs as may ride in one reply."""
+    sizes: dict[str, int] = {}
+    owned: dict[int, set[str]] = defaultdict(set)
+    room = wire.INLINE_TOTAL_BYTES
+    for attempt, assignment in zip(attempts, work, strict=True):
+        for file in assignment.files:
+            fits = file.size < wire.INLINE_BYTES and file.size <= room
+            if fits and file.sha256 not in sizes and len(sizes) < MAX_INLINE_FILES:
+                sizes[file.sha256] = file.size
+                owned[attempt.job.batch.submitter_id].add(file.sha256)
+                room -= file.size
+    if not sizes:
+        return {}
+    theirs = Q(*(Q(submitter=pk, sha256__in=h) for pk, h in owned.items()), _connector=Q.OR)
+    versions = {attempt.job.batch.version_id for attempt in attempts}
+    inputs = InputFile.objects.filter(theirs).values_list("sha256", "data")
+    apps = AppFile.objects.filter(version__in=versions, sha256__in=sizes)
+    rows = inputs.union(apps.values_list("sha256", "data"), all=True)
+    return {sha256: bytes(data or b"") for sha256, data in rows}

@@ -1,0 +1,51 @@
+"""Every legal move of an attempt. Callers hold the lock of its batch."""
+
+from datetime import datetime
+from enum import StrEnum, auto
+
+from django.db.models import Sum
+
+from scheduler.batches.models import Batch
+from scheduler.dispatch.models import Attempt, AttemptState, Output, OutputKind
+from scheduler.reasons import Reason
+from scheduler.submitters import quota
+
+
+class Move(StrEnum):
+    REPORT = auto()
+    ACCEPT = auto()
+    FAIL = auto()
+    INTERRUPT = auto()
+    RETURN = auto()
+    LOSE = auto()
+    REVIVE = auto()
+    CANCEL = auto()
+
+
+TRANSITIONS = {
+    (AttemptState.RUNNING, Move.REPORT): AttemptState.REPORTED,
+    (AttemptState.RUNNING, Move.FAIL): AttemptState.FAILED,
+    (AttemptState.RUNNING, Move.INTERRUPT): AttemptState.INTERRUPTED,
+    (AttemptState.RUNNING, Move.RETURN): AttemptState.RETURNED,
+    (AttemptState.RUNNING, Move.LOSE): AttemptState.LOST,
+    (AttemptState.RUNNING, Move.CANCEL): AttemptState.CANCELLED,
+    (AttemptState.REPORTED, Move.ACCEPT): AttemptState.ACCEPTED,
+    (AttemptState.LOST, Move.REVIVE): AttemptState.RUNNING,
+}
+
+
+def move(attempt: Attempt, how: Move, now: datetime, reason: Reason | None = None) -> None:
+    """Move an attempt in memory."""
+    attempt.state, attempt.reason = TRANSITIONS[AttemptState(attempt.state), how], reason
+    attempt.ended_at = None if attempt.state == AttemptState.RUNNING else now
+
+
+def cancel_all(batch: Batch, now: datetime) -> None:
+    """Cancel a batch's running attempts, and drop the outputs that they had begun to send."""
+    live = Attempt.objects.filter(state=AttemptState.RUNNING, job__batch=batch)
+    partial = Output.objects.filter(attempt__in=live, kind=OutputKind.OUTPUT)
+    size = partial.aggregate(total=Sum("size", default=0))["total"]
+    batch.output_bytes -= size
+    quota.change(quota.lock(batch.submitter_id), stored=-size)
+    partial.delete()
+    live.update(state=TRANSITIONS[AttemptState.RUNNING, Move.CANCEL], ended_at=now)

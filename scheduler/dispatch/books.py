@@ -1,0 +1,93 @@
+"""The rows that one transaction of dispatch works on: locked once, and written back as sets."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from datetime import datetime
+
+from scheduler.batches import lifecycle
+from scheduler.batches.models import Batch, Job
+from scheduler.database.sets import save_all
+from scheduler.dispatch import news
+from scheduler.dispatch.models import Attempt, AttemptState, Output, OutputKind
+from scheduler.submitters import quota
+
+_JOB_FIELDS = ["state", "reason", "failures", "losses", "accepted", "sequence"]
+_ATTEMPT_FIELDS = ["state", "reason", "exit_code", "elapsed_seconds", "ended_at"]
+_BATCH_FIELDS = [
+    *("state", "cursor", "running", "succeeded", "failed", "sequence", "turn"),
+    *("output_bytes", "log_bytes", "package_due", "started_at", "finished_at"),
+]
+
+
+class Books:
+    """Deleted batches are left out, and so are their attempts."""
+
+    def __init__(self, batch_ids: Collection[int], now: datetime) -> None:
+        self.now = now
+        batches = Batch.objects.visible().filter(pk__in=batch_ids).locked()
+        self.batches = {batch.pk: batch for batch in batches.select_related("version")}
+        self.ledgers = quota.lock_all({batch.submitter_id for batch in self.batches.values()})
+        self.has_news = False
+        self._attempts_of: dict[int, list[Attempt]] = defaultdict(list)
+        self._changed: dict[int, Attempt] = {}
+        self._new_outputs: list[Output] = []
+
+    def load(self, job_ids: Collection[int]) -> dict[str, Attempt]:
+        """All the attempts of these jobs by key, sharing one instance of each job and batch."""
+        jobs: dict[int, Job] = {}
+        attempts = Attempt.objects.filter(job__in=job_ids).select_related("job")
+        found = {}
+        for attempt in attempts:
+            if batch := self.batches.get(attempt.job.batch_id):
+                attempt.job = jobs.setdefault(attempt.job_id, attempt.job)
+                attempt.job.batch = batch
+                self._attempts_of[attempt.job_id].append(attempt)
+                found[attempt.key] = attempt
+        return found
+
+    def live_attempts(self, job: Job) -> list[Attempt]:
+        return [a for a in self._attempts_of[job.pk] if a.state == AttemptState.RUNNING]
+
+    def changed(self, attempt: Attempt) -> None:
+        """Note that an attempt, and perhaps its job, are to be written."""
+        self._changed[attempt.pk] = attempt
+
+    def add_outputs(self, outputs: Iterable[Output]) -> None:
+        for output in outputs:
+            self.charge(output.attempt.job.batch, output.kind, output.size)
+            self._new_outputs.append(output)
+
+    def charge(self, batch: Batch, kind: str, size: int) -> None:
+        """Results are kept even past the quota. A full quota only stops new jobs."""
+        if kind == OutputKind.OUTPUT:
+            batch.output_bytes += size
+        else:
+            batch.log_bytes += size
+        self.ledgers[batch.submitter_id].stored_bytes += size
+
+    def save_attempts(self) -> None:
+        attempts = self._changed.values()
+        save_all(attempts, _ATTEMPT_FIELDS)
+        save_all({attempt.job for attempt in attempts}, _JOB_FIELDS)
+        Output.objects.bulk_create(self._new_outputs)
+        self._drop_outputs_of_ended()
+        self._changed, self._new_outputs = {}, []
+
+    def _drop_outputs_of_ended(self) -> None:
+        """Of an attempt that did not succeed, only the logs are kept."""
+        wanted = (AttemptState.RUNNING, AttemptState.REPORTED, AttemptState.ACCEPTED)
+        ended = [pk for pk, attempt in self._changed.items() if attempt.state not in wanted]
+        outputs = Output.objects.filter(attempt__in=ended, kind=OutputKind.OUTPUT)
+        if dropped := list(outputs.values_list("attempt", "size")):
+            for pk, size in dropped:
+                self.charge(self._changed[pk].job.batch, OutputKind.OUTPUT, -size)
+            outputs.delete()
+
+    def save(self) -> None:
+        self.save_attempts()
+        for batch in self.batches.values():
+            lifecycle.finish_if_done(batch)
+        save_all(self.batches.values(), _BATCH_FIELDS)
+        save_all(self.ledgers.values(), ["stored_bytes", "turn"])
+        if self.has_news:
+            news.announce()

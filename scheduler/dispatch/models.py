@@ -1,0 +1,84 @@
+import re
+
+from django.db import models
+from django.db.models import Q
+from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
+
+from scheduler.batches.models import Job
+from scheduler.files.models import Content
+from scheduler.hosts.models import Host
+
+
+class AttemptState(models.TextChoices):
+    RUNNING = "running", pgettext_lazy("attempt", "running")
+    REPORTED = "reported", pgettext_lazy("attempt", "reported")
+    ACCEPTED = "accepted", pgettext_lazy("attempt", "accepted")
+    FAILED = "failed", pgettext_lazy("attempt", "failed")
+    LOST = "lost", pgettext_lazy("attempt", "lost")
+    INTERRUPTED = "interrupted", pgettext_lazy("attempt", "interrupted")
+    RETURNED = "returned", pgettext_lazy("attempt", "handed back")
+    CANCELLED = "cancelled", pgettext_lazy("attempt", "cancelled")
+
+
+class OutputKind(models.TextChoices):
+    OUTPUT = "output", _("output")
+    STDOUT = "stdout", _("standard output")
+    STDERR = "stderr", _("standard error")
+
+
+class Attempt(models.Model):
+    """One try of a job on a host. A job may have several at once."""
+
+    job = models.ForeignKey(Job, models.DO_NOTHING, related_name="attempts")
+    host = models.ForeignKey(Host, models.PROTECT, db_index=False, related_name="attempts")
+    request_id = models.CharField(max_length=32)
+    state = models.CharField(max_length=12, choices=AttemptState, default=AttemptState.RUNNING)
+    reason = models.JSONField(null=True, blank=True)
+    exit_code = models.IntegerField(null=True)
+    elapsed_seconds = models.FloatField(null=True)
+    created_at = models.DateTimeField()
+    deadline = models.DateTimeField(null=True)
+    ended_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["job"], condition=Q(state="accepted"), name="one_accepted_result"
+            )
+        ]
+        indexes = [models.Index(fields=["state", "host"], name="attempt_by_state")]
+
+    def __str__(self) -> str:
+        return self.key
+
+    @property
+    def key(self) -> str:
+        """Its name on the wire, which no other attempt has, even on a site restored from backup."""
+        return f"{self.pk}-{self.request_id}"
+
+    @staticmethod
+    def pk_in(key: str) -> int | None:
+        match = re.match(r"(\d{1,18})-", key, re.ASCII)
+        return int(match[1]) if match else None
+
+
+class Output(Content):
+    """A file or a log that an attempt left. A log has no name."""
+
+    attempt = models.ForeignKey(Attempt, models.DO_NOTHING, related_name="outputs")
+    kind = models.CharField(max_length=6, choices=OutputKind)
+    name = models.CharField(max_length=1000, blank=True)
+    executable = models.BooleanField(default=False)
+
+    def __str__(self) -> str:
+        return self.name or self.kind
+
+
+class News(models.Model):
+    """A counter that rises whenever hosts have something to learn. Waiting hosts watch it."""
+
+    count = models.BigIntegerField(default=0)
+
+    def __str__(self) -> str:
+        return str(self.count)

@@ -1,0 +1,60 @@
+"""How an idle host learns within a second that there is work, without asking for it."""
+
+import threading
+import time
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import F
+
+from batchyard import wire
+from scheduler.database.sets import release_connection
+from scheduler.dispatch.models import News
+
+LOOK_SECONDS = 0.1
+MAX_WAIT_SECONDS = 25
+
+# A waiter holds a thread of the web server, so some are always left for other requests.
+_seats = threading.BoundedSemaphore(settings.WEB_THREADS * 2 // 3)
+_last_look = (float("-inf"), 0)
+_looking = threading.Lock()
+
+
+def announce() -> None:
+    """Wake the waiting hosts once this transaction commits."""
+
+    def raise_count() -> None:
+        if not News.objects.update(count=F("count") + 1):
+            News.objects.get_or_create(pk=1, defaults={"count": 1})
+
+    transaction.on_commit(raise_count, robust=True)
+
+
+def latest() -> int:
+    return News.objects.values_list("count", flat=True).first() or 0
+
+
+def _shared_look() -> int:
+    """The count, read once an interval for all the waiters of this process."""
+    global _last_look
+    with _looking:
+        if time.monotonic() - _last_look[0] >= LOOK_SECONDS:
+            _last_look = (time.monotonic(), latest())
+            release_connection()
+        return _last_look[1]
+
+
+def wait(seen: int, seconds: float) -> wire.News:
+    """Return when the count is no longer ``seen``, or the time is up."""
+    count = latest()
+    release_connection()
+    if not _seats.acquire(blocking=False):
+        return wire.News(count, pause_seconds=1)
+    try:
+        end = time.monotonic() + min(seconds, MAX_WAIT_SECONDS)
+        while count == seen and time.monotonic() < end:
+            time.sleep(LOOK_SECONDS)
+            count = _shared_look()
+        return wire.News(count)
+    finally:
+        _seats.release()

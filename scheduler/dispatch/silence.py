@@ -1,0 +1,50 @@
+"""Running elsewhere the jobs of hosts that have gone silent, or been revoked."""
+
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Q, QuerySet
+
+from scheduler.dispatch import outcomes
+from scheduler.dispatch.attempts import Move
+from scheduler.dispatch.books import Books
+from scheduler.dispatch.models import Attempt, AttemptState
+from scheduler.hosts.models import Host, silent_since
+from scheduler.reasons import because
+from scheduler.site.models import Milestone
+
+OUTAGE = timedelta(seconds=15)
+"""A longer gap between two sweeps means that the server itself was away."""
+
+
+def sweep(now: datetime) -> None:
+    last_sweep = Milestone.last("sweep")
+    Milestone.mark("sweep", now)
+    if not last_sweep or now - last_sweep > OUTAGE:
+        Milestone.mark("back", now)
+    # After an outage every host looks silent, so each gets a whole lease to call in.
+    back = Milestone.last("back") or now
+    if now - back >= timedelta(seconds=settings.HOST_LEASE_SECONDS):
+        give_up_on_silent_hosts(now)
+
+
+def _silent(now: datetime) -> QuerySet[Host]:
+    return Host.objects.filter(Q(last_seen__lt=silent_since(now)) | ~Q(revoked_at=None))
+
+
+def give_up_on_silent_hosts(now: datetime) -> None:
+    running = Attempt.objects.filter(state=AttemptState.RUNNING, job__batch__purge_at=None)
+    for pk in list(running.filter(host__in=_silent(now)).values_list("host", flat=True).distinct()):
+        with transaction.atomic():
+            if _silent(now).select_for_update(no_key=True).filter(pk=pk).first():
+                _lose(running.filter(host=pk), pk, now)
+
+
+def _lose(attempts: QuerySet[Attempt], host_id: int, now: datetime) -> None:
+    batch_of_job = dict(attempts.values_list("job", "job__batch"))
+    books = Books(set(batch_of_job.values()), now)
+    for attempt in books.load(batch_of_job).values():
+        if attempt.host_id == host_id and attempt.state == AttemptState.RUNNING:
+            outcomes.lose(books, attempt, Move.LOSE, because("host_silent"))
+    books.save()

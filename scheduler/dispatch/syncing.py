@@ -1,0 +1,102 @@
+"""A host's one request: report what ended, and take new work.
+
+It is one transaction, and its queries do not grow with the attempts or the queue.
+Locks are taken in the order host, batches, ledgers.
+"""
+
+import re
+from datetime import datetime
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Q
+from django.utils.translation import gettext as _
+
+from batchyard import wire
+from scheduler.dispatch import assignments, claims, news, outcomes, reports
+from scheduler.dispatch.books import Books
+from scheduler.dispatch.models import Attempt, AttemptState
+from scheduler.errors import Refusal, TooLarge
+from scheduler.hosts import enrolling
+from scheduler.hosts.models import Host
+from scheduler.policy.turns import Room
+from scheduler.site.models import SiteSettings
+
+HEARTBEAT_SECONDS = 5
+MAX_HELD = 20_000
+
+
+def sync(host: Host, request: wire.SyncRequest, now: datetime) -> wire.SyncReply:
+    _check(request)
+    heartbeat = min(HEARTBEAT_SECONDS, settings.HOST_LEASE_SECONDS / 4)
+    # The news is read first, so that whatever happens from here on wakes the host again.
+    reply = wire.SyncReply(ask_again_seconds=heartbeat, news=news.latest())
+    site = SiteSettings.load()
+    with transaction.atomic():
+        _renew_lease(host, request.machine, now)
+        given = _exchange(host, request, site, reply, now)
+    reply.work = assignments.describe(given, host, site)
+    reply.contents = assignments.small_contents(given, reply.work)
+    return reply
+
+
+def _check(request: wire.SyncRequest) -> None:
+    if not re.fullmatch(r"[\w-]{1,32}", request.request_id, re.ASCII):
+        raise Refusal("invalid", _("A request id is 1 to 32 letters or digits."))
+    if len(request.reports) > wire.MAX_ATTEMPTS or len(request.held) > MAX_HELD:
+        text = _("A request can report at most %(limit)d attempts. Send the rest in the next.")
+        raise TooLarge("too_large", text, limit=wire.MAX_ATTEMPTS)
+
+
+def _renew_lease(host: Host, machine: wire.Machine | None, now: datetime) -> None:
+    """This write also locks the host, so that its requests are served one at a time."""
+    fields = {"last_seen": now} | (enrolling.described(machine) if machine else {})
+    for name, value in fields.items():
+        setattr(host, name, value)
+    host.save(update_fields=fields)
+
+
+def _exchange(
+    host: Host, request: wire.SyncRequest, site: SiteSettings, reply: wire.SyncReply, now: datetime
+) -> list[Attempt]:
+    held = {item.attempt for item in request.held}
+    reported = {report.attempt for report in request.reports}
+    known = _attempts_of(host, held | reported)
+    running = {key for key, attempt in known.items() if attempt.state == AttemptState.RUNNING}
+    unheard = running - held - reported
+    # An attempt that is simply still running takes no lock and no write.
+    unsettled = [known[key] for key in known.keys() - (running & held - reported)]
+
+    # A host that missed its last reply gets that work again, and nothing more this time.
+    room = Room(*(max(n, 0) for n in (request.free_cpus, request.free_memory_bytes, request.ahead)))
+    picks = [] if unheard else claims.choose(host, room)
+    books = Books({a.job.batch_id for a in unsettled} | {pick.batch for pick in picks}, now)
+    loaded = books.load({attempt.job_id for attempt in unsettled})
+    mine = {key: attempt for key, attempt in loaded.items() if attempt.host_id == host.pk}
+
+    for key in (held | reported) & mine.keys():
+        if outcomes.can_revive(mine[key]):
+            outcomes.revive(books, mine[key])
+    reports.take(books, request.reports, mine, site, reply)
+    books.save_attempts()
+    started = claims.claim(books, host, picks, request.request_id)
+    books.save()
+
+    live = {key for key, a in (known | mine).items() if a.state == AttemptState.RUNNING}
+    reply.stop = sorted(held - live)
+    if unheard:
+        reply.ask_again_seconds = 0.1
+    return [mine[key] for key in sorted(unheard & live & mine.keys())] + started
+
+
+def _attempts_of(host: Host, keys: set[str]) -> dict[str, Attempt]:
+    """The host's running attempts and those that it names, unless their batch is deleted."""
+    named = Q(pk__in=[pk for key in keys if (pk := Attempt.pk_in(key))])
+    attempts = (
+        Attempt.objects.filter(named | Q(state=AttemptState.RUNNING, host=host))
+        .filter(job__batch__purge_at=None)
+        .select_related("job")
+        .only("request_id", "state", "host", "job__batch")
+    )
+    mine = (attempt for attempt in attempts if attempt.host_id == host.pk)
+    return {a.key: a for a in mine if a.key in keys or a.state == AttemptState.RUNNING}

@@ -1,0 +1,90 @@
+"""Files too big to ride in a sync. A host reaches only those of its own live attempts."""
+
+from collections.abc import Iterable
+
+from django.db import transaction
+from django.db.models import Count, Sum
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from batchyard import wire
+from batchyard.units import format_size
+from scheduler.database.sets import release_connection
+from scheduler.dispatch import assignments, outcomes
+from scheduler.dispatch.books import Books
+from scheduler.dispatch.models import Attempt, AttemptState, Output, OutputKind
+from scheduler.errors import NotFound, Refusal, TooLarge
+from scheduler.files import disk, inputs
+from scheduler.files.models import Content
+from scheduler.files.names import check_path
+from scheduler.files.staging import Staging
+from scheduler.hosts.models import Host
+from scheduler.site.models import SiteSettings
+
+
+def _not_yours() -> NotFound:
+    return NotFound("not_found", _("This host has no running attempt with that file."))
+
+
+def _live(attempt: Attempt | None, key: str) -> Attempt:
+    if not attempt or attempt.key != key:
+        raise _not_yours()
+    if attempt.state != AttemptState.RUNNING and not outcomes.can_revive(attempt):
+        raise _not_yours()
+    return attempt
+
+
+def _own_attempt(host: Host, key: str) -> Attempt:
+    attempts = host.attempts.filter(pk=Attempt.pk_in(key) or 0, job__batch__purge_at=None)
+    return _live(attempts.select_related("job__batch__version").first(), key)
+
+
+def input_of(host: Host, key: str, sha256: str) -> Content:
+    job = _own_attempt(host, key).job
+    if sha256 not in {file.sha256 for file in assignments.files_of(job, host)}:
+        raise _not_yours()
+    content = (
+        inputs.of(job.batch.submitter_id, [sha256]).first()
+        or job.batch.version.files.filter(sha256=sha256).first()
+    )
+    if not content:
+        raise _not_yours()
+    return content
+
+
+def receive(host: Host, key: str, file: wire.OutputFile, chunks: Iterable[bytes]) -> None:
+    """Store an output or a log ahead of its report. Sending it again replaces it."""
+    attempt = _own_attempt(host, key)
+    name = check_path(file.name) if file.kind == wire.FileKind.OUTPUT else ""
+    output = Output(attempt=attempt, kind=file.kind.value, name=name, size=file.size)
+    _check_limits(output)
+    disk.require_room(file.size)
+    release_connection()
+    with Staging() as staging:
+        staged = staging.add(chunks)
+        if (staged.sha256, staged.size) != (file.sha256, file.size):
+            raise Refusal(
+                "checksum_mismatch", _("The file does not match its hash. Send it again.")
+            )
+        content = staged.store()
+
+    with transaction.atomic():
+        books = Books([attempt.job.batch_id], timezone.now())
+        attempt = _live(books.load([attempt.job_id]).get(key), key)
+        _check_limits(output)
+        earlier = attempt.outputs.filter(kind=output.kind, name=name)
+        books.charge(attempt.job.batch, output.kind, -sum(earlier.values_list("size", flat=True)))
+        earlier.delete()
+        fields = {"kind": output.kind, "name": name, "executable": file.executable} | content
+        books.add_outputs([Output(attempt=attempt, **fields)])
+        books.save()
+
+
+def _check_limits(output: Output) -> None:
+    site = SiteSettings.load()
+    others = output.attempt.outputs.filter(kind=output.kind).exclude(name=output.name)
+    sent = others.aggregate(size=Sum("size", default=0), files=Count("pk"))
+    limit = site.max_output_bytes if output.kind == OutputKind.OUTPUT else site.max_log_bytes
+    if sent["size"] + output.size > limit or sent["files"] >= wire.MAX_OUTPUT_FILES:
+        text = _("“%(name)s” takes the job past its limit of %(limit)s or 10,000 files.")
+        raise TooLarge("too_large", text, name=str(output), limit=format_size(limit))

@@ -1,0 +1,23 @@
+from django.urls import include, path
+from drf_spectacular.views import SpectacularJSONAPIView
+
+from scheduler.dispatch import views
+
+app_name = "dispatch"
+
+_routes = [
+    path("enrol/", views.Enrol.as_view(), name="enrol"),
+    path("sync/", views.Sync.as_view(), name="sync"),
+    path("wait/", views.Wait.as_view(), name="wait"),
+    path("attempts/<slug:attempt>/inputs/<slug:sha256>", views.Input.as_view(), name="input"),
+    path(
+        "attempts/<slug:attempt>/outputs/<slug:sha256>", views.OutputUpload.as_view(), name="output"
+    ),
+]
+_schema = SpectacularJSONAPIView.as_view(
+    patterns=[path("dispatch/v1/", include(_routes))],
+    custom_settings={"TITLE": "Batchyard's dispatch API"},
+    authentication_classes=[],
+)
+
+urlpatterns = [*_routes, path("schema/", _schema, name="schema")]

@@ -1,0 +1,156 @@
+"""The routes under ``/dispatch/v1/``. `batchyard.wire` describes their messages."""
+
+from typing import Any, ClassVar, TypeVar, cast
+
+import msgspec
+from django.contrib.auth.models import AnonymousUser
+from django.http import HttpResponse, HttpResponseBase
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.permissions import BasePermission
+from rest_framework.request import Request
+from rest_framework.views import APIView
+
+from batchyard import wire
+from scheduler.dispatch import news, syncing, transfers
+from scheduler.dispatch.models import OutputKind
+from scheduler.errors import Refusal
+from scheduler.hosts import enrolling
+from scheduler.hosts.models import EnrolmentToken, Host
+from scheduler.http import bodies, downloads
+from scheduler.http.bearer import BearerAuthentication
+from scheduler.http.schema import WireSchema
+
+T = TypeVar("T")
+
+
+class EnrolmentAuthentication(BearerAuthentication):
+    scheme_name = "enrolmentToken"
+    refusal = _("The enrolment token is unknown or revoked. Get one from “Add a host”.")
+
+    def identify(self, secret: str) -> tuple[AnonymousUser, EnrolmentToken] | None:
+        token = EnrolmentToken.matching(secret).exclude(owner__is_active=False).first()
+        return (AnonymousUser(), token) if token else None
+
+
+class HostAuthentication(BearerAuthentication):
+    scheme_name = "hostCredential"
+    refusal = _("This host's credential is unknown or revoked. Enrol it again.")
+
+    def identify(self, secret: str) -> tuple[AnonymousUser, Host] | None:
+        host = Host.matching(secret).first()
+        return (AnonymousUser(), host) if host else None
+
+
+class HasCredential(BasePermission):
+    def has_permission(self, request: Request, view: APIView) -> bool:
+        return request.auth is not None
+
+
+class Versioned(msgspec.Struct):
+    version: int
+
+
+class HostView(APIView):
+    authentication_classes: Any = [HostAuthentication]
+    permission_classes = [HasCredential]
+    schema = WireSchema()
+    takes: ClassVar[type]
+    gives: ClassVar[type]
+
+    @property
+    def host(self) -> Host:
+        return cast(Host, self.request.auth)
+
+    def read(self, kind: type[T]) -> T:
+        bodies.length(self.request)
+        try:
+            if (
+                version := msgspec.json.decode(self.request.body, type=Versioned).version
+            ) != wire.VERSION:
+                raise _wrong_version(version)
+            return msgspec.json.decode(self.request.body, type=kind)
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            raise Refusal("invalid", "%(problem)s", problem=str(error)) from error
+
+
+def _wrong_version(version: int) -> Refusal:
+    if version < wire.VERSION:
+        return Refusal("wrong_version", str(_("This agent is too old for the server. Upgrade it.")))
+    return Refusal("wrong_version", str(_("The server is too old for this agent. Upgrade it.")))
+
+
+def _answer(message: msgspec.Struct) -> HttpResponse:
+    return HttpResponse(msgspec.json.encode(message), content_type="application/json")
+
+
+class Enrol(HostView):
+    """Join the token's pool."""
+
+    authentication_classes = [EnrolmentAuthentication]
+    takes, gives = wire.Enrolment, wire.Enrolled
+
+    def post(self, request: Request) -> HttpResponse:
+        token = cast(EnrolmentToken, request.auth)
+        host, credential = enrolling.enrol(token, self.read(wire.Enrolment).machine)
+        return _answer(wire.Enrolled(host.pk, credential, host.pool))
+
+
+class Sync(HostView):
+    """Report attempts that have ended, and take new ones."""
+
+    takes, gives = wire.SyncRequest, wire.SyncReply
+
+    def post(self, request: Request) -> HttpResponse:
+        return _answer(syncing.sync(self.host, self.read(wire.SyncRequest), timezone.now()))
+
+
+class WaitQuery(serializers.Serializer):
+    news = serializers.IntegerField()
+    timeout = serializers.FloatField(min_value=0, default=20)
+
+
+class Wait(HostView):
+    """Wait until there is a reason to sync."""
+
+    gives = wire.News
+
+    @extend_schema(parameters=[WaitQuery])
+    def get(self, request: Request) -> HttpResponse:
+        query = WaitQuery(data=request.query_params)
+        query.is_valid(raise_exception=True)
+        return _answer(news.wait(query.validated_data["news"], query.validated_data["timeout"]))
+
+
+class Input(HostView):
+    """An input of one of this host's attempts. Range is honoured."""
+
+    @extend_schema(responses={(200, downloads.BYTES): OpenApiTypes.BINARY})
+    def get(self, request: Request, attempt: str, sha256: str) -> HttpResponseBase:
+        return downloads.content(request, transfers.input_of(self.host, attempt, sha256), sha256)
+
+
+class OutputQuery(serializers.Serializer):
+    kind = serializers.ChoiceField(OutputKind.choices)
+    name = serializers.CharField(default="", allow_blank=True, trim_whitespace=False)
+    executable = serializers.BooleanField(default=False)
+
+
+class OutputUpload(HostView):
+    """An output or a log that is not to ride in the report."""
+
+    @extend_schema(
+        parameters=[OutputQuery],
+        request={downloads.BYTES: OpenApiTypes.BINARY},
+        responses={204: None},
+    )
+    def put(self, request: Request, attempt: str, sha256: str) -> HttpResponse:
+        query = OutputQuery(data=request.query_params)
+        query.is_valid(raise_exception=True)
+        given = query.validated_data | {"kind": wire.FileKind(query.validated_data["kind"])}
+        file = wire.OutputFile(sha256=sha256, size=bodies.length(request), **given)
+        transfers.receive(self.host, attempt, file, bodies.chunks(request._request))
+        return HttpResponse(status=204)

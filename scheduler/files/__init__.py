@@ -1,0 +1,1 @@
+"""How bytes get in, where they are kept, and when they go."""

@@ -1,0 +1,35 @@
+"""A submitter's stored files. Each lasts as long as a batch or an upload holds it."""
+
+from collections.abc import Iterable, Iterator
+
+from django.db.models import QuerySet, Sum
+
+from scheduler.database.sets import chunked
+from scheduler.files.models import InputFile
+from scheduler.submitters import quota
+from scheduler.submitters.models import Ledger
+
+
+def of(submitter_id: int, hashes: Iterable[str]) -> QuerySet[InputFile]:
+    """Files are only ever looked up with their owner: knowing a hash grants nothing."""
+    return InputFile.objects.filter(submitter_id=submitter_id, sha256__in=hashes)
+
+
+def each_of(submitter_id: int, hashes: Iterable[str]) -> Iterator[InputFile]:
+    for chunk in chunked(hashes):
+        yield from of(submitter_id, chunk)
+
+
+def sizes(submitter_id: int, hashes: Iterable[str]) -> dict[str, int]:
+    """The sizes of those that the submitter has."""
+    found: dict[str, int] = {}
+    for chunk in chunked(hashes):
+        found.update(of(submitter_id, chunk).values_list("sha256", "size"))
+    return found
+
+
+def drop_unheld(ledger: Ledger, file_ids: Iterable[int]) -> None:
+    """Delete those of the files that nothing holds, and credit the locked ledger."""
+    unheld = InputFile.objects.filter(pk__in=file_ids, holds=None, uploads=None)
+    quota.change(ledger, stored=-unheld.aggregate(total=Sum("size", default=0))["total"])
+    unheld.delete()

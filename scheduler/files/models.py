@@ -1,0 +1,95 @@
+import io
+import uuid
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import BinaryIO, cast
+
+from django.conf import settings
+from django.core.files.storage import default_storage
+from django.db import models
+
+from scheduler.submitters.models import Submitter
+
+BLOCK = 1024 * 1024
+
+
+def storage_name(sha256: str) -> str:
+    return f"{sha256[:2]}/{sha256}"
+
+
+class Blob(models.Model):
+    """A big file in storage. The row comes first and goes last, so no file is ever unlisted."""
+
+    sha256 = models.CharField(primary_key=True, max_length=64)
+    touched_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.sha256
+
+
+class Content(models.Model):
+    """Bytes with their checksums: small ones in the row itself, big ones in a blob."""
+
+    size = models.PositiveBigIntegerField()
+    sha256 = models.CharField(max_length=64)
+    md5 = models.CharField(max_length=32)
+    crc32 = models.PositiveBigIntegerField()
+    data = models.BinaryField(null=True)
+    blob = models.ForeignKey(Blob, models.PROTECT, null=True, related_name="%(class)ss")
+
+    class Meta:
+        abstract = True
+
+    def open(self) -> BinaryIO:
+        if self.blob_id:
+            return cast(BinaryIO, default_storage.open(storage_name(self.blob_id)).file)
+        return io.BytesIO(self.data or b"")
+
+    def chunks(self, start: int = 0) -> Iterator[bytes]:
+        with self.open() as file:
+            file.seek(start)
+            while block := file.read(BLOCK):
+                yield block
+
+    def copy_to(self, path: Path, keep_alive: Callable[[], None] = lambda: None) -> Path:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("wb") as target:
+            for chunk in self.chunks():
+                target.write(chunk)
+                keep_alive()
+        return path
+
+
+class InputFile(Content):
+    """A submitter's file, charged once however many batches use it and under whatever names."""
+
+    submitter = models.ForeignKey(Submitter, models.PROTECT, db_index=False, related_name="files")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["submitter", "sha256"], name="input_charged_once")
+        ]
+
+    def __str__(self) -> str:
+        return self.sha256
+
+
+class Upload(models.Model):
+    """Quota held for bytes on their way in. Once finished, it holds the file for a batch."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    submitter = models.ForeignKey(Submitter, models.PROTECT, related_name="uploads")
+    name = models.CharField(max_length=1000, blank=True)
+    length = models.PositiveBigIntegerField(default=0)
+    reserved_bytes = models.PositiveBigIntegerField(default=0)
+    expected_sha256 = models.CharField(max_length=64, blank=True)
+    file = models.ForeignKey(InputFile, models.DO_NOTHING, null=True, related_name="uploads")
+    expires_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.name or str(self.id)
+
+    @property
+    def path(self) -> Path:
+        """Where the bytes of a resumable upload gather."""
+        return settings.INCOMING_DIR / self.id.hex

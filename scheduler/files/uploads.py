@@ -1,0 +1,148 @@
+"""Resumable uploads. The offset is the size of the partial file, so the two cannot disagree."""
+
+import fcntl
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+from typing import BinaryIO
+
+from django.db import transaction
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from batchyard.units import format_size
+from scheduler.database.sets import release_connection
+from scheduler.errors import Conflict, NotFound, Refusal, TooLarge
+from scheduler.files import disk, inputs
+from scheduler.files.models import InputFile, Upload
+from scheduler.files.staging import Staged
+from scheduler.reasons import storable
+from scheduler.submitters import quota
+from scheduler.submitters.models import Submitter
+
+MAX_BYTES = 1_000_000_000_000
+LIFETIME = timedelta(days=2)
+
+
+def create(submitter: Submitter, length: int, *, name: str = "", sha256: str = "") -> Upload:
+    """Reserve the whole length, so that an upload which cannot fit is refused before it is sent."""
+    if length > MAX_BYTES:
+        text = _("A file can be at most %(limit)s. Split it.")
+        raise TooLarge("too_large", text, limit=format_size(MAX_BYTES))
+    with transaction.atomic():
+        ledger = quota.lock(submitter.pk)
+        quota.require_room(ledger, length)
+        disk.require_room(length)
+        quota.change(ledger, reserved=length)
+        upload = Upload.objects.create(
+            submitter=submitter,
+            name=storable(name, 1000),
+            length=length,
+            reserved_bytes=length,
+            expected_sha256=storable(sha256, 64).lower(),
+            expires_at=timezone.now() + LIFETIME,
+        )
+        upload.path.touch()
+    offset(upload)  # An empty file is whole already.
+    return upload
+
+
+def offset(upload: Upload) -> int:
+    """How much has arrived. If that is all of it, the file is stored by the time this returns."""
+    if upload.file_id:
+        return upload.length
+    try:
+        with upload.path.open("rb") as file, _exclusive(file):
+            size = os.fstat(file.fileno()).st_size
+            if size == upload.length:
+                _finish(upload)
+            return size
+    except FileNotFoundError:  # Another request finished it, or ended it.
+        if not Upload.objects.filter(pk=upload.pk).exclude(file=None).exists():
+            raise _gone() from None
+        return upload.length
+
+
+def append(upload: Upload, start: int, length: int, chunks: Iterable[bytes]) -> int:
+    """Add bytes at ``start``, and return the new offset. What arrives before a cut is kept."""
+    if start != offset(upload):
+        raise _wrong_offset()
+    if start + length > upload.length:
+        text = _("These bytes go past the length that the upload was created with.")
+        raise TooLarge("too_large", text)
+    if length:
+        disk.require_room(length)
+        Upload.objects.filter(pk=upload.pk).update(expires_at=timezone.now() + LIFETIME)
+        release_connection()
+        _write(upload, start, chunks)
+    return offset(upload)
+
+
+def _write(upload: Upload, position: int, chunks: Iterable[bytes]) -> None:
+    with upload.path.open("r+b") as file:
+        file.seek(position)
+        for chunk in chunks:
+            # Locking block by block lets a resumed upload take over from a stalled request.
+            with _exclusive(file):
+                if os.fstat(file.fileno()).st_size != position:
+                    raise _wrong_offset()
+                position += file.write(chunk)
+                file.flush()
+        os.fsync(file.fileno())
+
+
+@contextmanager
+def _exclusive(file: BinaryIO) -> Iterator[None]:
+    fcntl.flock(file, fcntl.LOCK_EX)
+    try:
+        yield
+    finally:
+        fcntl.flock(file, fcntl.LOCK_UN)
+
+
+def _finish(upload: Upload) -> None:
+    staged = Staged.of(upload.path)
+    if upload.expected_sha256 not in ("", staged.sha256):
+        terminate(upload)
+        text = _("“%(name)s” arrived with the wrong checksum. Did it change? Upload it again.")
+        raise Refusal("checksum_mismatch", text, name=upload.name)
+    content = staged.store()
+    with transaction.atomic():
+        ledger = quota.lock(upload.submitter_id)
+        if not (live := Upload.objects.filter(pk=upload.pk).first()):
+            raise _gone()
+        upload.file, is_new = InputFile.objects.get_or_create(
+            submitter_id=upload.submitter_id, sha256=staged.sha256, defaults=content
+        )
+        quota.change(ledger, stored=staged.size if is_new else 0, reserved=-live.reserved_bytes)
+        upload.reserved_bytes, upload.expires_at = 0, timezone.now() + LIFETIME
+        upload.save()
+    upload.path.unlink(missing_ok=True)
+
+
+def terminate(upload: Upload, *, if_expired_by: datetime | None = None) -> None:
+    """End an upload, finished or not. Its file stays if a batch has taken it up."""
+    with transaction.atomic():
+        ledger = quota.lock(upload.submitter_id)
+        live = Upload.objects.filter(pk=upload.pk).first()
+        if not live or (if_expired_by and live.expires_at > if_expired_by):
+            return
+        live.delete()
+        quota.change(ledger, reserved=-live.reserved_bytes)
+        inputs.drop_unheld(ledger, [live.file_id] if live.file_id else [])
+    upload.path.unlink(missing_ok=True)
+
+
+def remove_abandoned(now: datetime) -> None:
+    for upload in Upload.objects.filter(expires_at__lte=now):
+        terminate(upload, if_expired_by=now)
+
+
+def _gone() -> NotFound:
+    return NotFound("not_found", _("The upload has expired or was deleted. Upload it again."))
+
+
+def _wrong_offset() -> Conflict:
+    text = _("The upload is at another offset. Ask for it with HEAD, and go on from there.")
+    return Conflict("wrong_offset", text)

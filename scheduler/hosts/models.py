@@ -1,0 +1,101 @@
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
+
+from scheduler.credentials import Credential
+from scheduler.policy.matching import Offer
+from scheduler.submitters.models import Submitter
+
+
+class Pool(models.TextChoices):
+    """From nearest to farthest. A batch's reach is the farthest pool that it may run in."""
+
+    HOME = "home", pgettext_lazy("pool", "home")
+    CAMPUS = "campus", pgettext_lazy("pool", "campus")
+    FOREIGN = "foreign", pgettext_lazy("pool", "foreign")
+
+
+def silent_since(now: datetime) -> datetime:
+    """A host last heard before this has let its lease run out."""
+    return now - timedelta(seconds=settings.HOST_LEASE_SECONDS)
+
+
+class EnrolmentToken(Credential):
+    """Lets any number of hosts join a pool. It can do nothing else."""
+
+    PREFIX = "bye"
+
+    pool = models.CharField(_("pool"), max_length=10, choices=Pool, default=Pool.HOME)
+    owner = models.ForeignKey(
+        Submitter,
+        models.CASCADE,
+        null=True,
+        blank=True,
+        related_name="enrolment_tokens",
+        verbose_name=_("owner"),
+    )
+
+    class Meta:
+        verbose_name = _("enrolment token")
+        verbose_name_plural = _("enrolment tokens")
+
+    def __str__(self) -> str:
+        return f"{self.hint}…"
+
+
+class HostQuerySet(models.QuerySet["Host"]):
+    def enrolled(self) -> "HostQuerySet":
+        return self.filter(revoked_at=None)
+
+    def online(self) -> "HostQuerySet":
+        return self.enrolled().filter(last_seen__gte=silent_since(timezone.now()))
+
+    def managed_by(self, user: Submitter) -> "HostQuerySet":
+        return self.all() if user.is_superuser else self.filter(owner=user)
+
+    def with_running(self) -> "HostQuerySet":
+        live = models.FilteredRelation("attempts", condition=models.Q(attempts__state="running"))
+        return self.alias(live=live).annotate(running=models.Count("live"))
+
+
+class Host(Credential):
+    PREFIX = "byh"
+
+    name = models.CharField(_("name"), max_length=200)
+    pool = models.CharField(_("pool"), max_length=10, choices=Pool)
+    owner = models.ForeignKey(
+        Submitter,
+        models.SET_NULL,
+        null=True,
+        blank=True,
+        related_name="hosts",
+        verbose_name=_("owner"),
+    )
+    platform = models.CharField(_("platform"), max_length=100)
+    cpus = models.PositiveIntegerField(_("CPUs"))
+    memory_bytes = models.PositiveBigIntegerField(_("memory"))
+    allow_scripts = models.BooleanField(_("runs submitters' own commands"), default=False)
+    attributes = models.JSONField(_("attributes"), default=dict, blank=True)
+    agent_version = models.CharField(_("agent version"), max_length=40, blank=True)
+    last_seen = models.DateTimeField(_("last seen"), default=timezone.now)
+
+    objects = HostQuerySet.as_manager()
+
+    class Meta:
+        verbose_name = _("host")
+        verbose_name_plural = _("hosts")
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def offer(self) -> Offer:
+        return Offer(self.cpus, self.memory_bytes, self.pool, self.allow_scripts, self.platform)
+
+    @property
+    def online(self) -> bool:
+        return not self.revoked_at and self.last_seen >= silent_since(timezone.now())

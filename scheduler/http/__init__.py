@@ -1,0 +1,1 @@
+"""What the submitters' API and the hosts' API have in common."""

@@ -1,0 +1,126 @@
+"""Sending users' files: streamed, resumable, and never as something that a browser would run."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import PurePosixPath
+
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.utils.http import content_disposition_header
+from django.utils.text import slugify
+
+from scheduler.batches.models import Batch
+from scheduler.database.sets import release_connection
+from scheduler.dispatch.models import Output
+from scheduler.files.models import Content
+from scheduler.packages import results, table, zips
+from scheduler.packages.models import Package
+
+BYTES = "application/octet-stream"
+
+
+def _stream(
+    request: HttpRequest, chunks: Iterable[bytes], filename: str, content_type: str
+) -> StreamingHttpResponse:
+    response = StreamingHttpResponse(
+        () if request.method == "HEAD" else _without_connection(chunks), content_type=content_type
+    )
+    response["Content-Disposition"] = content_disposition_header(True, filename) or ""
+    response["Content-Security-Policy"] = "sandbox; default-src 'none'"
+    response["Cache-Control"] = "private"
+    return response
+
+
+def _without_connection(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    release_connection()
+    yield from chunks
+
+
+def _first(chunks: Iterable[bytes], size: int) -> Iterator[bytes]:
+    for chunk in chunks:
+        yield chunk[:size]
+        if (size := size - len(chunk)) <= 0:
+            return
+
+
+def _wanted(request: HttpRequest, size: int, etag: str) -> range | None:
+    """The one range that is asked for, which may be empty. Any other form gets the whole."""
+    match = re.fullmatch(r"bytes=(\d{0,18})-(\d{0,18})", request.headers.get("Range", ""), re.ASCII)
+    if not match or not any(match.groups()) or request.headers.get("If-Range", etag) != etag:
+        return None
+    if not match[1]:
+        return range(max(size - int(match[2]), 0), size)
+    return range(int(match[1]), min(int(match[2] or size) + 1, size))
+
+
+def _resumable(
+    request: HttpRequest,
+    read: Callable[[int], Iterable[bytes]],
+    *,
+    size: int,
+    version: str,
+    filename: str,
+    content_type: str,
+) -> HttpResponseBase:
+    etag = f'"{version}"'
+    wanted = _wanted(request, size, etag)
+    if wanted is not None and not wanted:
+        return HttpResponse(status=416, headers={"Content-Range": f"bytes */{size}"})
+    span = wanted or range(size)
+    response = _stream(request, _first(read(span.start), len(span)), filename, content_type)
+    response["Content-Length"], response["ETag"], response["Accept-Ranges"] = (
+        len(span),
+        etag,
+        "bytes",
+    )
+    if wanted:
+        response.status_code = 206
+        response["Content-Range"] = f"bytes {span.start}-{span.stop - 1}/{size}"
+    return response
+
+
+def content(
+    request: HttpRequest, stored: Content, filename: str, content_type: str = BYTES
+) -> HttpResponseBase:
+    return _resumable(
+        request,
+        stored.chunks,
+        size=stored.size,
+        version=stored.sha256,
+        filename=filename,
+        content_type=content_type,
+    )
+
+
+def output(request: HttpRequest, file: Output, content_type: str = BYTES) -> HttpResponseBase:
+    filename = results.LOG_NAMES.get(file.kind) or PurePosixPath(file.name).name
+    return content(request, file, filename, content_type)
+
+
+def _stem(batch: Batch) -> str:
+    return f"{slugify(batch.name, allow_unicode=True)[:60] or 'batch'}-{batch.pk}"
+
+
+def package(request: HttpRequest, package: Package) -> HttpResponseBase:
+    return _resumable(
+        request,
+        lambda start: zips.of_package(package, start),
+        size=package.size,
+        version=f"{package.pk}-{package.created_at.timestamp()}",
+        filename=f"{_stem(package.batch)}-package-{package.number}.zip",
+        content_type="application/zip",
+    )
+
+
+def everything(request: HttpRequest, batch: Batch, *, logs: bool) -> HttpResponseBase:
+    chunks = zips.of_everything(batch, logs=logs)
+    return _stream(request, chunks, f"{_stem(batch)}-outputs.zip", "application/zip")
+
+
+def results_table(request: HttpRequest, batch: Batch, *, for_excel: bool) -> HttpResponseBase:
+    """Excel needs a byte-order mark to see UTF-8, and scripts would take it for part of a name."""
+
+    def chunks() -> Iterator[bytes]:
+        yield "\ufeff".encode() if for_excel else b""
+        yield from table.chunks(batch)
+
+    return _stream(request, chunks(), f"{_stem(batch)}-results.csv", "text/csv; charset=utf-8")

@@ -1,0 +1,74 @@
+"""Errors as RFC 9457 problems, each with a code that never changes."""
+
+from http import HTTPStatus
+from typing import Any
+
+from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent, TooManyFilesSent
+from django.http import Http404, JsonResponse, UnreadablePostError
+from django.utils.translation import gettext as _
+from rest_framework import exceptions, serializers
+
+from scheduler.errors import Faults, NotFound, Refusal, TooLarge
+from scheduler.files import disk
+from scheduler.keys import refusals_in
+
+
+class FaultSerializer(serializers.Serializer):
+    code = serializers.CharField()
+    field = serializers.CharField()
+    detail = serializers.CharField()
+
+
+class ProblemSerializer(serializers.Serializer):
+    """An error. Some codes add fields of their own."""
+
+    type = serializers.CharField()
+    title = serializers.CharField()
+    status = serializers.IntegerField()
+    code = serializers.CharField()
+    detail = serializers.CharField()
+    errors = FaultSerializer(many=True)  # type: ignore[assignment]
+
+
+def as_refusal(error: BaseException) -> Refusal | None:
+    """The refusal that an exception amounts to, or None if it is a bug."""
+    if isinstance(error, Refusal):
+        return error
+    if disk.caused(error):
+        return disk.full()
+    if isinstance(error, Http404):
+        return NotFound("not_found", _("There is nothing at this address, or it is not yours."))
+    if isinstance(error, RequestDataTooBig | TooManyFieldsSent | TooManyFilesSent):
+        text = _("The request is too large. Send big files as uploads, and long lists as a table.")
+        return TooLarge("too_large", text)
+    if isinstance(error, UnreadablePostError):
+        return Refusal("incomplete_request", _("The request was cut short. Send it again."))
+    if isinstance(error, exceptions.ValidationError):
+        return Faults(list(refusals_in(error.detail)))
+    if isinstance(error, exceptions.APIException):
+        refusal = Refusal(str(error.get_codes()), "%(problem)s", problem=str(error.detail))
+        refusal.status = error.status_code
+        return refusal
+    return None
+
+
+def response(refusal: Refusal) -> JsonResponse:
+    problem = {name: value for name, value in refusal.values.items() if name.endswith("_bytes")} | {
+        "type": "about:blank",
+        "title": HTTPStatus(refusal.status).phrase,
+        "status": refusal.status,
+        "code": refusal.code,
+        "detail": str(refusal),
+        "errors": [{"code": f.code, "field": f.field, "detail": str(f)} for f in refusal.faults],
+    }
+    return JsonResponse(problem, status=refusal.status, content_type="application/problem+json")
+
+
+def handle(error: Exception, context: dict[str, Any]) -> JsonResponse | None:
+    """Django REST framework's exception handler."""
+    if not (refusal := as_refusal(error)):
+        return None
+    answer = response(refusal)
+    if challenge := getattr(error, "auth_header", None):
+        answer["WWW-Authenticate"] = challenge
+    return answer

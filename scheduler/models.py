@@ -1,0 +1,40 @@
+"""Where Django looks for the models. Each is defined in the folder of its subject."""
+
+from scheduler.apps.models import App, AppFile, AppVersion
+from scheduler.batches.models import Batch, BatchEvent, BatchFile, Job, Plan, RecipePage
+from scheduler.dispatch.models import Attempt, News, Output
+from scheduler.files.models import Blob, InputFile, Upload
+from scheduler.hosts.models import EnrolmentToken, Host
+from scheduler.packages.models import Package, PackageFile, Placement
+from scheduler.site.models import Lease, Milestone, SiteSettings
+from scheduler.submitters.models import ApiToken, Ledger, Notice, Submitter
+
+__all__ = [
+    "ApiToken",
+    "App",
+    "AppFile",
+    "AppVersion",
+    "Attempt",
+    "Batch",
+    "BatchEvent",
+    "BatchFile",
+    "Blob",
+    "EnrolmentToken",
+    "Host",
+    "InputFile",
+    "Job",
+    "Lease",
+    "Ledger",
+    "Milestone",
+    "News",
+    "Notice",
+    "Output",
+    "Package",
+    "PackageFile",
+    "Placement",
+    "Plan",
+    "RecipePage",
+    "SiteSettings",
+    "Submitter",
+    "Upload",
+]

@@ -1,0 +1,49 @@
+"""A zip's manifest.csv: a row for each file, and one for each job that has none there."""
+
+import json
+from collections.abc import Iterator, Mapping
+
+from django.db.models import QuerySet
+
+from scheduler.batches import jobs
+from scheduler.batches.models import Batch, Job, JobState
+from scheduler.database.sets import walk
+from scheduler.dispatch.models import OutputKind
+from scheduler.packages import results, spreadsheet
+from scheduler.packages.results import Placed
+
+NAME = "manifest.csv"
+_HEADER = ["job", "parameters", "state", "host", "run_seconds", "file", "size", "sha256"]
+
+
+class Arrangement:
+    """Which of a job's files a zip holds, and where."""
+
+    def __init__(self, batch: Batch, *, logs: bool = False, moved: Mapping[int, str] = {}) -> None:
+        # With no outputs declared, what the jobs print is the result.
+        self._logs = logs or not batch.plan.recipe.outputs
+        self._moved = moved
+
+    def of(self, job: Job, files: list[Placed]) -> list[Placed]:
+        wanted = (f for f in files if self._logs or f.output.kind == OutputKind.OUTPUT)
+        paths = ((self._moved.get(f.output.pk, f"{job.name}/{f.path}"), f) for f in wanted)
+        return [Placed(path, file.output) for path, file in paths if path]
+
+
+def chunks(batch: Batch, span: QuerySet[Job], arrangement: Arrangement) -> Iterator[bytes]:
+    yield spreadsheet.lines([_HEADER])
+    for chunk in walk(jobs.with_attempts(span), "sequence"):
+        attempts = {job: job.last_attempt for job in chunk}
+        files = results.files_of(filter(None, attempts.values()))
+        rows = []
+        for job, attempt in attempts.items():
+            params = json.dumps(batch.plan.recipe.params_of(job.params), ensure_ascii=False)
+            ran = (attempt.host.name, attempt.elapsed_seconds) if attempt else (None, None)
+            own = files.get(attempt.pk, []) if attempt and job.state == JobState.SUCCEEDED else []
+            listed: list[tuple[str, int | str, str]] = [
+                (f.path, f.output.size, f.output.sha256) for f in arrangement.of(job, own)
+            ]
+            rows += [
+                (job.name, params, job.state, *ran, *file) for file in listed or [("", "", "")]
+            ]
+        yield spreadsheet.lines(rows)

@@ -1,0 +1,89 @@
+"""results.csv: a row for each job, with the top-level values of its small JSON outputs."""
+
+import json
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from pathlib import PurePosixPath
+
+from scheduler.apps.params import Value
+from scheduler.batches import jobs
+from scheduler.batches.models import Batch, Job
+from scheduler.database.sets import walk
+from scheduler.dispatch.models import Output
+from scheduler.packages import spreadsheet
+from scheduler.reasons import in_words
+
+MAX_VALUE_COLUMNS = 500
+_STATUS = ["state", "exit_code", "host", "sent_at", "ended_at", "run_seconds", "reason"]
+
+Values = dict[str, Value | None]
+
+
+def chunks(batch: Batch) -> Iterator[bytes]:
+    recipe = batch.plan.recipe
+    varied = [*(["index"] if recipe.array else []), *recipe.columns, *dict(recipe.grid)]
+    params = list(dict.fromkeys([*varied, *recipe.params]))
+    keys = _value_keys(batch)
+    header = ["job", *(f"params.{n}" if n in ("job", *_STATUS) else n for n in params), *_STATUS]
+    yield spreadsheet.lines([[*header, *(f"output.{k}" if k in header else k for k in keys)]])
+
+    for chunk in jobs.every(batch):
+        values = _values_of(job.accepted_id for job in chunk)
+        yield spreadsheet.lines(
+            [
+                job.name,
+                *map(recipe.params_of(job.params).get, params),
+                *_status(job),
+                *map(values.get(job.accepted_id or 0, {}).get, keys),
+            ]
+            for job in chunk
+        )
+
+
+def _status(job: Job) -> list[Value | None]:
+    if not (attempt := job.last_attempt):
+        return [job.state, *[None] * 5, in_words(job.reason)]
+    moments = (attempt.created_at, attempt.ended_at)
+    times = [moment.isoformat(timespec="seconds") if moment else None for moment in moments]
+    seconds = attempt.elapsed_seconds
+    return [job.state, attempt.exit_code, attempt.host.name, *times, seconds, in_words(job.reason)]
+
+
+def _value_keys(batch: Batch) -> list[str]:
+    """A first pass, since the header must name the values of every job."""
+    keys: dict[str, None] = {}
+    for chunk in walk(
+        batch.jobs.exclude(accepted=None).only("batch", "index", "accepted"), "index"
+    ):
+        for values in _values_of(job.accepted_id for job in chunk).values():
+            keys |= dict.fromkeys(values)
+        if len(keys) > MAX_VALUE_COLUMNS:
+            break
+    return list(keys)[:MAX_VALUE_COLUMNS]
+
+
+def _values_of(attempt_ids: Iterable[int | None]) -> dict[int, Values]:
+    outputs = Output.objects.filter(
+        attempt__in=list(filter(None, attempt_ids)), name__iendswith=".json", blob=None
+    )
+    rows = outputs.order_by("attempt", "name").values_list("attempt", "name", "data").iterator()
+    return {pk: _merged(files) for pk, files in groupby(rows, lambda row: row[0])}
+
+
+def _merged(files: Iterable[tuple[int, str, bytes | memoryview | None]]) -> Values:
+    """A key that an earlier file of the job has used gets its own file's name in front."""
+    merged: Values = {}
+    for _, name, data in files:
+        for key, value in _top_level(bytes(data or b"")).items():
+            if len(merged) < MAX_VALUE_COLUMNS:
+                merged[f"{PurePosixPath(name).stem}.{key}" if key in merged else key] = value
+    return merged
+
+
+def _top_level(data: bytes) -> Values:
+    try:
+        document = json.loads(data, parse_float=str, parse_constant=str)  # Numbers as written.
+    except (ValueError, RecursionError):
+        return {}
+    items = document.items() if isinstance(document, dict) else []
+    return {key: value for key, value in items if not isinstance(value, dict | list)}

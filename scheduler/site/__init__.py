@@ -1,0 +1,1 @@
+"""What belongs to the whole site: its settings and its background work."""

@@ -1,0 +1,91 @@
+"""Work for Celery, done once at a time.
+
+A task is only a nudge. The database says what is unfinished, and the sweep queues it
+again, so a message that is lost, or a worker that dies, loses nothing.
+"""
+
+import logging
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+
+from celery import current_app
+from django.db import transaction
+from django.db.models import Q
+from django.utils import timezone
+
+from scheduler.site.models import Lease
+
+logger = logging.getLogger(__name__)
+
+LEASE = timedelta(seconds=30)
+
+
+class Superseded(Exception):
+    """The work is no longer this worker's to do."""
+
+
+def _key(task: str, args: tuple[int, ...]) -> str:
+    return ":".join([task, *map(str, args)])
+
+
+def _expiry() -> datetime:
+    return timezone.now() + LEASE
+
+
+def schedule(task: str, *args: int) -> None:
+    """Queue a task of `scheduler.tasks` after the commit, unless it is queued or running."""
+
+    def send() -> None:
+        key = _key(task, args)
+        if Lease.objects.filter(key=key, expires_at__gt=timezone.now()).exists():
+            return
+        Lease.objects.filter(key=key, expires_at__lte=timezone.now()).delete()
+        if Lease.objects.get_or_create(key=key, defaults={"expires_at": _expiry()})[1]:
+            current_app.tasks[f"scheduler.tasks.{task}"].apply_async(args, retry=False)
+
+    # With the broker down the request still succeeds, and the sweep tries again.
+    transaction.on_commit(send, robust=True)
+
+
+class Claim:
+    """A worker's hold on a piece of work. Long work calls `renew` as it goes."""
+
+    def __init__(self, key: str) -> None:
+        self._key = key
+        self._holder = uuid.uuid4().hex
+        self._renewed = time.monotonic()
+
+    def take(self) -> bool:
+        Lease.objects.get_or_create(key=self._key, defaults={"expires_at": _expiry()})
+        free = Lease.objects.filter(Q(holder="") | Q(expires_at__lte=timezone.now()), key=self._key)
+        return bool(free.update(holder=self._holder, expires_at=_expiry()))
+
+    def renew(self) -> None:
+        if time.monotonic() - self._renewed > 5:
+            self._renewed = time.monotonic()
+            mine = Lease.objects.filter(key=self._key, holder=self._holder)
+            if not mine.update(expires_at=_expiry()):
+                raise Superseded
+
+    def release(self) -> None:
+        Lease.objects.filter(key=self._key, holder=self._holder).delete()
+
+
+@contextmanager
+def claimed(task: str, *args: int) -> Iterator[Claim | None]:
+    """Claim a piece of work, or give None if another worker has it.
+
+    After an error the lease is left to lapse, which spaces out the next try.
+    """
+    claim = Claim(_key(task, args))
+    if not claim.take():
+        yield None
+        return
+    try:
+        yield claim
+    except Superseded:
+        logger.info("Dropped %s, which was no longer needed", _key(task, args))
+    claim.release()

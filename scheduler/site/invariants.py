@@ -1,0 +1,130 @@
+"""What must always be true. Every scenario test ends here, and operators run it as ``verify``."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from django.core.files.storage import default_storage
+from django.db import transaction
+from django.db.models import Count, Exists, F, OuterRef, QuerySet, Sum
+
+from scheduler.apps.models import AppFile
+from scheduler.batches.models import Batch, BatchState, Job, JobState
+from scheduler.dispatch.models import Attempt, AttemptState, Output, OutputKind
+from scheduler.files.models import Content, InputFile, Upload, storage_name
+from scheduler.files.staging import Checksums
+from scheduler.packages import results
+from scheduler.packages.models import PackageFile
+from scheduler.submitters import usage
+from scheduler.submitters.models import Ledger
+
+
+def violations(*, read_files: bool = False) -> list[str]:
+    """Each broken rule, in a sentence for an operator. ``read_files`` checks every checksum too."""
+    found: list[str] = []
+    for pk in list(Batch.objects.visible().values_list("pk", flat=True)):
+        with transaction.atomic():  # Under each one's lock, so a running site can be checked.
+            if batch := Batch.objects.visible().locked().filter(pk=pk).first():
+                checks = (_counters, _attempts, _produced, _packages)
+                found += [f"Batch {pk}: {fault}" for check in checks for fault in check(batch)]
+    for pk in list(Ledger.objects.values_list("pk", flat=True)):
+        with transaction.atomic():
+            ledger = Ledger.objects.select_for_update().get(pk=pk)
+            found += [f"Submitter {ledger.submitter}: {fault}" for fault in _ledger(ledger)]
+    return [*found, *_contents(read_files)]
+
+
+def _differs(what: str, recorded: object, actual: object) -> Iterator[str]:
+    if recorded != actual:
+        yield f"{what} is recorded as {recorded}, but is {actual}."
+
+
+def _any(what: str, rows: QuerySet) -> Iterator[str]:
+    if count := rows.count():
+        yield f"{count} {what}."
+
+
+def _total(rows: QuerySet, field: str = "size") -> int:
+    return rows.aggregate(total=Sum(field, default=0))["total"]
+
+
+def _counters(batch: Batch) -> Iterator[str]:
+    states = Counter(dict(batch.jobs.values_list("state").annotate(Count("pk"))))
+    yield from _differs("The number of job rows", batch.cursor, states.total())
+    without_rows = "cancelled" if batch.state == BatchState.CANCELLED else "waiting"
+    states[without_rows] += batch.total - batch.cursor
+    for state in JobState.values:
+        yield from _differs(f"The number of {state} jobs", batch.counts[state], states[state])
+    unprepared = batch.jobs.filter(state=JobState.WAITING, needs_hook=True).count()
+    yield from _differs("The number of unprepared jobs", batch.unprepared, unprepared)
+    if batch.closed:
+        yield from _differs("The total", batch.total, batch.plan.recipe.total)
+        yield from _differs("Having ended", batch.has_ended, batch.done == batch.total)
+
+
+def _attempts(batch: Batch) -> Iterator[str]:
+    live = Exists(Attempt.objects.filter(job=OuterRef("pk"), state=AttemptState.RUNNING))
+    jobs: QuerySet[Job] = batch.jobs.all()
+    running, succeeded = {"state": JobState.RUNNING}, {"state": JobState.SUCCEEDED}
+    yield from _any("running jobs have no live attempt", jobs.filter(~live, **running))
+    yield from _any(
+        "jobs that do not run have a live attempt", jobs.filter(live).exclude(**running)
+    )
+    with_result = jobs.filter(accepted__state=AttemptState.ACCEPTED, accepted__job=F("pk"))
+    yield from _differs("The number of accepted results", batch.succeeded, with_result.count())
+    yield from _any("unsuccessful jobs have a result", with_result.exclude(**succeeded))
+    in_sequence = jobs.exclude(sequence=None).values("sequence").distinct().count()
+    yield from _differs("The number of ended jobs", batch.succeeded + batch.failed, in_sequence)
+
+
+def _produced(batch: Batch) -> Iterator[str]:
+    outputs, kind = Output.objects.filter(attempt__job__batch=batch), OutputKind.OUTPUT
+    added = PackageFile.objects.filter(package__batch=batch, charged=True)
+    yield from _differs("The outputs' size", batch.output_bytes, _total(outputs.filter(kind=kind)))
+    yield from _differs("The logs' size", batch.log_bytes, _total(outputs.exclude(kind=kind)))
+    yield from _differs("The packages' size", batch.package_bytes, _total(added))
+
+
+def _packages(batch: Batch) -> Iterator[str]:
+    packaged, last = 0, 0
+    for package in batch.packages.all():
+        span = results.ended(batch, after=package.after, through=package.through)
+        held = span.exclude(accepted=None).count()
+        yield from _differs(f"The number of jobs in package {package.number}", package.jobs, held)
+        if package.after < last:
+            yield f"Package {package.number} overlaps the one before."
+        packaged, last = packaged + held, package.through
+    due = results.ended(batch, through=batch.packaged).exclude(accepted=None).count()
+    yield from _differs("The number of packaged results", due, packaged)
+
+
+def _ledger(ledger: Ledger) -> Iterator[str]:
+    submitter = ledger.submitter
+    inputs = InputFile.objects.filter(submitter=submitter)
+    produced = sum(batch.produced_bytes for batch in submitter.batches.all())
+    reserved = _total(Upload.objects.filter(submitter=submitter), "reserved_bytes")
+    itemised = sum(item.bytes for item in usage.itemise(submitter))
+    yield from _differs("The bytes stored", ledger.stored_bytes, _total(inputs) + produced)
+    yield from _differs("The bytes reserved", ledger.reserved_bytes, reserved)
+    yield from _differs("The sum of the usage rows", itemised, ledger.used_bytes)
+    yield from _any("input files have no holder", inputs.filter(holds=None, uploads=None))
+
+
+def _contents(read_files: bool) -> Iterator[str]:
+    for model in (InputFile, AppFile, Output, PackageFile):
+        rows = model._default_manager.all()
+        for content in (rows if read_files else rows.exclude(blob=None)).iterator():
+            fault = _content_fault(content, read_files)
+            if fault and rows.filter(pk=content.pk).exists():
+                yield f"{model.__name__} {content.pk} ({content.sha256}) {fault}."
+
+
+def _content_fault(content: Content, read: bool) -> str:
+    if content.blob_id:
+        name = storage_name(content.blob_id)
+        if not default_storage.exists(name) or default_storage.size(name) != content.size:
+            return "is missing from storage, or has the wrong size"
+    if read and any(
+        getattr(content, k) != v for k, v in Checksums(content.chunks()).fields().items()
+    ):
+        return "does not match its checksums"
+    return ""

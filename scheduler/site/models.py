@@ -1,0 +1,76 @@
+from datetime import datetime
+
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+
+class SiteSettings(models.Model):
+    """The one row of settings that admins change while the site runs."""
+
+    default_quota_bytes = models.PositiveBigIntegerField(
+        _("quota of a new account"), default=10_000_000_000
+    )
+    max_output_bytes = models.PositiveBigIntegerField(
+        _("output of one job"),
+        default=5_000_000_000,
+        help_text=_("A job whose outputs are larger fails."),
+    )
+    max_log_bytes = models.PositiveBigIntegerField(
+        _("each log of one job"),
+        default=128_000_000,
+        validators=[MinValueValidator(1000)],
+        help_text=_("Of a longer log, the end is kept."),
+    )
+    package_hour = models.PositiveSmallIntegerField(
+        _("hour of the daily packaging"),
+        default=6,
+        validators=[MaxValueValidator(23)],
+        help_text=_("From 0 to 23, in the site's time zone."),
+    )
+    retention_days = models.PositiveSmallIntegerField(
+        _("days to keep a finished batch"),
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(1)],
+        help_text=_("Leave empty to keep batches until their submitters delete them."),
+    )
+
+    class Meta:
+        verbose_name = verbose_name_plural = _("site settings")
+
+    def __str__(self) -> str:
+        return str(_("Site settings"))
+
+    @classmethod
+    def load(cls) -> "SiteSettings":
+        return cls.objects.get_or_create(pk=1)[0]
+
+
+class Milestone(models.Model):
+    """When a piece of periodic work last happened."""
+
+    name = models.CharField(primary_key=True, max_length=40)
+    at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.name
+
+    @classmethod
+    def last(cls, name: str) -> datetime | None:
+        return cls.objects.filter(name=name).values_list("at", flat=True).first()
+
+    @classmethod
+    def mark(cls, name: str, at: datetime) -> None:
+        cls.objects.update_or_create(name=name, defaults={"at": at})
+
+
+class Lease(models.Model):
+    """A task that is queued (no holder yet) or running. It lapses if its worker dies."""
+
+    key = models.CharField(primary_key=True, max_length=100)
+    holder = models.CharField(max_length=32, blank=True)
+    expires_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.key

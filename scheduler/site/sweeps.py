@@ -1,0 +1,48 @@
+"""The periodic work that finds whatever is unfinished, whatever became of its task."""
+
+from datetime import datetime
+
+from django.contrib.sessions.models import Session
+from django.db.models import F, Q, QuerySet
+
+from scheduler.batches import jobs, retention
+from scheduler.batches.models import Batch, BatchState
+from scheduler.dispatch import silence
+from scheduler.files import disk, storage, uploads
+from scheduler.packages import daily
+from scheduler.site import background
+from scheduler.site.models import Lease
+from scheduler.submitters import quota
+
+
+def unfinished(now: datetime) -> dict[str, QuerySet[Batch]]:
+    """For each task that works on a batch, the batches that need it."""
+    visible = Batch.objects.visible()
+    running_low = Q(cursor__lt=F("total"), ready_count__lt=jobs.WINDOW)
+    return {
+        "prepare": visible.filter(state=BatchState.PREPARING),
+        "prepare_jobs": visible.active().filter(Q(unprepared__gt=0) | running_low, hooks_jobs=True),
+        "package": visible.filter(package_due=True),
+        "purge": Batch.objects.filter(purge_at__lte=now),
+    }
+
+
+def sweep(now: datetime) -> None:
+    """Every few seconds."""
+    silence.sweep(now)
+    quota.review()
+    for task, batches in unfinished(now).items():
+        for pk in list(batches.values_list("pk", flat=True)):
+            background.schedule(task, pk)
+
+
+def tidy(now: datetime) -> None:
+    """Every minute."""
+    if daily.is_due(now):
+        background.schedule("package_daily")
+    retention.enforce(now)
+    uploads.remove_abandoned(now)
+    storage.collect_garbage(now)
+    disk.remove_stale_scratch(now)
+    Lease.objects.filter(expires_at__lte=now).delete()
+    Session.objects.filter(expire_date__lte=now).delete()

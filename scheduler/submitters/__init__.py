@@ -1,0 +1,1 @@
+"""Accounts, their tokens, their disk quota and what they are told."""

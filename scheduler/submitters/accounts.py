@@ -1,0 +1,60 @@
+"""Making accounts, and knowing a script by its token."""
+
+from datetime import timedelta
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from scheduler.errors import Conflict, Refusal
+from scheduler.submitters.models import ApiToken, Submitter
+
+
+@transaction.atomic
+def create(
+    username: str,
+    password: str,
+    *,
+    admin: bool = False,
+    scripts: bool = False,
+    quota_bytes: int | None = None,
+    share: float = 1,
+    email: str = "",
+) -> Submitter:
+    if Submitter.objects.filter(username__iexact=username).exists():
+        text = _("There is already an account called “%(name)s”. Choose another name.")
+        raise Conflict("duplicate_name", text, name=username)
+    submitter = Submitter(
+        username=username,
+        email=email,
+        is_staff=admin,
+        is_superuser=admin,
+        scripts=scripts,
+        share=share,
+    )
+    if quota_bytes is not None:
+        submitter.quota_bytes = quota_bytes
+    submitter.set_password(password)
+    try:
+        submitter.full_clean()
+    except ValidationError as error:
+        field, [problem, *_others] = next(iter(error.message_dict.items()))
+        raise Refusal("invalid", "%(key)s: %(problem)s", key=field, problem=problem) from error
+    submitter.save()
+    return submitter
+
+
+def issue_token(submitter: Submitter, name: str) -> str:
+    """Make an API token and return its secret, which cannot be read again."""
+    return ApiToken.issue(submitter=submitter, name=name)[1]
+
+
+def token_for(secret: str) -> ApiToken | None:
+    tokens = ApiToken.matching(secret).filter(submitter__is_active=True)
+    token = tokens.select_related("submitter").first()
+    now = timezone.now()
+    # To the hour, so that a script which polls does not write each time.
+    if token and (not token.last_used_at or token.last_used_at < now - timedelta(hours=1)):
+        ApiToken.objects.filter(pk=token.pk).update(last_used_at=now)
+    return token

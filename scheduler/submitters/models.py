@@ -1,0 +1,111 @@
+from typing import Any
+
+from django.contrib.auth.models import AbstractUser
+from django.core.validators import MinValueValidator
+from django.db import models, transaction
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from scheduler.credentials import Credential
+from scheduler.site.models import SiteSettings
+
+
+class Submitter(AbstractUser):
+    quota_bytes = models.PositiveBigIntegerField(_("disk quota"), blank=True)
+    share = models.FloatField(_("share"), default=1, validators=[MinValueValidator(0.001)])
+    scripts = models.BooleanField(
+        _("may run their own commands"),
+        default=False,
+        help_text=_("Otherwise they can only use the installed apps. Admins always may."),
+    )
+
+    class Meta:
+        verbose_name = _("submitter")
+        verbose_name_plural = _("submitters")
+
+    @property
+    def may_run_scripts(self) -> bool:
+        return self.scripts or self.is_superuser
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        if not self._state.adding:
+            return super().save(*args, **kwargs)
+        with transaction.atomic():
+            if self.quota_bytes is None:
+                self.quota_bytes = SiteSettings.load().default_quota_bytes
+            super().save(*args, **kwargs)
+            Ledger.objects.create(submitter=self)
+        return None
+
+
+class Ledger(models.Model):
+    """A submitter's running totals, kept apart so that saving an account cannot undo them.
+
+    Its row lock also guards the submitter's input files and uploads.
+    """
+
+    submitter = models.OneToOneField(Submitter, models.CASCADE, related_name="ledger")
+    stored_bytes = models.PositiveBigIntegerField(default=0)
+    reserved_bytes = models.PositiveBigIntegerField(default=0)
+    told_percent = models.PositiveSmallIntegerField(default=0)
+    turn = models.BigIntegerField(default=0)
+
+    def __str__(self) -> str:
+        return f"ledger of {self.submitter_id}"
+
+    @property
+    def used_bytes(self) -> int:
+        return self.stored_bytes + self.reserved_bytes
+
+    @property
+    def room_bytes(self) -> int:
+        return max(self.submitter.quota_bytes - self.used_bytes, 0)
+
+    @property
+    def is_full(self) -> bool:
+        return self.stored_bytes >= self.submitter.quota_bytes
+
+
+class ApiToken(Credential):
+    PREFIX = "byt"
+
+    submitter = models.ForeignKey(
+        Submitter, models.CASCADE, related_name="tokens", verbose_name=_("submitter")
+    )
+    name = models.CharField(_("name"), max_length=100)
+    last_used_at = models.DateTimeField(_("last used"), null=True, editable=False)
+
+    class Meta:
+        verbose_name = _("API token")
+        verbose_name_plural = _("API tokens")
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Notice(models.Model):
+    """Something that a submitter is told, as a code with values. The portal words it."""
+
+    class Code(models.TextChoices):
+        QUOTA_WARNING = "quota_warning"  # used_bytes, quota_bytes
+        QUOTA_FULL = "quota_full"  # used_bytes, quota_bytes
+        BATCH_FINISHED = "batch_finished"  # batch, name, succeeded, failed
+        BATCH_REJECTED = "batch_rejected"  # batch, name, reason
+        BATCH_EXPIRING = "batch_expiring"  # batch, name, expires_at
+        BATCH_EXPIRED = "batch_expired"  # batch, name
+        NEW_PACKAGES = "new_packages"  # packages: each with batch, name, number, jobs, size
+
+    submitter = models.ForeignKey(Submitter, models.CASCADE, related_name="notices")
+    code = models.CharField(max_length=40, choices=Code)
+    values = models.JSONField(default=dict)
+    created_at = models.DateTimeField(default=timezone.now)
+    read = models.BooleanField(default=False)
+    mailed = models.BooleanField(default=False)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["id"], condition=models.Q(mailed=False), name="notice_to_mail")
+        ]
+
+    def __str__(self) -> str:
+        return self.code

@@ -1,0 +1,77 @@
+"""What a submitter is charged for, item by item."""
+
+from dataclasses import dataclass
+
+from django.db.models import Exists, OuterRef, Sum
+
+from scheduler.batches.models import Batch, BatchFile
+from scheduler.files.models import Upload
+from scheduler.submitters.models import Submitter
+
+
+@dataclass
+class Item:
+    """A batch or an upload. A file with several holders counts under the oldest of them."""
+
+    kind: str
+    id: str
+    name: str
+    input_bytes: int = 0
+    output_bytes: int = 0
+    log_bytes: int = 0
+    package_bytes: int = 0
+    upload_bytes: int = 0
+    frees_bytes: int = 0
+
+    @property
+    def bytes(self) -> int:
+        produced = self.output_bytes + self.log_bytes + self.package_bytes
+        return self.input_bytes + produced + self.upload_bytes
+
+
+def itemise(submitter: Submitter) -> list[Item]:
+    """The items, largest first. They add up to the ledger's ``used_bytes``."""
+    items = [*_batches(submitter), *_uploads(submitter)]
+    return sorted(items, key=lambda item: -item.bytes)
+
+
+def _batches(submitter: Submitter) -> list[Item]:
+    holds = BatchFile.objects.filter(file=OuterRef("file"))
+    oldest = ~Exists(holds.filter(batch__lt=OuterRef("batch")))
+    alone = ~Exists(holds.exclude(batch=OuterRef("batch")))
+    alone_with_no_upload = alone & ~Exists(Upload.objects.filter(file=OuterRef("file")))
+    inputs = {
+        row["batch"]: (row["charged"], row["freed"])
+        for row in BatchFile.objects.filter(batch__submitter=submitter)
+        .values("batch")
+        .annotate(
+            charged=Sum("file__size", filter=oldest, default=0),
+            freed=Sum("file__size", filter=alone_with_no_upload, default=0),
+        )
+    }
+    items = []
+    for batch in Batch.objects.filter(submitter=submitter).defer("prepared").order_by("pk"):
+        charged, freed = inputs.get(batch.pk, (0, 0))
+        if not batch.purge_at or charged:
+            produced = (batch.output_bytes, batch.log_bytes, batch.package_bytes)
+            frees = freed + batch.produced_bytes
+            items.append(Item("batch", str(batch.pk), batch.name, charged, *produced, 0, frees))
+    return items
+
+
+def _uploads(submitter: Submitter) -> list[Item]:
+    twins = Upload.objects.filter(file=OuterRef("file"))
+    uploads = Upload.objects.filter(submitter=submitter).annotate(
+        in_batch=Exists(BatchFile.objects.filter(file=OuterRef("file"))),
+        has_twin=Exists(twins.exclude(pk=OuterRef("pk"))),
+        follows_twin=Exists(twins.filter(pk__lt=OuterRef("pk"))),
+    )
+    items = []
+    for upload in uploads.order_by("expires_at"):
+        stored = upload.length if upload.file_id and not upload.in_batch else 0
+        charged = upload.reserved_bytes + (0 if upload.follows_twin else stored)
+        frees = upload.reserved_bytes + (0 if upload.has_twin else stored)
+        items.append(
+            Item("upload", str(upload.pk), upload.name, upload_bytes=charged, frees_bytes=frees)
+        )
+    return items

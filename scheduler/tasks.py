@@ -1,0 +1,58 @@
+"""Celery's tasks. Each can be lost or repeated: the database says whether it has work to do."""
+
+import contextlib
+from collections.abc import Callable
+
+from celery import shared_task
+from django.utils import timezone
+
+from scheduler.batches import deleting, job_hooks, preparing
+from scheduler.batches.models import Batch
+from scheduler.errors import NotFound
+from scheduler.packages import building, daily
+from scheduler.site import background, sweeps
+
+
+def _work_on(task: str, pk: int, action: Callable[[Batch, Callable[[], None]], object]) -> None:
+    with background.claimed(task, pk) as claim, contextlib.suppress(NotFound):
+        if claim and (batch := sweeps.unfinished(timezone.now())[task].filter(pk=pk).first()):
+            action(batch, claim.renew)
+
+
+@shared_task
+def prepare(pk: int) -> None:
+    _work_on("prepare", pk, preparing.prepare)
+
+
+@shared_task
+def prepare_jobs(pk: int) -> None:
+    _work_on("prepare_jobs", pk, job_hooks.prepare_jobs)
+
+
+@shared_task
+def package(pk: int) -> None:
+    _work_on("package", pk, building.build)
+
+
+@shared_task
+def purge(pk: int) -> None:
+    _work_on("purge", pk, deleting.purge)
+
+
+@shared_task
+def package_daily() -> None:
+    with background.claimed("package_daily") as claim:
+        if claim and daily.is_due(timezone.now()):
+            daily.run(timezone.now(), claim.renew)
+
+
+@shared_task
+def sweep() -> None:
+    sweeps.sweep(timezone.now())
+
+
+@shared_task
+def tidy() -> None:
+    with background.claimed("tidy") as claim:
+        if claim:
+            sweeps.tidy(timezone.now())
