@@ -1,0 +1,1 @@
+"""What scripts see: the REST API."""

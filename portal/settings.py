@@ -1,0 +1,228 @@
+"""Settings, all taken from the environment. docs/administering.md lists the variables."""
+
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import django_stubs_ext
+import environ
+import platformdirs
+
+from batchyard.units import parse_duration, parse_size
+from batchyard.version import __version__
+from portal import data_folder
+
+django_stubs_ext.monkeypatch()
+env = environ.Env()
+PORTAL_DIR = Path(__file__).resolve().parent
+
+DATA_DIR = data_folder.prepare(
+    Path(env.str("BATCHYARD_DATA", "") or platformdirs.user_data_dir("batchyard-server"))
+)
+INCOMING_DIR = DATA_DIR / "incoming"
+MIN_FREE_DISK_BYTES = parse_size(env.str("BATCHYARD_MIN_FREE_DISK", "200MB"))
+HOST_LEASE_SECONDS = parse_duration(env.str("BATCHYARD_HOST_LEASE", "60s"))
+WEB_THREADS = env.int("BATCHYARD_WEB_THREADS", 48)
+
+# The site
+
+DEBUG = env.bool("BATCHYARD_DEBUG", False)
+SECRET_KEY = env.str("BATCHYARD_SECRET_KEY", "") or data_folder.secret(DATA_DIR / "secret-key")
+SITE_URL = env.str("BATCHYARD_SITE_URL", "").rstrip("/")
+# Links in mail come from SITE_URL, never from a request, so any name may reach an unnamed site.
+ALLOWED_HOSTS = [urlsplit(SITE_URL).hostname, "localhost", "127.0.0.1"] if SITE_URL else ["*"]
+CSRF_TRUSTED_ORIGINS = [SITE_URL] if SITE_URL else []
+if SITE_URL.startswith("https:"):
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+
+ROOT_URLCONF = "portal.urls"
+WSGI_APPLICATION = "portal.wsgi.application"
+INSTALLED_APPS = [
+    "modeltranslation",
+    "portal",
+    "submit_api",
+    "scheduler.config.SchedulerConfig",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django_bootstrap5",
+    "django_htmx",
+    "django_include_bootstrap",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+    "rest_framework",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.locale.LocaleMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+]
+
+# Accounts
+
+AUTH_USER_MODEL = "scheduler.Submitter"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
+LOGIN_REDIRECT_URL = "batch-list"
+
+# Database and files
+
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+DATABASES: dict[str, dict[str, Any]]
+if env.str("DATABASE_URL", ""):
+    DATABASES = {"default": env.db_url("DATABASE_URL")}
+    DATABASES["default"]["CONN_HEALTH_CHECKS"] = True
+    DATABASES["default"].setdefault("OPTIONS", {})["pool"] = {"min_size": 1, "max_size": 16}
+else:
+    DATABASES = {
+        "default": {
+            "ENGINE": "scheduler.database.sqlite",
+            "NAME": DATA_DIR / "batchyard.sqlite3",
+            "CONN_MAX_AGE": None,
+            "OPTIONS": {
+                "transaction_mode": "IMMEDIATE",
+                "timeout": 60,
+                "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+            },
+        }
+    }
+
+STORAGES = {
+    "default": {
+        "BACKEND": "scheduler.files.storage.DurableStorage",
+        "OPTIONS": {"location": DATA_DIR / "files"},
+    },
+    "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
+}
+# A view that takes files installs a handler that reserves quota. Any other view drops them.
+FILE_UPLOAD_HANDLERS: list[str] = []
+DATA_UPLOAD_MAX_MEMORY_SIZE = 64 * 1024 * 1024
+DATA_UPLOAD_MAX_NUMBER_FIELDS = DATA_UPLOAD_MAX_NUMBER_FILES = 200_000
+
+# Background work. Whatever may run a hook has a queue of its own, and never delays the sweep.
+
+CELERY_BROKER_URL = env.str("REDIS_URL", "") or "filesystem://"
+CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any] = {"max_retries": 0}
+if not env.str("REDIS_URL", ""):
+    CELERY_BROKER_TRANSPORT_OPTIONS = {
+        "data_folder_in": str(DATA_DIR / "queue"),
+        "data_folder_out": str(DATA_DIR / "queue"),
+        "control_folder": str(DATA_DIR / "queue-control"),
+        "polling_interval": 0.1,
+    }
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_TASK_DEFAULT_QUEUE = "hooks"
+CELERY_TASK_ROUTES = {
+    task: {"queue": "quick"}
+    for task in ("scheduler.tasks.sweep", "scheduler.tasks.tidy", "portal.tasks.send_mail")
+}
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_TASK_PUBLISH_RETRY = False
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+CELERY_WORKER_PREFETCH_MULTIPLIER = 1
+CELERY_BEAT_SCHEDULE_FILENAME = str(DATA_DIR / "beat-schedule")
+CELERY_BEAT_SCHEDULE = {
+    task: {"task": task, "schedule": seconds, "options": {"expires": 5 * seconds}}
+    for task, seconds in [
+        ("scheduler.tasks.sweep", 2),
+        ("scheduler.tasks.tidy", 60),
+        ("portal.tasks.send_mail", 15),
+    ]
+}
+
+# Mail
+
+SENDS_MAIL = bool(env.str("EMAIL_URL", ""))
+vars().update(env.email_url("EMAIL_URL") if SENDS_MAIL else {})
+DEFAULT_FROM_EMAIL = env.str("BATCHYARD_MAIL_FROM", "batchyard@localhost")
+EMAIL_TIMEOUT = 30
+
+# Pages
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        # A wheel carries the templates inside portal/, where APP_DIRS finds them.
+        "DIRS": [PORTAL_DIR.parent / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.template.context_processors.i18n",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True
+BOOTSTRAP5 = {
+    "css_url": f"{STATIC_URL}css/bootstrap.min.css",
+    "javascript_url": f"{STATIC_URL}js/bootstrap.bundle.min.js",
+}
+
+LANGUAGE_CODE = "en"
+LANGUAGES = [("en", "English")]
+# Each of these has its columns in the database, so changing the list takes a migration.
+MODELTRANSLATION_LANGUAGES = ("en", "de", "fr", "es", "pl", "zh-hans", "ar")
+TIME_ZONE = env.str("BATCHYARD_TIME_ZONE", "UTC")
+USE_TZ = True
+
+# The APIs
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [
+        "submit_api.authentication.TokenAuthentication",
+        "rest_framework.authentication.SessionAuthentication",
+    ],
+    "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "scheduler.http.negotiation.AlwaysAnswer",
+    "DEFAULT_PAGINATION_CLASS": "submit_api.pagination.NewestFirst",
+    "DEFAULT_SCHEMA_CLASS": "scheduler.http.schema.Schema",
+    "EXCEPTION_HANDLER": "scheduler.http.problems.handle",
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Batchyard",
+    "VERSION": __version__,
+    "OAS_VERSION": "3.1.0",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "COMPONENT_SPLIT_REQUEST": True,
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+    "SWAGGER_UI_SETTINGS": {"validatorUrl": None},
+    "ENUM_NAME_OVERRIDES": {
+        "BatchState": "scheduler.batches.models.BatchState",
+        "JobState": "scheduler.batches.models.JobState",
+        "AttemptState": "scheduler.dispatch.models.AttemptState",
+        "Pool": "scheduler.hosts.models.Pool",
+        "OutputKind": "scheduler.dispatch.models.OutputKind",
+    },
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": env.str("BATCHYARD_LOG_LEVEL", "WARNING")},
+    # Refused requests are answered, not logged.
+    "loggers": {"django": {"handlers": []}, "django.request": {"level": "ERROR"}},
+}

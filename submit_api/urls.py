@@ -1,0 +1,45 @@
+from django.contrib.auth.decorators import login_not_required
+from django.urls import URLPattern, URLResolver, include, path, re_path
+from django.views.decorators.csrf import csrf_exempt
+from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSplitView
+
+from scheduler.batches import control
+from submit_api.views import batches, results, site, uploads
+
+app_name = "api"
+
+_batch = [
+    path("", batches.BatchDetail.as_view(), name="batch"),
+    path("pause/", batches.BatchAction.as_view(act=control.pause), name="batch-pause"),
+    path("resume/", batches.BatchAction.as_view(act=control.resume), name="batch-resume"),
+    path("cancel/", batches.BatchAction.as_view(act=control.cancel), name="batch-cancel"),
+    path("retry/", batches.BatchAction.as_view(act=control.retry), name="batch-retry"),
+    path("keep/", batches.Keep.as_view(), name="batch-keep"),
+    path("jobs/", results.JobList.as_view(), name="jobs"),
+    path("jobs/<str:name>/", results.JobDetail.as_view(), name="job"),
+    path("results/", results.ResultList.as_view(), name="results"),
+    path("files/<int:file>/", results.File.as_view(), name="batch-file"),
+    path("outputs.zip", results.OutputsZip.as_view(), name="outputs-zip"),
+    path("results.csv", results.ResultsCsv.as_view(), name="results-csv"),
+    path("packages/", results.PackageList.as_view(), name="packages"),
+    path("packages/<int:number>.zip", results.PackageZip.as_view(), name="package-zip"),
+]
+_routes: list[URLPattern | URLResolver] = [
+    path("me/", site.Me.as_view(), name="me"),
+    path("apps/", site.AppList.as_view(), name="apps"),
+    path("apps/<slug:name>/", site.AppDetail.as_view(), name="app"),
+    path("hosts/", site.HostList.as_view(), name="hosts"),
+    path("uploads/", uploads.UploadList.as_view(), name="uploads"),
+    path("uploads/<uuid:id>", uploads.UploadDetail.as_view(), name="upload"),
+    path("batches/", batches.BatchList.as_view(), name="batches"),
+    path("batches/preview/", batches.Preview.as_view(), name="preview"),
+    path("batches/<int:id>/", include(_batch)),
+]
+_schema = SpectacularJSONAPIView.as_view(patterns=[path("api/v1/", include(_routes))])
+
+urlpatterns = [
+    *_routes,
+    path("schema/", _schema, name="schema"),
+    path("docs/", SpectacularSwaggerSplitView.as_view(url_name="api:schema"), name="docs"),
+    re_path("", csrf_exempt(login_not_required(site.no_such_route)), name="no-such-route"),
+]

@@ -1,0 +1,1 @@
+"""Each view parses, authorises, and calls one action of `scheduler`."""

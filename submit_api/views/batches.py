@@ -1,0 +1,106 @@
+"""Submitting batches, and acting on them."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponseBase
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import serializers as s
+from rest_framework.generics import ListAPIView
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from scheduler.batches import control, deleting, submitting
+from scheduler.batches.models import Batch, BatchState
+from scheduler.batches.spec import Submission
+from scheduler.files import multipart
+from submit_api import parsing, serializers
+from submit_api.views.base import BatchView, SubmitterView
+
+
+class Receiving(SubmitterView):
+    """A view whose requests may carry files."""
+
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        with multipart.receiving(request) as self.reception:
+            return super().dispatch(request, *args, **kwargs)
+
+
+class BatchQuery(s.Serializer):
+    state = s.ChoiceField(BatchState.choices, required=False)
+
+
+class BatchList(Receiving, ListAPIView):
+    queryset = Batch.objects.none()
+    serializer_class = serializers.BatchSerializer
+
+    def get_queryset(self) -> QuerySet[Batch]:
+        return Batch.objects.owned_by(self.submitter).filter(**self.query(BatchQuery))
+
+    @extend_schema(parameters=[BatchQuery])
+    def get(self, request: Request) -> Response:
+        """Your batches, newest first."""
+        return self.list(request)
+
+    @extend_schema(
+        request=Submission,
+        parameters=[OpenApiParameter("Idempotency-Key", str, OpenApiParameter.HEADER)],
+        responses={201: serializers.BatchSerializer},
+    )
+    def post(self, request: Request) -> Response:
+        """Submit a batch. A request with the key of an earlier one gets the earlier batch."""
+        key = s.CharField(max_length=200, allow_blank=True).run_validation(
+            request.headers.get("Idempotency-Key", "")
+        )
+        batch = submitting.earlier(self.submitter, key) or submitting.submit(
+            self.reception.intake, parsing.submission(request), idempotency_key=key
+        )
+        location = request.build_absolute_uri(f"{batch.pk}/")
+        return Response(self.get_serializer(batch).data, 201, headers={"Location": location})
+
+
+class Preview(Receiving):
+    @extend_schema(request=Submission, responses=serializers.PreviewSerializer)
+    def post(self, request: Request) -> Response:
+        """What submitting the same body would do. Nothing is stored."""
+        preview = submitting.preview(self.reception.intake, parsing.submission(request))
+        return Response(serializers.PreviewSerializer(preview).data)
+
+
+class BatchDetail(BatchView):
+    serializer_class = serializers.BatchSerializer
+
+    def get(self, request: Request, id: int) -> Response:
+        return Response(self.get_serializer(self.batch).data)
+
+    def delete(self, request: Request, id: int) -> Response:
+        """Delete the batch, in any state, and free its files."""
+        deleting.delete(self.batch)
+        return Response(status=204)
+
+
+class BatchAction(BatchView):
+    serializer_class = serializers.BatchSerializer
+    act: Callable[..., object] = control.pause
+
+    @extend_schema(request=None)
+    def post(self, request: Request, id: int) -> Response:
+        self.act(self.batch, actor=self.submitter)
+        return Response(self.get_serializer(self.batch).data)
+
+
+class KeepSerializer(s.Serializer):
+    keep = s.BooleanField(default=True)
+
+
+class Keep(BatchView):
+    serializer_class = serializers.BatchSerializer
+
+    @extend_schema(request=KeepSerializer)
+    def post(self, request: Request, id: int) -> Response:
+        """Exempt the batch from expiry, or let it expire again."""
+        batch, wish = self.batch, KeepSerializer(data=request.data)
+        wish.is_valid(raise_exception=True)
+        control.keep(batch, wish.validated_data["keep"])
+        return Response(self.get_serializer(batch).data)

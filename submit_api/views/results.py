@@ -1,0 +1,121 @@
+"""A batch's jobs, and what they produced."""
+
+from django.db.models import QuerySet
+from django.http import Http404, HttpResponseBase
+from django.shortcuts import get_object_or_404
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema, inline_serializer
+from rest_framework import serializers as s
+from rest_framework.generics import ListAPIView
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from scheduler.batches import jobs
+from scheduler.batches.models import JobState
+from scheduler.http import downloads
+from scheduler.packages import building, results
+from scheduler.packages.models import Package
+from submit_api import pagination, serializers
+from submit_api.views.base import BatchView
+
+PAGE = 500
+_ZIP = {(200, "application/zip"): OpenApiTypes.BINARY}
+
+
+def _page_of(item: type[s.Serializer]) -> s.Serializer:
+    fields = {"next": s.URLField(allow_null=True), "results": item(many=True)}
+    return inline_serializer(item.__name__.replace("Serializer", "Page"), fields)
+
+
+class JobQuery(s.Serializer):
+    state = s.ChoiceField(JobState.choices, required=False)
+    cursor = s.IntegerField(source="start", min_value=0, max_value=2**31 - 1, default=0)
+
+
+class JobList(BatchView):
+    @extend_schema(
+        "batches_jobs_list", parameters=[JobQuery], responses=_page_of(serializers.JobSerializer)
+    )
+    def get(self, request: Request, id: int) -> Response:
+        """The batch's jobs in order."""
+        found = jobs.page(self.batch, size=PAGE + 1, **self.query(JobQuery))
+        data = serializers.JobSerializer(found[:PAGE], many=True).data
+        return pagination.page(request, data, cursor=found[PAGE].index if found[PAGE:] else None)
+
+
+class JobDetail(BatchView):
+    @extend_schema(responses=serializers.JobDetailSerializer)
+    def get(self, request: Request, id: int, name: str) -> Response:
+        """A job, with its attempts and their files."""
+        if not (job := jobs.named(self.batch, name)):
+            raise Http404
+        context = {"request": request, "batch": self.batch, "files": results.files_of(job.tries)}
+        return Response(serializers.JobDetailSerializer(job, context=context).data)
+
+
+class ResultQuery(s.Serializer):
+    after = s.IntegerField(min_value=0, max_value=2**62, default=0)
+    content = s.BooleanField(default=False)
+
+
+class ResultList(BatchView):
+    @extend_schema(parameters=[ResultQuery], responses=_page_of(serializers.ResultSerializer))
+    def get(self, request: Request, id: int) -> Response:
+        """The jobs that have succeeded or failed, in the order in which they ended."""
+        query = self.query(ResultQuery)
+        found = results.feed(self.batch, after=query["after"], size=PAGE)
+        files = results.files_of(filter(None, (job.last_attempt for job in found)))
+        contents = results.small_contents(files.values()) if query["content"] else {}
+        context = {"request": request, "batch": self.batch, "files": files, "contents": contents}
+        data = serializers.ResultSerializer(found, many=True, context=context).data
+        return pagination.page(
+            request, data, after=found[-1].sequence if found[PAGE - 1 :] else None
+        )
+
+
+class File(BatchView):
+    @extend_schema(responses={(200, downloads.BYTES): OpenApiTypes.BINARY})
+    def get(self, request: Request, id: int, file: int) -> HttpResponseBase:
+        """An output or a log. Range is honoured."""
+        return downloads.output(request, get_object_or_404(results.outputs_of(self.batch), pk=file))
+
+
+class ZipQuery(s.Serializer):
+    logs = s.BooleanField(default=False)
+
+
+class OutputsZip(BatchView):
+    @extend_schema(parameters=[ZipQuery], responses=_ZIP)
+    def get(self, request: Request, id: int) -> HttpResponseBase:
+        """Every output so far."""
+        return downloads.everything(request, self.batch, **self.query(ZipQuery))
+
+
+class ResultsCsv(BatchView):
+    @extend_schema(responses={(200, "text/csv"): OpenApiTypes.STR})
+    def get(self, request: Request, id: int) -> HttpResponseBase:
+        """One row for each job."""
+        return downloads.results_table(request, self.batch, for_excel=False)
+
+
+class PackageList(BatchView, ListAPIView):
+    queryset = Package.objects.none()
+    serializer_class = serializers.PackageSerializer
+    pagination_class = pagination.OldestFirst
+
+    def get_queryset(self) -> QuerySet[Package]:
+        return self.batch.packages.all()
+
+    @extend_schema(
+        request=None, responses={202: inline_serializer("Packaging", {"due": s.BooleanField()})}
+    )
+    def post(self, request: Request, id: int) -> Response:
+        """Package what is new. ``due`` is false if nothing is."""
+        return Response({"due": building.request(self.batch)}, 202)
+
+
+class PackageZip(BatchView):
+    @extend_schema(responses=_ZIP)
+    def get(self, request: Request, id: int, number: int) -> HttpResponseBase:
+        """A package. Range is honoured."""
+        return downloads.package(request, get_object_or_404(self.batch.packages, number=number))

@@ -1,0 +1,130 @@
+"""tus 1.0, with its creation, expiration and termination extensions."""
+
+import base64
+from typing import Any
+from uuid import UUID
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from django.urls import reverse
+from django.utils.http import http_date
+from django.utils.translation import gettext as _
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework.exceptions import UnsupportedMediaType
+from rest_framework.request import Request
+
+from scheduler.errors import Refusal
+from scheduler.files import uploads
+from scheduler.files.models import Upload
+from scheduler.http import bodies
+from submit_api.views.base import SubmitterView
+
+VERSION = "1.0.0"
+BYTES = "application/offset+octet-stream"
+
+
+def _header(name: str, kind: type = int, *, required: bool = True) -> OpenApiParameter:
+    return OpenApiParameter(name, kind, OpenApiParameter.HEADER, required=required)
+
+
+_RESUMABLE = _header("Tus-Resumable", str)
+
+
+class WrongVersion(Refusal):
+    status = 412
+
+
+class TusView(SubmitterView):
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        if request.method != "OPTIONS" and request.headers.get("Tus-Resumable") != VERSION:
+            raise WrongVersion("wrong_version", _("Send the header “Tus-Resumable: 1.0.0”."))
+
+    @property
+    def default_response_headers(self) -> dict[str, str]:
+        return {"Tus-Resumable": VERSION, "Tus-Version": VERSION, "Cache-Control": "no-store"}
+
+    def options(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        headers = {
+            "Tus-Extension": "creation,expiration,termination",
+            "Tus-Max-Size": uploads.MAX_BYTES,
+        }
+        return HttpResponse(status=204, headers=headers)
+
+    def number(self, header: str) -> int:
+        value = self.request.headers.get(header, "")
+        if not (value.isascii() and value.isdecimal() and len(value) < 20):
+            text = _("The header %(header)s must be a number of bytes.")
+            raise Refusal("invalid", text, header=header)
+        return int(value)
+
+
+def _metadata(header: str) -> dict[str, str]:
+    pairs = (pair.strip().partition(" ") for pair in header.split(","))
+    try:
+        return {key: base64.b64decode(value).decode(errors="replace") for key, _s, value in pairs}
+    except ValueError as error:
+        raise Refusal("invalid", _("The values of Upload-Metadata must be base64.")) from error
+
+
+def _state(upload: Upload, offset: int) -> dict[str, Any]:
+    return {
+        "Upload-Offset": offset,
+        "Upload-Length": upload.length,
+        "Upload-Expires": http_date(upload.expires_at.timestamp()),
+    }
+
+
+class UploadList(TusView):
+    @extend_schema(
+        request=None,
+        parameters=[
+            _RESUMABLE,
+            _header("Upload-Length"),
+            _header("Upload-Metadata", str, required=False),
+        ],
+        responses={201: None},
+    )
+    def post(self, request: Request) -> HttpResponse:
+        """Reserve quota for an upload. Its address is in ``Location``."""
+        metadata = _metadata(request.headers.get("Upload-Metadata", ""))
+        upload = uploads.create(
+            self.submitter,
+            self.number("Upload-Length"),
+            name=metadata.get("filename", ""),
+            sha256=metadata.get("sha256", ""),
+        )
+        location = request.build_absolute_uri(reverse("api:upload", args=[upload.pk]))
+        return HttpResponse(status=201, headers={"Location": location} | _state(upload, 0))
+
+
+class UploadDetail(TusView):
+    def get_object(self) -> Upload:
+        return get_object_or_404(self.submitter.uploads, pk=self.kwargs["id"])
+
+    @extend_schema(parameters=[_RESUMABLE], responses={200: None})
+    def head(self, request: Request, id: UUID) -> HttpResponse:
+        """How much has arrived, in ``Upload-Offset``."""
+        upload = self.get_object()
+        return HttpResponse(headers=_state(upload, uploads.offset(upload)))
+
+    @extend_schema(
+        request={BYTES: OpenApiTypes.BINARY},
+        parameters=[_RESUMABLE, _header("Upload-Offset")],
+        responses={204: None},
+    )
+    def patch(self, request: Request, id: UUID) -> HttpResponse:
+        """Add bytes at ``Upload-Offset``."""
+        upload = self.get_object()
+        if request.content_type != BYTES:
+            raise UnsupportedMediaType(request.content_type)
+        start, length = self.number("Upload-Offset"), bodies.length(request)
+        offset = uploads.append(upload, start, length, bodies.chunks(request._request))
+        return HttpResponse(status=204, headers=_state(upload, offset))
+
+    @extend_schema(parameters=[_RESUMABLE], responses={204: None})
+    def delete(self, request: Request, id: UUID) -> HttpResponse:
+        """End the upload and free its quota."""
+        uploads.terminate(self.get_object())
+        return HttpResponse(status=204)

@@ -1,0 +1,44 @@
+"""The standing cast. Every test that has a database ends with the invariant checker."""
+
+import pytest
+from rest_framework.test import APIClient
+
+from scheduler.site import invariants
+from scheduler.submitters import accounts
+from tests import factories
+
+
+@pytest.fixture
+def site(request, db):
+    """The database, checked after the test unless that is marked ``breaks_invariants``."""
+    yield
+    if not request.node.get_closest_marker("breaks_invariants"):
+        assert invariants.violations(read_files=True) == []
+
+
+@pytest.fixture
+def submitter(site):
+    return factories.make_submitter("submitter")
+
+
+@pytest.fixture
+def outsider(site):
+    return factories.make_submitter("outsider")
+
+
+@pytest.fixture
+def admin(site):
+    return factories.make_submitter("admin", admin=True)
+
+
+@pytest.fixture
+def host(site):
+    return factories.FakeHost()
+
+
+@pytest.fixture
+def api(submitter):
+    """A REST client with the submitter's token."""
+    client = APIClient()
+    client.credentials(HTTP_AUTHORIZATION=f"Bearer {accounts.issue_token(submitter, 'tests')}")
+    return client
