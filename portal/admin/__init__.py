@@ -1,0 +1,11 @@
+"""Django's admin, for accounts, apps, hosts, everyone's batches and the site's settings."""
+
+from django.contrib import admin
+from django.utils.translation import gettext_lazy as _
+
+from portal.admin import apps, batches, hosts, settings, submitters
+
+__all__ = ["apps", "batches", "hosts", "settings", "submitters"]
+
+admin.site.site_header = admin.site.site_title = _("Batchyard administration")
+admin.site.index_title = _("Overview")

@@ -1,0 +1,46 @@
+"""Sending notices by email, where the site has a mail server and the account an address."""
+
+import logging
+import smtplib
+from collections.abc import Callable
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.core.mail import EmailMessage, get_connection
+
+from portal import notices
+from scheduler.submitters.models import Notice
+
+logger = logging.getLogger(__name__)
+
+STALE = timedelta(days=2)
+"""Older notices are not mailed, so setting up mail, or mending it, brings no flood."""
+
+
+def send_due(now: datetime, renew: Callable[[], None] = lambda: None) -> None:
+    """Mail what has not been mailed. If the mail server is down, it is all left for later."""
+    unmailed = Notice.objects.filter(mailed=False)
+    due = unmailed.filter(created_at__gt=now - STALE, submitter__is_active=True)
+    due = due.exclude(submitter__email="") if settings.SENDS_MAIL else due.none()
+    unmailed.filter(created_at__lte=now).exclude(pk__in=due).update(mailed=True)
+    if not (batch := list(due.select_related("submitter").order_by("pk")[:500])):
+        return
+    with get_connection() as connection:
+        for notice in batch:
+            try:
+                connection.send_messages([_message(notice)])
+            except (smtplib.SMTPRecipientsRefused, smtplib.SMTPDataError, ValueError) as error:
+                # One bad address must not hold up everyone else's mail.
+                logger.warning("Notice %s could not be mailed: %s", notice.pk, error)
+            unmailed.filter(pk=notice.pk).update(mailed=True)
+            renew()
+
+
+def _message(notice: Notice) -> EmailMessage:
+    link = f"\n\n{settings.SITE_URL}{notices.path(notice)}" if settings.SITE_URL else ""
+    return EmailMessage(
+        f"[Batchyard] {notices.subject(notice)}",
+        f"{notices.body(notice)}{link}\n",
+        to=[notice.submitter.email],
+        headers={"Auto-Submitted": "auto-generated"},
+    )
