@@ -1,0 +1,1 @@
+"""The pages. Each view parses, authorises, and calls one action of `scheduler`."""
