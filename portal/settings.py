@@ -22,6 +22,7 @@ DATA_DIR = data_folder.prepare(
 INCOMING_DIR = DATA_DIR / "incoming"
 MIN_FREE_DISK_BYTES = parse_size(env.str("BATCHYARD_MIN_FREE_DISK", "200MB"))
 HOST_LEASE_SECONDS = parse_duration(env.str("BATCHYARD_HOST_LEASE", "60s"))
+WEB_WORKERS = env.int("BATCHYARD_WEB_WORKERS", 2)
 WEB_THREADS = env.int("BATCHYARD_WEB_THREADS", 48)
 
 # The site
@@ -117,15 +118,22 @@ DATA_UPLOAD_MAX_NUMBER_FIELDS = DATA_UPLOAD_MAX_NUMBER_FILES = 200_000
 
 # Background work. Whatever may run a hook has a queue of its own, and never delays the sweep.
 
-CELERY_BROKER_URL = env.str("REDIS_URL", "") or "filesystem://"
-CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any] = {"max_retries": 0}
-if not env.str("REDIS_URL", ""):
+HOOK_THREADS = env.int("BATCHYARD_HOOK_THREADS", 12)
+CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any]
+if env.str("REDIS_URL", ""):
+    CELERY_BROKER_URL = env.str("REDIS_URL")
     CELERY_BROKER_TRANSPORT_OPTIONS = {
-        "data_folder_in": str(DATA_DIR / "queue"),
-        "data_folder_out": str(DATA_DIR / "queue"),
-        "control_folder": str(DATA_DIR / "queue-control"),
-        "polling_interval": 0.1,
+        "global_keyprefix": env.str("BATCHYARD_REDIS_PREFIX", "batchyard:"),
+        # A request does not wait for a Redis that is down: the sweep queues its task later.
+        "max_retries": 0,
+        "socket_connect_timeout": 1,
+        "socket_timeout": 2,
     }
+else:
+    CELERY_BROKER_URL = "localhost"  # Unused, but kombu warns without one.
+    CELERY_BROKER_TRANSPORT = "portal.serving.broker:Transport"
+    CELERY_BROKER_TRANSPORT_OPTIONS = {"folder": str(DATA_DIR / "queue")}
+CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_TASK_DEFAULT_QUEUE = "hooks"
 CELERY_TASK_ROUTES = {
@@ -136,7 +144,7 @@ CELERY_TASK_IGNORE_RESULT = True
 CELERY_TASK_PUBLISH_RETRY = False
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
-CELERY_BEAT_SCHEDULE_FILENAME = str(DATA_DIR / "beat-schedule")
+CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"  # In memory: the database knows what is due.
 CELERY_BEAT_SCHEDULE = {
     task: {"task": task, "schedule": seconds, "options": {"expires": 5 * seconds}}
     for task, seconds in [
