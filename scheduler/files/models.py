@@ -83,6 +83,7 @@ class Upload(models.Model):
     length = models.PositiveBigIntegerField(default=0)
     reserved_bytes = models.PositiveBigIntegerField(default=0)
     expected_sha256 = models.CharField(max_length=64, blank=True)
+    metadata = models.TextField(blank=True, help_text="Upload-Metadata, which tus gives back.")
     file = models.ForeignKey(InputFile, models.DO_NOTHING, null=True, related_name="uploads")
     expires_at = models.DateTimeField()
 

@@ -453,6 +453,7 @@ class Migration(migrations.Migration):
                 ('length', models.PositiveBigIntegerField(default=0)),
                 ('reserved_bytes', models.PositiveBigIntegerField(default=0)),
                 ('expected_sha256', models.CharField(blank=True, max_length=64)),
+                ('metadata', models.TextField(blank=True, help_text='Upload-Metadata, which tus gives back.')),
                 ('expires_at', models.DateTimeField()),
                 ('file', models.ForeignKey(null=True, on_delete=django.db.models.deletion.DO_NOTHING, related_name='uploads', to='scheduler.inputfile')),
                 ('submitter', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='uploads', to=settings.AUTH_USER_MODEL)),
