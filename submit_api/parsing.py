@@ -1,78 +1,158 @@
-"""A submission's body, in JSON or as a form, as the keys that `scheduler` takes."""
+"""A submission, in JSON or as a form, as the keys that `scheduler` takes."""
 
-import json
-from typing import Any
+import re
+from collections.abc import Callable
+from typing import Any, cast
 
+from django.conf import settings
+from django.core.exceptions import RequestDataTooBig
 from django.http import QueryDict
 from django.utils.translation import gettext as _
 from rest_framework.request import Request
 
+from scheduler.apps.models import SCRIPT, App
 from scheduler.batches.spec import Submission
 from scheduler.errors import Refusal
 from scheduler.files.multipart import StagedFile
 from scheduler.http import bodies
+from scheduler.reasons import storable
+from scheduler.submitters.models import Submitter
+from submit_api.parsers import from_json
 
-_FILE_LISTS = ("files", "each")
+Value = str | StagedFile
+
 _FLAG_NAMES = {"file": "files", "output": "outputs", "param": "params"}
+_PARAM = re.compile(r"params?(?:\.(.+)|\[(.+)\])")
+
+
+def body(request: Request) -> Any:
+    bodies.length(request)
+    return request.data
+
+
+def idempotency_key(request: Request) -> str:
+    key = request.headers.get("Idempotency-Key", "")
+    if storable(key, 200) != key:
+        text = _("An Idempotency-Key is text of at most 200 characters.")
+        raise Refusal("invalid", text, field="Idempotency-Key")
+    return key
 
 
 def submission(request: Request) -> Any:
-    bodies.length(request)
-    if request.content_type.startswith("application/json"):
-        return _json(request.body, _("The request"))  # Reading it this way limits its size.
-    form = request.data
-    assert isinstance(form, QueryDict)
-    if "batch" in form:
-        return _json(form["batch"], "batch")
-
-    data: dict[str, Any] = {}
-    for field, values in form.lists():
-        _add(data, _FLAG_NAMES.get(field, field), values)
+    form = body(request)
+    if not isinstance(form, QueryDict):
+        return form
+    fields = _fields(form)
+    data: Any = {}
+    if "batch" in fields:
+        data = _document("batch", fields.pop("batch"))
+        fields.pop("content", None)  # These parts are named by their hashes.
+    if not isinstance(data, dict):
+        return data  # To be refused like any other submission of the wrong shape.
+    others = {}
+    for key, values in fields.items():
+        if key in data:
+            raise _repeated(key)
+        if key in Submission._declared_fields:
+            data[key] = _value_of(key, values)
+        else:
+            others[key] = values
+    if others:
+        _add_others(data, others, cast(Submitter, request.user))
     return data
 
 
-def _add(data: dict[str, Any], key: str, values: list[Any]) -> None:
-    files = [value.as_key() for value in values if isinstance(value, StagedFile)]
-    if key in _FILE_LISTS:
-        data.setdefault(key, []).extend(files if len(files) == len(values) else map(str, values))
-    elif key == "table":
-        data[key] = files[-1] if files else values[-1]
-    elif files and key not in Submission._declared_fields:  # An app's file parameter.
-        data.setdefault("files", []).append(files[-1])
-        data.setdefault("params", {})[key] = files[-1]["name"]
-    elif files:
-        raise Refusal("invalid", _("“%(key)s” takes text, and not a file."), field=key, key=key)
-    elif key == "params":
-        for value in values:
-            data.setdefault(key, {}).update(_params(value))
-    elif key in ("grid", "jobs"):
-        data[key] = _json(values[-1], key)
-    elif key in ("command", "outputs"):
-        data[key] = _list(values)
-    else:
-        data[key] = values[-1]
+def _fields(form: QueryDict) -> dict[str, list[Value]]:
+    fields: dict[str, list[Value]] = {}
+    for field, values in form.lists():
+        key = field.removesuffix("[]")
+        fields.setdefault(_FLAG_NAMES.get(key, key), []).extend(values)
+    fields.pop("csrfmiddlewaretoken", None)
+    return fields
 
 
-def _json(text: Any, what: str) -> Any:
-    try:
-        # Decimals stay text, so that 0.10 reaches a job as it was typed.
-        return json.loads(text, parse_float=str)
-    except (ValueError, TypeError, RecursionError) as error:
-        problem = _("%(what)s is not valid JSON: %(error)s")
-        raise Refusal("parse_error", problem, what=what, error=str(error)) from error
+def _value_of(key: str, values: list[Value]) -> Any:
+    match key:
+        case "files" | "each":
+            return [_as_file(value) for value in values]
+        case "table":
+            return _as_file(_only(key, values))
+        case "params":
+            return {name: v for value in values for name, v in _params(value).items()}
+        case "grid" | "jobs":
+            return _document(key, values)
+        case "command" | "outputs" if len(values) > 1:
+            return [_text(key, value) for value in values]
+    text = _text(key, _only(key, values))
+    is_list = key in ("command", "outputs") and re.match(r'\s*\[\s*"', text)
+    return from_json(text, key) if is_list else text
 
 
-def _params(text: str) -> dict[str, Any]:
-    if text.lstrip().startswith("{"):
-        return _json(text, "params")
-    name, equals, value = text.partition("=")
-    if not equals:
-        raise Refusal("invalid", _("Write each of params as NAME=VALUE."), field="params")
-    return {name.strip(): value}
+def _add_others(data: dict[str, Any], fields: dict[str, list[Value]], user: Submitter) -> None:
+    """A field that is no key is a parameter if it says so, or if the app or the command has it."""
+    is_wanted = _parameter_test(data, user)
+    for field, values in fields.items():
+        match = _PARAM.fullmatch(field)
+        name = match[1] or match[2] if match else field
+        if not match and not is_wanted(name):
+            data[field] = ""  # To be refused, with the nearest key.
+            continue
+        value = _only(field, values)
+        if isinstance(value, StagedFile):
+            files = data.get("files") or []
+            data["files"] = [*(files if isinstance(files, list) else [files]), value.as_key()]
+            value = value.as_key()["name"]
+        if isinstance(params := data.setdefault("params", {}), dict):
+            params[name] = value
 
 
-def _list(values: list[str]) -> Any:
-    """Several fields, or one that is a JSON list, or one that is plain text."""
+def _parameter_test(data: dict[str, Any], user: Submitter) -> Callable[[str], bool]:
+    name = storable(str(data.get("app", SCRIPT)), 200)
+    if name == SCRIPT:
+        templates = f"{data.get('command')} {data.get('outputs')}"
+        return lambda field: f"{{{field}}}" in templates
+    if app := App.objects.open_to(user).filter(name=name).first():
+        return {param.name for param in app.version.definition.params}.__contains__
+    return lambda field: True  # The unknown app is then the fault to report.
+
+
+def _repeated(key: str) -> Refusal:
+    key = storable(key, 100)
+    return Refusal("invalid", _("“%(key)s” is given twice. Keep one."), field=key, key=key)
+
+
+def _only(key: str, values: list[Value]) -> Value:
     if len(values) > 1:
-        return values
-    return _json(values[0], values[0][:40]) if values[0].replace(" ", "")[:2] == '["' else values[0]
+        raise _repeated(key)
+    return values[0]
+
+
+def _as_file(value: Value) -> Any:
+    return value.as_key() if isinstance(value, StagedFile) else value
+
+
+def _text(key: str, value: Value) -> str:
+    if isinstance(value, StagedFile):
+        raise Refusal("invalid", _("“%(key)s” takes text, and not a file."), field=key, key=key)
+    return value
+
+
+def _document(key: str, values: list[Value]) -> Any:
+    """JSON, given as text or as a file."""
+    value = _only(key, values)
+    if isinstance(value, str):
+        return from_json(value, key)
+    if value.staged.size > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
+        raise RequestDataTooBig
+    with value.staged.open() as file:
+        return from_json(file.read(), key)
+
+
+def _params(value: Value) -> dict[str, Any]:
+    if isinstance(value, StagedFile) or value.lstrip().startswith("{"):
+        if isinstance(params := _document("params", [value]), dict):
+            return params
+    elif "=" in value:
+        name, _equals, text = value.partition("=")
+        return {name.strip(): text}
+    raise Refusal("invalid", _("Write params as NAME=VALUE, or as a JSON object."), field="params")

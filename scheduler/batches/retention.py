@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from scheduler.batches import deleting, holds
@@ -34,6 +35,8 @@ def enforce(now: datetime) -> None:
     # A warning given under a shorter period, since lengthened or lifted, no longer counts.
     ended.exclude(expiry_warned_at=None).exclude(pk__in=due).update(expiry_warned_at=None)
 
+    expired = Q(finished_at__lte=now - period, expiry_warned_at__lte=now - _warning(period))
+    due = due.filter(Q(expiry_warned_at=None) | expired)
     for pk in list(due.values_list("pk", flat=True)):
         with transaction.atomic():
             if batch := due.locked().filter(pk=pk).first():
@@ -51,6 +54,6 @@ def _warn_or_expire(batch: Batch, site: SiteSettings, now: datetime) -> None:
         batch.save(update_fields=["expiry_warned_at"])
         code = Notice.Code.BATCH_EXPIRING
         notices.tell(batch.submitter_id, code, **about, expires_at=expiry.isoformat())
-    elif expiry <= now:
+    else:
         deleting.hide(batch)
         notices.tell(batch.submitter_id, Notice.Code.BATCH_EXPIRED, **about)

@@ -3,15 +3,21 @@
 import errno
 import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
+from pathlib import Path
 
 from django.conf import settings
+from django.core.files.storage import default_storage
 from django.db import OperationalError
 from django.utils.translation import gettext as _
 
 from scheduler.errors import DiskFull
 
 _SCRATCH = "scratch-"
+_STALE = timedelta(days=2)
+"""Nothing runs as long as this."""
 
 
 def full() -> DiskFull:
@@ -40,16 +46,32 @@ def caused(error: BaseException) -> bool:
     )
 
 
-def scratch_folder() -> "tempfile.TemporaryDirectory[str]":
+@contextmanager
+def unless_full() -> Iterator[None]:
+    """For a write that can be done without, and so must not fail a request."""
+    try:
+        yield
+    except Exception as error:
+        if not caused(error):
+            raise
+
+
+def scratch_folder(inside: Path | None = None) -> "tempfile.TemporaryDirectory[str]":
     """A folder on the same disk as the store, so that a file moves in without a copy."""
     return tempfile.TemporaryDirectory(
-        prefix=_SCRATCH, dir=settings.INCOMING_DIR, ignore_cleanup_errors=True
+        prefix=_SCRATCH, dir=inside or settings.INCOMING_DIR, ignore_cleanup_errors=True
     )
 
 
+def stale(folder: Path, pattern: str, now: datetime) -> Iterator[Path]:
+    for path in folder.glob(pattern):
+        with suppress(FileNotFoundError):
+            if path.stat().st_mtime < (now - _STALE).timestamp():
+                yield path
+
+
 def remove_stale_scratch(now: datetime) -> None:
-    """Remove the folders of processes that were killed. Nothing runs as long as this waits."""
-    limit = (now - timedelta(days=2)).timestamp()
-    for folder in settings.INCOMING_DIR.glob(f"{_SCRATCH}*"):
-        if folder.exists() and folder.stat().st_mtime < limit:
+    """Remove the folders of processes that were killed."""
+    for place in filter(None, [settings.INCOMING_DIR, getattr(default_storage, "location", "")]):
+        for folder in stale(Path(place), f"{_SCRATCH}*", now):
             shutil.rmtree(folder, ignore_errors=True)

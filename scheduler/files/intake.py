@@ -77,6 +77,6 @@ class Intake(Staging):
 
     def _release(self) -> None:
         if not self._upload._state.adding:
-            with transaction.atomic():
+            with disk.unless_full(), transaction.atomic():  # Failing this, the sweep frees it.
                 quota.change(quota.lock(self.submitter.pk), reserved=-self.reserved())
                 Upload.objects.filter(pk=self._upload.pk).delete()

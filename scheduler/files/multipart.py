@@ -8,7 +8,11 @@ from typing import Any, cast
 from django.core.files.uploadedfile import UploadedFile
 from django.core.files.uploadhandler import FileUploadHandler
 from django.http import HttpRequest
+from django.http.multipartparser import MultiPartParser
+from django.utils.translation import gettext as _
 
+from scheduler.database.sets import release_connection
+from scheduler.errors import Refusal
 from scheduler.files.intake import Intake
 from scheduler.files.staging import Staged
 from scheduler.submitters.models import Submitter
@@ -21,7 +25,9 @@ class StagedFile(UploadedFile):
     """A file part. Its bytes are in the intake."""
 
     def __init__(self, name: str, staged: Staged) -> None:
-        super().__init__(None, name, size=staged.size)
+        super().__init__(size=staged.size)
+        self._name = name  # Django's setter would drop the folders, and cut a long name short.
+        self.staged = staged
         self.sha256 = staged.sha256
 
     def as_key(self) -> dict[str, Any]:
@@ -32,10 +38,45 @@ class StagedFile(UploadedFile):
         pass
 
 
+class _Parser(MultiPartParser):
+    def sanitize_file_name(self, file_name: str) -> str:
+        """Leave the name as it was sent. It is a label, and is checked with the submission.
+
+        Django would unescape ``R&amp;D``, and drop the joiners and spaces of many scripts.
+        """
+        return file_name.replace("%22", '"')  # As browsers and curl write a quote.
+
+
+class _WholeBody:
+    """A body that must reach its closing boundary. Django silently drops a part that is cut."""
+
+    def __init__(self, stream: Any, boundary: bytes) -> None:
+        self._stream = stream
+        self._closing = b"--" + boundary + b"--"
+        self._tail = b""
+
+    def read(self, size: int) -> bytes:
+        chunk = self._stream.read(size)
+        self._tail = (self._tail + chunk[-1024:])[-1024:]
+        if not chunk and self._closing not in self._tail:
+            raise Refusal("incomplete_request", _("The request was cut short. Send it again."))
+        return chunk
+
+
+class _Parts(FileUploadHandler):
+    def __init__(self, intake: Intake) -> None:
+        super().__init__()
+        self._intake = intake
+
+    def receive_data_chunk(self, raw_data: bytes, start: int) -> None:
+        self._intake.write(raw_data)
+
+    def file_complete(self, file_size: int) -> StagedFile:
+        return StagedFile(self.file_name or "", self._intake.finish())
+
+
 class Reception(FileUploadHandler):
     """Reserves quota from ``Content-Length`` before it reads a byte of the body."""
-
-    chunk_size = 1024 * 1024
 
     def __init__(self, request: HttpRequest, cleanup: ExitStack) -> None:
         super().__init__(request)
@@ -47,14 +88,13 @@ class Reception(FileUploadHandler):
         # Made late, since a token's user is not known when the handler is installed.
         return self._cleanup.enter_context(Intake(cast(Submitter, self._request.user)))
 
-    def handle_raw_input(self, stream: Any, meta: Any, content_length: int, *args: Any) -> None:
+    def handle_raw_input(
+        self, stream: Any, meta: Any, content_length: int, boundary: Any, encoding: Any = None
+    ) -> Any:
         self.intake.reserve(content_length, slack=SLACK)
-
-    def receive_data_chunk(self, raw_data: bytes, start: int) -> None:
-        self.intake.write(raw_data)
-
-    def file_complete(self, file_size: int) -> StagedFile:
-        return StagedFile(self.file_name or "", self.intake.finish())
+        release_connection()
+        body: Any = _WholeBody(stream, boundary)
+        return _Parser(meta, body, [_Parts(self.intake)], encoding).parse()
 
 
 @contextmanager

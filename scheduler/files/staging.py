@@ -22,6 +22,11 @@ def blocks(file: IO[bytes]) -> Iterator[bytes]:
         yield block
 
 
+def _abandon(file: BinaryIO) -> None:
+    with disk.unless_full():  # Closing tries once more to write what a full disk refused.
+        file.close()
+
+
 class Checksums:
     """SHA-256 names the content, BOINC needs MD5, and zips need CRC-32."""
 
@@ -83,7 +88,9 @@ class Staging(ExitStack):
     def __init__(self) -> None:
         super().__init__()
         self.files: dict[str, Staged] = {}
+        self._big: BinaryIO | None = None
         self._begin()
+        self.callback(self._begin)
 
     @cached_property
     def folder(self) -> Path:
@@ -92,12 +99,14 @@ class Staging(ExitStack):
     @cached_property
     def _spool(self) -> tuple[Path, BinaryIO]:
         path = self.folder / "small-files"
-        return path, self.enter_context(path.open("wb"))
+        spool = path.open("wb")
+        self.callback(_abandon, spool)
+        return path, spool
 
     def _begin(self) -> None:
-        self._checksums = Checksums()
-        self._head = b""
-        self._big: BinaryIO | None = None
+        if self._big:
+            _abandon(self._big)
+        self._checksums, self._head, self._big = Checksums(), b"", None
 
     def write(self, chunk: bytes) -> None:
         """Add to the current file."""
@@ -106,7 +115,7 @@ class Staging(ExitStack):
             self._head += chunk
             return
         if not self._big:
-            self._big = self.enter_context((self.folder / uuid.uuid4().hex).open("wb"))
+            self._big = (self.folder / uuid.uuid4().hex).open("wb")
             self._big.write(self._head)
         self._big.write(chunk)
 

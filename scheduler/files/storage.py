@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
+from scheduler.files import disk
 from scheduler.files.models import Blob, storage_name
 
 GRACE = timedelta(hours=1)
@@ -27,7 +27,7 @@ class DurableStorage(FileSystemStorage):
     def _save(self, name: str, content: File) -> str:
         target = Path(self.path(name))
         target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
+        with disk.scratch_folder(Path(self.location)) as folder:
             draft = Path(folder, "draft")
             try:
                 draft.hardlink_to(str(content.name))

@@ -3,10 +3,11 @@
 import fcntl
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from typing import BinaryIO
 
+from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -25,7 +26,9 @@ MAX_BYTES = 1_000_000_000_000
 LIFETIME = timedelta(days=2)
 
 
-def create(submitter: Submitter, length: int, *, name: str = "", sha256: str = "") -> Upload:
+def create(
+    submitter: Submitter, length: int, *, name: str = "", sha256: str = "", metadata: str = ""
+) -> Upload:
     """Reserve the whole length, so that an upload which cannot fit is refused before it is sent."""
     if length > MAX_BYTES:
         text = _("A file can be at most %(limit)s. Split it.")
@@ -37,10 +40,11 @@ def create(submitter: Submitter, length: int, *, name: str = "", sha256: str = "
         quota.change(ledger, reserved=length)
         upload = Upload.objects.create(
             submitter=submitter,
-            name=storable(name, 1000),
+            name=storable(name, 1000) or _("unnamed"),
             length=length,
             reserved_bytes=length,
             expected_sha256=storable(sha256, 64).lower(),
+            metadata=metadata,
             expires_at=timezone.now() + LIFETIME,
         )
         upload.path.touch()
@@ -73,9 +77,11 @@ def append(upload: Upload, start: int, length: int, chunks: Iterable[bytes]) -> 
         raise TooLarge("too_large", text)
     if length:
         disk.require_room(length)
-        Upload.objects.filter(pk=upload.pk).update(expires_at=timezone.now() + LIFETIME)
+        upload.expires_at = timezone.now() + LIFETIME
+        Upload.objects.filter(pk=upload.pk).update(expires_at=upload.expires_at)
         release_connection()
-        _write(upload, start, chunks)
+        with suppress(FileNotFoundError):  # Ended by another request. `offset` says how.
+            _write(upload, start, chunks)
     return offset(upload)
 
 
@@ -85,6 +91,8 @@ def _write(upload: Upload, position: int, chunks: Iterable[bytes]) -> None:
         for chunk in chunks:
             # Locking block by block lets a resumed upload take over from a stalled request.
             with _exclusive(file):
+                if not upload.path.exists():
+                    raise FileNotFoundError
                 if os.fstat(file.fileno()).st_size != position:
                     raise _wrong_offset()
                 position += file.write(chunk)
@@ -102,6 +110,7 @@ def _exclusive(file: BinaryIO) -> Iterator[None]:
 
 
 def _finish(upload: Upload) -> None:
+    release_connection()
     staged = Staged.of(upload.path)
     if upload.expected_sha256 not in ("", staged.sha256):
         terminate(upload)
@@ -137,6 +146,10 @@ def terminate(upload: Upload, *, if_expired_by: datetime | None = None) -> None:
 def remove_abandoned(now: datetime) -> None:
     for upload in Upload.objects.filter(expires_at__lte=now):
         terminate(upload, if_expired_by=now)
+    # A process may be killed between an upload's row and its file.
+    for path in disk.stale(settings.INCOMING_DIR, "[0-9a-f]" * 32, now):
+        if not Upload.objects.filter(pk=path.name, file=None).exists():
+            path.unlink(missing_ok=True)
 
 
 def _gone() -> NotFound:

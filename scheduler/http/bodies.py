@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
 
-from scheduler.errors import LengthRequired
+from scheduler.errors import LengthRequired, Refusal
 from scheduler.files.models import BLOCK
 
 
@@ -14,7 +14,15 @@ def length(request: HttpRequest) -> int:
     if "chunked" in request.headers.get("Transfer-Encoding", "").lower():
         text = _("Send the request with a Content-Length, and not in chunks.")
         raise LengthRequired("length_required", text)
-    return int(request.META.get("CONTENT_LENGTH") or 0)
+    return byte_count(request, "Content-Length") if request.META.get("CONTENT_LENGTH") else 0
+
+
+def byte_count(request: HttpRequest, header: str) -> int:
+    value = str(request.headers.get(header, ""))
+    if not (value.isascii() and value.isdecimal() and len(value) < 20):
+        text = _("The header %(header)s must be a number of bytes.")
+        raise Refusal("invalid", text, header=header)
+    return int(value)
 
 
 def chunks(request: HttpRequest) -> Iterator[bytes]:

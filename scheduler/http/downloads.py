@@ -1,17 +1,22 @@
 """Sending users' files: streamed, resumable, and never as something that a browser would run."""
 
+import codecs
 import re
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from pathlib import PurePosixPath
 
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.utils.http import content_disposition_header
 from django.utils.text import slugify
+from django.utils.translation import gettext as _
 
 from scheduler.batches.models import Batch
 from scheduler.database.sets import release_connection
 from scheduler.dispatch.models import Output
+from scheduler.errors import Refusal
 from scheduler.files.models import Content
+from scheduler.http import problems
 from scheduler.packages import results, table, zips
 from scheduler.packages.models import Package
 
@@ -31,8 +36,10 @@ def _stream(
 
 
 def _without_connection(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    release_connection()
-    yield from chunks
+    """A slow reader must not keep a connection from the pool, even if its chunks take queries."""
+    for chunk in chunks:
+        release_connection()
+        yield chunk
 
 
 def _first(chunks: Iterable[bytes], size: int) -> Iterator[bytes]:
@@ -52,6 +59,14 @@ def _wanted(request: HttpRequest, size: int, etag: str) -> range | None:
     return range(int(match[1]), min(int(match[2] or size) + 1, size))
 
 
+def _past_the_end(size: int) -> HttpResponse:
+    refusal = Refusal("bad_range", _("The range holds none of the file's bytes."), size_bytes=size)
+    refusal.status = 416
+    response = problems.response(refusal)
+    response["Content-Range"] = f"bytes */{size}"
+    return response
+
+
 def _resumable(
     request: HttpRequest,
     read: Callable[[int], Iterable[bytes]],
@@ -64,14 +79,12 @@ def _resumable(
     etag = f'"{version}"'
     wanted = _wanted(request, size, etag)
     if wanted is not None and not wanted:
-        return HttpResponse(status=416, headers={"Content-Range": f"bytes */{size}"})
+        return _past_the_end(size)
     span = wanted or range(size)
     response = _stream(request, _first(read(span.start), len(span)), filename, content_type)
-    response["Content-Length"], response["ETag"], response["Accept-Ranges"] = (
-        len(span),
-        etag,
-        "bytes",
-    )
+    response["Content-Length"] = len(span)
+    response["ETag"] = etag
+    response["Accept-Ranges"] = "bytes"
     if wanted:
         response.status_code = 206
         response["Content-Range"] = f"bytes {span.start}-{span.stop - 1}/{size}"
@@ -119,8 +132,5 @@ def everything(request: HttpRequest, batch: Batch, *, logs: bool) -> HttpRespons
 def results_table(request: HttpRequest, batch: Batch, *, for_excel: bool) -> HttpResponseBase:
     """Excel needs a byte-order mark to see UTF-8, and scripts would take it for part of a name."""
 
-    def chunks() -> Iterator[bytes]:
-        yield "\ufeff".encode() if for_excel else b""
-        yield from table.chunks(batch)
-
-    return _stream(request, chunks(), f"{_stem(batch)}-results.csv", "text/csv; charset=utf-8")
+    chunks = chain([codecs.BOM_UTF8] if for_excel else [], table.chunks(batch))
+    return _stream(request, chunks, f"{_stem(batch)}-results.csv", "text/csv; charset=utf-8")

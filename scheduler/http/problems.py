@@ -3,8 +3,15 @@
 from http import HTTPStatus
 from typing import Any
 
-from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent, TooManyFilesSent
+from django.core.exceptions import (
+    BadRequest,
+    RequestDataTooBig,
+    SuspiciousOperation,
+    TooManyFieldsSent,
+    TooManyFilesSent,
+)
 from django.http import Http404, JsonResponse, UnreadablePostError
+from django.http.multipartparser import MultiPartParserError
 from django.utils.translation import gettext as _
 from rest_framework import exceptions, serializers
 
@@ -43,6 +50,8 @@ def as_refusal(error: BaseException) -> Refusal | None:
         return TooLarge("too_large", text)
     if isinstance(error, UnreadablePostError):
         return Refusal("incomplete_request", _("The request was cut short. Send it again."))
+    if isinstance(error, BadRequest | SuspiciousOperation | MultiPartParserError):
+        return Refusal("parse_error", _("The request cannot be read: %(error)s"), error=str(error))
     if isinstance(error, exceptions.ValidationError):
         return Faults(list(refusals_in(error.detail)))
     if isinstance(error, exceptions.APIException):

@@ -4,15 +4,12 @@ from collections.abc import Callable
 
 from django.db.models import QuerySet
 
-from scheduler.apps.hooks import HookFailed
 from scheduler.batches import lifecycle
 from scheduler.batches.models import Batch, Job
-from scheduler.errors import Refusal
 from scheduler.files.staging import Staging
 from scheduler.packages import hook, manifests, results, zips
 from scheduler.packages.manifests import Arrangement
 from scheduler.packages.models import Package, PackageFile, Placement
-from scheduler.reasons import because
 from scheduler.site import background
 from scheduler.submitters import quota
 
@@ -39,7 +36,8 @@ def build(batch: Batch, renew: Callable[[], None] = lambda: None) -> Package | N
         if batch.packaged != package.after:
             return None  # Another run got there first.
         batch.packaged = package.through
-        batch.package_due = batch.package_due and batch.sequence > package.through
+        # A running batch always has something newer, and would be packaged at every sweep.
+        batch.package_due = batch.has_ended and batch.sequence > package.through
         if not package.jobs:
             return None
         _save(package, changes, files)
@@ -49,28 +47,23 @@ def build(batch: Batch, renew: Callable[[], None] = lambda: None) -> Package | N
 def _assemble(
     package: Package, span: QuerySet[Job], renew: Callable[[], None]
 ) -> tuple[hook.Changes, list[PackageFile]]:
-    batch, changes = package.batch, hook.Changes()
-    if "prepare_outputs" in batch.version.definition.hooks:
-        try:
-            changes = hook.run(batch, span, package.number, renew)
-        except HookFailed as failure:
-            package.reason = failure.reason
-            lifecycle.record(batch, failure.reason, traceback=failure.traceback)
-        except Refusal as refusal:
-            package.reason = because("refused", message=str(refusal))
-
+    batch = package.batch
+    changes = hook.run(batch, span, package.number, renew)
     arrangement = Arrangement(batch, moved=changes.moved)
     with Staging() as staging:
-        for chunk in manifests.chunks(batch, span, arrangement):
+        for chunk in manifests.chunks(batch, span, arrangement, changes.added):
             staging.write(chunk)
             renew()
         manifest = PackageFile(name=manifests.NAME, charged=False, **staging.finish().store())
     files = [*changes.added, manifest]
-    package.size = zips.size_of(package, arrangement, files)
+    package.size = zips.size_of(package, arrangement, files, renew)
     return changes, files
 
 
 def _save(package: Package, changes: hook.Changes, files: list[PackageFile]) -> None:
+    if failure := changes.failure:
+        package.reason = failure.reason
+        lifecycle.record(package.batch, failure.reason, traceback=failure.traceback)
     package.save()
     for file in files:
         file.package = package

@@ -10,6 +10,7 @@ from django.db.models import F
 from django.utils import timezone
 
 from scheduler.batches.models import Batch
+from scheduler.database.sets import chunked
 from scheduler.errors import NotFound
 from scheduler.packages import building
 from scheduler.packages.models import Package
@@ -74,4 +75,5 @@ def _announce(now: datetime) -> None:
             for p in theirs
         ]
         notices.tell(submitter_id, Notice.Code.NEW_PACKAGES, packages=listed)
-    Package.objects.filter(pk__in=[package.pk for package in packages]).update(announced=True)
+    for chunk in chunked(package.pk for package in packages):
+        Package.objects.filter(pk__in=chunk).update(announced=True)

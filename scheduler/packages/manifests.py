@@ -1,15 +1,18 @@
 """A zip's manifest.csv: a row for each file, and one for each job that has none there."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
+from typing import Any
 
 from django.db.models import QuerySet
 
 from scheduler.batches import jobs
-from scheduler.batches.models import Batch, Job, JobState
-from scheduler.database.sets import walk
+from scheduler.batches.models import Batch, Job
+from scheduler.database.sets import chunked
 from scheduler.dispatch.models import OutputKind
 from scheduler.packages import results, spreadsheet
+from scheduler.packages.models import PackageFile
 from scheduler.packages.results import Placed
 
 NAME = "manifest.csv"
@@ -30,20 +33,22 @@ class Arrangement:
         return [Placed(path, file.output) for path, file in paths if path]
 
 
-def chunks(batch: Batch, span: QuerySet[Job], arrangement: Arrangement) -> Iterator[bytes]:
-    yield spreadsheet.lines([_HEADER])
-    for chunk in walk(jobs.with_attempts(span), "sequence"):
-        attempts = {job: job.last_attempt for job in chunk}
-        files = results.files_of(filter(None, attempts.values()))
-        rows = []
-        for job, attempt in attempts.items():
-            params = json.dumps(batch.plan.recipe.params_of(job.params), ensure_ascii=False)
-            ran = (attempt.host.name, attempt.elapsed_seconds) if attempt else (None, None)
-            own = files.get(attempt.pk, []) if attempt and job.state == JobState.SUCCEEDED else []
-            listed: list[tuple[str, int | str, str]] = [
-                (f.path, f.output.size, f.output.sha256) for f in arrangement.of(job, own)
-            ]
-            rows += [
-                (job.name, params, job.state, *ran, *file) for file in listed or [("", "", "")]
-            ]
-        yield spreadsheet.lines(rows)
+def chunks(
+    batch: Batch, span: QuerySet[Job], arrangement: Arrangement, added: Iterable[PackageFile] = ()
+) -> Iterator[bytes]:
+    rows = chain(
+        [_HEADER],
+        _job_rows(batch, span, arrangement),
+        (["", "", "", "", "", file.name, file.size, file.sha256] for file in added),
+    )
+    return map(spreadsheet.lines, chunked(rows))
+
+
+def _job_rows(batch: Batch, span: QuerySet[Job], arrangement: Arrangement) -> Iterator[list[Any]]:
+    for job, files in results.with_files(jobs.with_attempts(span)):
+        params = json.dumps(batch.plan.recipe.params_of(job.params), ensure_ascii=False)
+        attempt = job.last_attempt
+        ran = (attempt.host.name, attempt.elapsed_seconds) if attempt else ("", "")
+        listed = [[f.path, f.output.size, f.output.sha256] for f in arrangement.of(job, files)]
+        for file in listed or [["", "", ""]]:
+            yield [job.name, params, job.state, *ran, *file]

@@ -3,14 +3,13 @@
 import json
 from collections.abc import Iterable, Iterator
 from itertools import groupby
-from pathlib import PurePosixPath
 
 from scheduler.apps.params import Value
 from scheduler.batches import jobs
 from scheduler.batches.models import Batch, Job
 from scheduler.database.sets import walk
 from scheduler.dispatch.models import Output
-from scheduler.packages import spreadsheet
+from scheduler.packages import results, spreadsheet
 from scheduler.reasons import in_words
 
 MAX_VALUE_COLUMNS = 500
@@ -24,8 +23,7 @@ def chunks(batch: Batch) -> Iterator[bytes]:
     varied = [*(["index"] if recipe.array else []), *recipe.columns, *dict(recipe.grid)]
     params = list(dict.fromkeys([*varied, *recipe.params]))
     keys = _value_keys(batch)
-    header = ["job", *(f"params.{n}" if n in ("job", *_STATUS) else n for n in params), *_STATUS]
-    yield spreadsheet.lines([[*header, *(f"output.{k}" if k in header else k for k in keys)]])
+    yield spreadsheet.lines([_header(params, keys)])
 
     for chunk in jobs.every(batch):
         values = _values_of(job.accepted_id for job in chunk)
@@ -38,6 +36,25 @@ def chunks(batch: Batch) -> Iterator[bytes]:
             ]
             for job in chunk
         )
+    results.require_undeleted(batch)
+
+
+def _header(params: list[str], keys: list[str]) -> list[str]:
+    """A name that is in another's way gets a prefix, so that no two columns share one."""
+    taken = {"job", *_STATUS}
+
+    def free(name: str, prefix: str) -> str:
+        while name in taken:
+            name = prefix + name
+        taken.add(name)
+        return name
+
+    return [
+        "job",
+        *[free(name, "params.") for name in params],
+        *_STATUS,
+        *[free(key, "output.") for key in keys],
+    ]
 
 
 def _status(job: Job) -> list[Value | None]:
@@ -52,11 +69,11 @@ def _status(job: Job) -> list[Value | None]:
 def _value_keys(batch: Batch) -> list[str]:
     """A first pass, since the header must name the values of every job."""
     keys: dict[str, None] = {}
-    for chunk in walk(
-        batch.jobs.exclude(accepted=None).only("batch", "index", "accepted"), "index"
-    ):
-        for values in _values_of(job.accepted_id for job in chunk).values():
-            keys |= dict.fromkeys(values)
+    succeeded = batch.jobs.exclude(accepted=None).only("batch", "index", "accepted")
+    for chunk in walk(succeeded, "index"):
+        values = _values_of(job.accepted_id for job in chunk)
+        for job in chunk:
+            keys |= dict.fromkeys(values.get(job.accepted_id or 0, {}))
         if len(keys) > MAX_VALUE_COLUMNS:
             break
     return list(keys)[:MAX_VALUE_COLUMNS]
@@ -76,13 +93,14 @@ def _merged(files: Iterable[tuple[int, str, bytes | memoryview | None]]) -> Valu
     for _, name, data in files:
         for key, value in _top_level(bytes(data or b"")).items():
             if len(merged) < MAX_VALUE_COLUMNS:
-                merged[f"{PurePosixPath(name).stem}.{key}" if key in merged else key] = value
+                merged[f"{name.rpartition('.')[0]}.{key}" if key in merged else key] = value
     return merged
 
 
 def _top_level(data: bytes) -> Values:
     try:
-        document = json.loads(data, parse_float=str, parse_constant=str)  # Numbers as written.
+        # Numbers stay as they were written.
+        document = json.loads(data, parse_float=str, parse_int=str, parse_constant=str)
     except (ValueError, RecursionError):
         return {}
     items = document.items() if isinstance(document, dict) else []

@@ -1,58 +1,62 @@
 """Packages and outputs.zip, made as they are sent, so that neither costs a second copy."""
 
-from collections.abc import Iterable, Iterator
-from datetime import datetime
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from scheduler.batches.models import Batch, Job
+from scheduler.database.sets import walk
 from scheduler.files.models import Content
 from scheduler.files.staging import Staging, blocks
 from scheduler.formats.zips import Entry, ZipStream
 from scheduler.packages import manifests, results
 from scheduler.packages.manifests import Arrangement
 from scheduler.packages.models import Package, PackageFile
+from scheduler.packages.results import Placed
 
 
 def _entry(name: str, content: Content, executable: bool = False) -> Entry:
     return Entry(name, content.size, content.crc32, executable, content.chunks)
 
 
-def _outputs(span: QuerySet[Job], arrangement: Arrangement, with_data: bool) -> Iterator[Entry]:
-    for job, files in results.successes(span, with_data=with_data):
-        for file in arrangement.of(job, files):
-            yield _entry(file.path, file.output, file.output.executable)
+def _outputs(span: QuerySet[Job], arrangement: Arrangement) -> Iterator[Placed]:
+    for job, files in results.with_files(span):
+        yield from arrangement.of(job, files)
 
 
-def _stream(
-    span: QuerySet[Job],
-    arrangement: Arrangement,
-    files: Iterable[PackageFile],
-    modified: datetime,
-    *,
-    with_data: bool,
-) -> ZipStream:
-    def entries() -> Iterator[Entry]:
-        yield from _outputs(span, arrangement, with_data)
-        yield from (_entry(file.name, file) for file in files)
-
-    return ZipStream(entries, modified=modified)
+def _entries(outputs: Iterable[Placed], files: Iterable[PackageFile] = ()) -> Iterator[Entry]:
+    yield from (_entry(file.path, file.output, file.output.executable) for file in outputs)
+    yield from (_entry(file.name, file) for file in files)
 
 
-def size_of(package: Package, arrangement: Arrangement, files: list[PackageFile]) -> int:
+def _span(package: Package) -> QuerySet[Job]:
+    return results.ended(package.batch, after=package.after, through=package.through)
+
+
+def size_of(
+    package: Package, arrangement: Arrangement, files: list[PackageFile], renew: Callable[[], None]
+) -> int:
     """The size of a package that is about to be saved with these files."""
-    span = results.ended(package.batch, after=package.after, through=package.through)
-    return _stream(span, arrangement, files, package.created_at, with_data=False).size()
+
+    def entries() -> Iterator[Entry]:
+        for entry in _entries(_outputs(_span(package), arrangement), files):
+            renew()
+            yield entry
+
+    return ZipStream(entries, modified=package.created_at).size()
 
 
 def of_package(package: Package, start: int = 0) -> Iterator[bytes]:
-    span = results.ended(package.batch, after=package.after, through=package.through)
-    arrangement = Arrangement(
-        package.batch, moved=dict(package.placements.values_list("output", "path"))
-    )
-    files = package.files.order_by("pk")
-    yield from _stream(span, arrangement, files, package.created_at, with_data=True).chunks(start)
+    def entries() -> Iterator[Entry]:
+        moved = dict(package.placements.values_list("output", "path"))
+        outputs = _outputs(_span(package), Arrangement(package.batch, moved=moved))
+        files = chain.from_iterable(walk(package.files.all()))
+        yield from _entries(results.readable(outputs), files)
+        results.require_undeleted(package.batch)
+
+    return ZipStream(entries, modified=package.created_at).chunks(start)
 
 
 def of_everything(batch: Batch, *, logs: bool = False) -> Iterator[bytes]:
@@ -61,9 +65,10 @@ def of_everything(batch: Batch, *, logs: bool = False) -> Iterator[bytes]:
     arrangement = Arrangement(batch, logs=logs)
 
     def entries() -> Iterator[Entry]:
-        yield from _outputs(span, arrangement, with_data=True)
+        yield from _entries(results.readable(_outputs(span, arrangement)))
         with Staging() as staging:
             manifest = staging.add(manifests.chunks(batch, span, arrangement))
+            results.require_undeleted(batch)
             with manifest.open() as file:
                 yield Entry(
                     manifests.NAME, manifest.size, manifest.crc32, False, lambda _: blocks(file)

@@ -2,18 +2,23 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
 
+from django.core.exceptions import ObjectDoesNotExist
 from django.core.files.storage import default_storage
 from django.db import transaction
 from django.db.models import Count, Exists, F, OuterRef, QuerySet, Sum
 
 from scheduler.apps.models import AppFile
-from scheduler.batches.models import Batch, BatchState, Job, JobState
+from scheduler.batches.models import Batch, BatchFile, BatchState, Job, JobState
+from scheduler.database.sets import walk
 from scheduler.dispatch.models import Attempt, AttemptState, Output, OutputKind
+from scheduler.errors import NotFound
 from scheduler.files.models import Content, InputFile, Upload, storage_name
 from scheduler.files.staging import Checksums
-from scheduler.packages import results
-from scheduler.packages.models import PackageFile
+from scheduler.packages import results, zips
+from scheduler.packages.models import Package, PackageFile
 from scheduler.submitters import usage
 from scheduler.submitters.models import Ledger
 
@@ -30,7 +35,9 @@ def violations(*, read_files: bool = False) -> list[str]:
         with transaction.atomic():
             ledger = Ledger.objects.select_for_update().get(pk=pk)
             found += [f"Submitter {ledger.submitter}: {fault}" for fault in _ledger(ledger)]
-    return [*found, *_contents(read_files)]
+    found += _contents(read_files)
+    # A zip is made of rows and files, so it is only worth measuring if they are sound.
+    return found or list(_package_sizes() if read_files else [])
 
 
 def _differs(what: str, recorded: object, actual: object) -> Iterator[str]:
@@ -107,12 +114,22 @@ def _ledger(ledger: Ledger) -> Iterator[str]:
     yield from _differs("The bytes reserved", ledger.reserved_bytes, reserved)
     yield from _differs("The sum of the usage rows", itemised, ledger.used_bytes)
     yield from _any("input files have no holder", inputs.filter(holds=None, uploads=None))
+    holds = BatchFile.objects.filter(batch__submitter=submitter)
+    yield from _any("holds are on others' files", holds.exclude(file__submitter=submitter))
+
+
+def _package_sizes() -> Iterator[str]:
+    packages = Package.objects.filter(batch__purge_at=None)
+    for package in chain.from_iterable(walk(packages)):
+        with suppress(NotFound, ObjectDoesNotExist):  # Deleted meanwhile.
+            size = sum(map(len, zips.of_package(package)))
+            yield from _differs(f"The size of {package}", package.size, size)
 
 
 def _contents(read_files: bool) -> Iterator[str]:
     for model in (InputFile, AppFile, Output, PackageFile):
         rows = model._default_manager.all()
-        for content in (rows if read_files else rows.exclude(blob=None)).iterator():
+        for content in chain.from_iterable(walk(rows if read_files else rows.exclude(blob=None))):
             fault = _content_fault(content, read_files)
             if fault and rows.filter(pk=content.pk).exists():
                 yield f"{model.__name__} {content.pk} ({content.sha256}) {fault}."

@@ -8,6 +8,8 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from scheduler.errors import Conflict, Refusal
+from scheduler.files import disk
+from scheduler.reasons import storable
 from scheduler.submitters.models import ApiToken, Submitter
 
 
@@ -47,7 +49,7 @@ def create(
 
 def issue_token(submitter: Submitter, name: str) -> str:
     """Make an API token and return its secret, which cannot be read again."""
-    return ApiToken.issue(submitter=submitter, name=name)[1]
+    return ApiToken.issue(submitter=submitter, name=storable(name, 100))[1]
 
 
 def token_for(secret: str) -> ApiToken | None:
@@ -56,5 +58,6 @@ def token_for(secret: str) -> ApiToken | None:
     now = timezone.now()
     # To the hour, so that a script which polls does not write each time.
     if token and (not token.last_used_at or token.last_used_at < now - timedelta(hours=1)):
-        ApiToken.objects.filter(pk=token.pk).update(last_used_at=now)
+        with disk.unless_full():
+            ApiToken.objects.filter(pk=token.pk).update(last_used_at=now)
     return token

@@ -62,19 +62,29 @@ def require_room(ledger: Ledger, needed: int, *, already_reserved: int = 0) -> N
 
 
 def _ways_to_make_room(ledger: Ledger) -> str:
-    kinds = {
-        "batch": _("batch %(id)s “%(name)s” (%(size)s)"),
-        "upload": _("the upload “%(name)s” (%(size)s)"),
-    }
-    items = [item for item in usage.itemise(ledger.submitter) if item.frees_bytes and item.name]
-    largest = [
-        kinds[item.kind] % {"id": item.id, "name": item.name, "size": format_size(item.frees_bytes)}
-        for item in sorted(items, key=lambda item: -item.frees_bytes)[:3]
-    ]
-    if not largest:
-        return _("Send less, or ask an admin for a larger quota.")
-    return _("You could delete %(items)s, or ask an admin for a larger quota.") % {
-        "items": ", ".join(largest)
+    # What has no name is the reservation of a request under way, such as this one.
+    items = [item for item in usage.itemise(ledger.submitter) if item.name]
+    freeing = sorted((i for i in items if i.frees_bytes), key=lambda item: -item.frees_bytes)
+    if freeing:
+        text = _("You could delete %(items)s, or ask an admin for a larger quota.")
+        return text % {"items": ", ".join(map(_described, freeing[:3]))}
+    if any(item.bytes for item in items):
+        return _(
+            "Your batches share their files, which are freed with the last that uses them. "
+            "Delete several, or ask an admin for a larger quota."
+        )
+    return _("Send less, or ask an admin for a larger quota.")
+
+
+def _described(item: usage.Item) -> str:
+    if item.kind == "batch":
+        text = _("batch %(id)s “%(name)s” (%(size)s)")
+    else:
+        text = _("the upload “%(name)s” (%(size)s)")
+    return text % {
+        "id": item.id,
+        "name": item.name,
+        "size": format_size(item.frees_bytes),
     }
 
 
@@ -83,7 +93,7 @@ def review() -> None:
     quota = F("submitter__quota_bytes")
     percent = Case(
         When(stored_bytes__gte=quota, then=100),
-        When(stored_bytes__gte=quota * (WARNING_PERCENT / 100), then=WARNING_PERCENT),
+        When(stored_bytes__gte=quota - quota / 5, then=WARNING_PERCENT),  # In whole numbers.
         default=0,
     )
     for ledger in Ledger.objects.annotate(percent=percent).exclude(told_percent=F("percent")):

@@ -3,13 +3,18 @@ from typing import Any, cast
 
 from django.shortcuts import get_object_or_404
 from rest_framework.generics import GenericAPIView
+from rest_framework.parsers import MultiPartParser
 from rest_framework.serializers import Serializer
 
 from scheduler.batches.models import Batch
 from scheduler.submitters.models import Submitter
+from submit_api import parsers
 
 
 class SubmitterView(GenericAPIView):
+    parser_classes = [parsers.Json, parsers.Form, MultiPartParser]
+    metadata_class = None  # The OpenAPI description takes the place of OPTIONS.
+
     @property
     def submitter(self) -> Submitter:
         return cast(Submitter, self.request.user)

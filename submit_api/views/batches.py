@@ -15,7 +15,9 @@ from scheduler.batches import control, deleting, submitting
 from scheduler.batches.models import Batch, BatchState
 from scheduler.batches.spec import Submission
 from scheduler.files import multipart
-from submit_api import parsing, serializers
+from scheduler.keys import Keys
+from submit_api import parsing
+from submit_api.serializers import batches as serializers
 from submit_api.views.base import BatchView, SubmitterView
 
 
@@ -50,9 +52,7 @@ class BatchList(Receiving, ListAPIView):
     )
     def post(self, request: Request) -> Response:
         """Submit a batch. A request with the key of an earlier one gets the earlier batch."""
-        key = s.CharField(max_length=200, allow_blank=True).run_validation(
-            request.headers.get("Idempotency-Key", "")
-        )
+        key = parsing.idempotency_key(request)
         batch = submitting.earlier(self.submitter, key) or submitting.submit(
             self.reception.intake, parsing.submission(request), idempotency_key=key
         )
@@ -90,7 +90,7 @@ class BatchAction(BatchView):
         return Response(self.get_serializer(self.batch).data)
 
 
-class KeepSerializer(s.Serializer):
+class KeepSerializer(Keys):
     keep = s.BooleanField(default=True)
 
 
@@ -100,7 +100,5 @@ class Keep(BatchView):
     @extend_schema(request=KeepSerializer)
     def post(self, request: Request, id: int) -> Response:
         """Exempt the batch from expiry, or let it expire again."""
-        batch, wish = self.batch, KeepSerializer(data=request.data)
-        wish.is_valid(raise_exception=True)
-        control.keep(batch, wish.validated_data["keep"])
-        return Response(self.get_serializer(batch).data)
+        control.keep(self.batch, KeepSerializer.read(parsing.body(request))["keep"])
+        return Response(self.get_serializer(self.batch).data)

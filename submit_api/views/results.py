@@ -10,12 +10,14 @@ from rest_framework.generics import ListAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from batchyard.names import path_fault
 from scheduler.batches import jobs
 from scheduler.batches.models import JobState
 from scheduler.http import downloads
 from scheduler.packages import building, results
 from scheduler.packages.models import Package
-from submit_api import pagination, serializers
+from submit_api import pagination
+from submit_api.serializers import results as serializers
 from submit_api.views.base import BatchView
 
 PAGE = 500
@@ -47,7 +49,7 @@ class JobDetail(BatchView):
     @extend_schema(responses=serializers.JobDetailSerializer)
     def get(self, request: Request, id: int, name: str) -> Response:
         """A job, with its attempts and their files."""
-        if not (job := jobs.named(self.batch, name)):
+        if path_fault(name) or not (job := jobs.named(self.batch, name)):
             raise Http404
         context = {"request": request, "batch": self.batch, "files": results.files_of(job.tries)}
         return Response(serializers.JobDetailSerializer(job, context=context).data)
@@ -63,14 +65,12 @@ class ResultList(BatchView):
     def get(self, request: Request, id: int) -> Response:
         """The jobs that have succeeded or failed, in the order in which they ended."""
         query = self.query(ResultQuery)
-        found = results.feed(self.batch, after=query["after"], size=PAGE)
+        found, more = results.feed(self.batch, after=query["after"], size=PAGE)
         files = results.files_of(filter(None, (job.last_attempt for job in found)))
         contents = results.small_contents(files.values()) if query["content"] else {}
         context = {"request": request, "batch": self.batch, "files": files, "contents": contents}
         data = serializers.ResultSerializer(found, many=True, context=context).data
-        return pagination.page(
-            request, data, after=found[-1].sequence if found[PAGE - 1 :] else None
-        )
+        return pagination.page(request, data, after=found[-1].sequence if more else None)
 
 
 class File(BatchView):

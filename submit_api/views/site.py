@@ -10,7 +10,8 @@ from scheduler.errors import NotFound
 from scheduler.hosts.models import Host
 from scheduler.http import problems
 from scheduler.submitters.models import Submitter
-from submit_api import pagination, serializers
+from submit_api import pagination
+from submit_api.serializers import site as serializers
 from submit_api.views.base import SubmitterView
 
 

@@ -4,7 +4,7 @@ import base64
 from typing import Any
 from uuid import UUID
 
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
 from django.utils.http import http_date
@@ -36,6 +36,10 @@ class WrongVersion(Refusal):
 
 
 class TusView(SubmitterView):
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        request.method = request.headers.get("X-HTTP-Method-Override", request.method or "").upper()
+        return super().dispatch(request, *args, **kwargs)
+
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
         if request.method != "OPTIONS" and request.headers.get("Tus-Resumable") != VERSION:
@@ -43,7 +47,8 @@ class TusView(SubmitterView):
 
     @property
     def default_response_headers(self) -> dict[str, str]:
-        return {"Tus-Resumable": VERSION, "Tus-Version": VERSION, "Cache-Control": "no-store"}
+        tus = {"Tus-Resumable": VERSION, "Tus-Version": VERSION, "Cache-Control": "no-store"}
+        return super().default_response_headers | tus
 
     def options(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
         headers = {
@@ -52,20 +57,16 @@ class TusView(SubmitterView):
         }
         return HttpResponse(status=204, headers=headers)
 
-    def number(self, header: str) -> int:
-        value = self.request.headers.get(header, "")
-        if not (value.isascii() and value.isdecimal() and len(value) < 20):
-            text = _("The header %(header)s must be a number of bytes.")
-            raise Refusal("invalid", text, header=header)
-        return int(value)
-
 
 def _metadata(header: str) -> dict[str, str]:
     pairs = (pair.strip().partition(" ") for pair in header.split(","))
     try:
-        return {key: base64.b64decode(value).decode(errors="replace") for key, _s, value in pairs}
+        if not (header.isascii() and header.isprintable()):  # It is sent back as a header.
+            raise ValueError
+        values = {key: base64.b64decode(value, validate=True) for key, _space, value in pairs}
     except ValueError as error:
         raise Refusal("invalid", _("The values of Upload-Metadata must be base64.")) from error
+    return {key: value.decode(errors="replace") for key, value in values.items()}
 
 
 def _state(upload: Upload, offset: int) -> dict[str, Any]:
@@ -88,12 +89,14 @@ class UploadList(TusView):
     )
     def post(self, request: Request) -> HttpResponse:
         """Reserve quota for an upload. Its address is in ``Location``."""
-        metadata = _metadata(request.headers.get("Upload-Metadata", ""))
+        header = request.headers.get("Upload-Metadata", "")
+        metadata = _metadata(header)
         upload = uploads.create(
             self.submitter,
-            self.number("Upload-Length"),
+            bodies.byte_count(request, "Upload-Length"),
             name=metadata.get("filename", ""),
             sha256=metadata.get("sha256", ""),
+            metadata=header,
         )
         location = request.build_absolute_uri(reverse("api:upload", args=[upload.pk]))
         return HttpResponse(status=201, headers={"Location": location} | _state(upload, 0))
@@ -107,7 +110,8 @@ class UploadDetail(TusView):
     def head(self, request: Request, id: UUID) -> HttpResponse:
         """How much has arrived, in ``Upload-Offset``."""
         upload = self.get_object()
-        return HttpResponse(headers=_state(upload, uploads.offset(upload)))
+        metadata = {"Upload-Metadata": upload.metadata} if upload.metadata else {}
+        return HttpResponse(headers=_state(upload, uploads.offset(upload)) | metadata)
 
     @extend_schema(
         request={BYTES: OpenApiTypes.BINARY},
@@ -117,9 +121,9 @@ class UploadDetail(TusView):
     def patch(self, request: Request, id: UUID) -> HttpResponse:
         """Add bytes at ``Upload-Offset``."""
         upload = self.get_object()
-        if request.content_type != BYTES:
+        if request._request.content_type != BYTES:
             raise UnsupportedMediaType(request.content_type)
-        start, length = self.number("Upload-Offset"), bodies.length(request)
+        start, length = bodies.byte_count(request, "Upload-Offset"), bodies.length(request)
         offset = uploads.append(upload, start, length, bodies.chunks(request._request))
         return HttpResponse(status=204, headers=_state(upload, offset))
 

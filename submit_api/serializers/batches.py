@@ -1,0 +1,81 @@
+"""A batch, and the preview of one."""
+
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers as s
+
+from scheduler.batches import retention
+from scheduler.batches.models import Batch, BatchState
+from scheduler.batches.waiting import Explainer
+from scheduler.reasons import Reason
+from scheduler.site.models import SiteSettings
+from submit_api.serializers.reasons import Explained
+
+
+class CountsSerializer(s.Serializer):
+    total = s.IntegerField()
+    waiting = s.IntegerField()
+    running = s.IntegerField()
+    succeeded = s.IntegerField()
+    failed = s.IntegerField()
+    held = s.IntegerField()
+    cancelled = s.IntegerField()
+
+
+class ProgressSerializer(s.Serializer):
+    fraction = s.FloatField(source="progress")
+    message = s.CharField(source="progress_message")
+
+
+class BatchSerializer(Explained, s.ModelSerializer):
+    app = s.CharField(source="version.app.name")
+    progress = s.SerializerMethodField()
+    jobs = CountsSerializer(source="counts")
+    eta = s.DateTimeField(allow_null=True)
+    expires_at = s.SerializerMethodField()
+    url = s.SerializerMethodField()
+
+    class Meta:
+        model = Batch
+        fields = [
+            *("id", "name", "app", "state", "reason", "reason_code", "progress", "prepared"),
+            *("jobs", "deadline", "eta", "created_at", "finished_at", "expires_at", "keep", "url"),
+        ]
+
+    @cached_property
+    def _explainer(self) -> Explainer:
+        return Explainer()
+
+    @cached_property
+    def _site(self) -> SiteSettings:
+        return SiteSettings.load()
+
+    def reason_for(self, instance: Batch) -> Reason | None:
+        return self._explainer.reason(instance)
+
+    @extend_schema_field(ProgressSerializer(allow_null=True))
+    def get_progress(self, batch: Batch) -> Any:
+        return ProgressSerializer(batch).data if batch.state == BatchState.PREPARING else None
+
+    def get_expires_at(self, batch: Batch) -> datetime | None:
+        return retention.expires_at(batch, self._site)
+
+    def get_url(self, batch: Batch) -> str:
+        return self.context["request"].build_absolute_uri(batch.get_absolute_url())
+
+
+class CommandSerializer(s.Serializer):
+    name = s.CharField()
+    command = s.ListField(child=s.CharField())
+
+
+class PreviewSerializer(s.Serializer):
+    jobs = s.IntegerField(allow_null=True)
+    commands = CommandSerializer(many=True)
+    charged_bytes = s.IntegerField()
+    room_bytes = s.IntegerField()
+    missing = s.ListField(child=s.CharField())
+    warnings = s.ListField(child=s.CharField())

@@ -1,0 +1,87 @@
+"""The account, the apps and the hosts."""
+
+from functools import cached_property
+from typing import Any, cast
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers as s
+
+from scheduler import keys
+from scheduler.apps.models import App
+from scheduler.hosts.models import Host
+from scheduler.submitters.models import Submitter
+from scheduler.submitters.usage import Item, itemise
+
+
+class UsageSerializer(s.Serializer):
+    kind = s.CharField(help_text="batch or upload")
+    id = s.CharField()
+    name = s.CharField()
+    input_bytes = s.IntegerField()
+    output_bytes = s.IntegerField()
+    log_bytes = s.IntegerField()
+    package_bytes = s.IntegerField()
+    upload_bytes = s.IntegerField()
+    bytes = s.IntegerField()
+    frees_bytes = s.IntegerField()
+
+
+class MeSerializer(s.ModelSerializer):
+    is_admin = s.BooleanField(source="is_superuser")
+    scripts = s.BooleanField(source="may_run_scripts")
+    used_bytes = s.SerializerMethodField()
+    usage = s.SerializerMethodField()
+
+    class Meta:
+        model = Submitter
+        fields = ["username", "is_admin", "scripts", "share", "quota_bytes", "used_bytes", "usage"]
+
+    @cached_property
+    def _items(self) -> list[Item]:
+        return itemise(cast(Submitter, self.instance))
+
+    def get_used_bytes(self, submitter: Submitter) -> int:
+        # Not the ledger's, which may have moved on while the rows were read.
+        return sum(item.bytes for item in self._items)
+
+    @extend_schema_field(UsageSerializer(many=True))
+    def get_usage(self, submitter: Submitter) -> Any:
+        return UsageSerializer(self._items, many=True).data
+
+
+class ParamSerializer(s.Serializer):
+    name = s.CharField()
+    type = s.CharField()
+    label = s.CharField()  # type: ignore[assignment]
+    help = s.CharField()
+    required = s.BooleanField()  # type: ignore[assignment]
+    default = keys.ValueField(allow_null=True)
+    choices = s.ListField(child=s.CharField())
+    min = s.FloatField(allow_null=True)
+    max = s.FloatField(allow_null=True)
+
+
+class AppSerializer(s.ModelSerializer):
+    version = s.IntegerField(source="version.number")
+    command = s.SerializerMethodField()
+    outputs = s.ListField(child=s.CharField(), source="version.definition.outputs")
+    params = ParamSerializer(many=True, source="version.definition.params")
+
+    class Meta:
+        model = App
+        fields = ["name", "title", "description", "version", "command", "outputs", "params"]
+
+    def get_command(self, app: App) -> list[str]:
+        return app.version.definition.programs[0].command
+
+
+class HostSerializer(s.ModelSerializer):
+    online = s.BooleanField()
+    running = s.IntegerField()
+
+    class Meta:
+        model = Host
+        fields = [
+            *("id", "name", "pool", "platform", "cpus", "memory_bytes", "allow_scripts"),
+            *("attributes", "online", "last_seen", "running"),
+        ]
