@@ -18,7 +18,8 @@ from kombu.utils import json
 class Channel(virtual.Channel):
     @property
     def folder(self) -> Path:
-        return Path(self.connection.client.transport_options["folder"])
+        options: Any = self.connection.client.transport_options  # type: ignore[union-attr]
+        return Path(options["folder"])
 
     def _messages(self, queue: str) -> list[Path]:
         return sorted(self.folder.glob(f"*.{queue}.msg"))

@@ -24,6 +24,7 @@ def service(url: str) -> Service:
     folder = settings.DATA_DIR / "local-host"
     folder.mkdir(mode=0o700, exist_ok=True)
     _claim(folder)
+    _bypass_proxies(url)
     return Service("local-host", partial(_become_agent, url, folder, _token(folder)))
 
 
@@ -39,6 +40,12 @@ def _claim(folder: Path) -> None:
         ) from None
 
 
+def _bypass_proxies(url: str) -> None:
+    """Keep the children's requests to their own site away from the campus's web proxy."""
+    exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+    os.environ["no_proxy"] = ",".join(filter(None, [exempt, urlsplit(url).hostname]))
+
+
 def _token(folder: Path) -> str:
     """The same enrolment token at every start, for as long as the database accepts it."""
     path = folder / "enrolment-token"
@@ -51,6 +58,5 @@ def _token(folder: Path) -> str:
 
 def _become_agent(url: str, folder: Path, token: str) -> None:
     flags = ["--url", url, "--work-dir", str(folder), "--allow-scripts"]
-    variables = {"BATCHYARD_ENROLMENT_TOKEN": token, "no_proxy": urlsplit(url).hostname or ""}
     command = [sys.executable, "-P", "-m", "batchyard", "agent", *flags]
-    os.execve(sys.executable, command, os.environ | variables)
+    os.execve(sys.executable, command, os.environ | {"BATCHYARD_ENROLMENT_TOKEN": token})
