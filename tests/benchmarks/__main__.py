@@ -1,0 +1,23 @@
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.benchmarks import files, latency
+
+BENCHMARKS = {"latency": latency.run, "files": files.run}
+
+
+def main(names):
+    if unknown := set(names) - BENCHMARKS.keys():
+        sys.exit(f"There is no benchmark {unknown.pop()!r}. Choose from: {', '.join(BENCHMARKS)}.")
+    missed = 0
+    for name in names or BENCHMARKS:
+        print(f"\n{name}", flush=True)
+        with tempfile.TemporaryDirectory(prefix="batchyard-bench-") as folder:
+            for figure in BENCHMARKS[name](Path(folder)):
+                print(f"  {figure}", flush=True)
+                missed += not figure.met
+    sys.exit(f"\nTargets missed: {missed}" if missed else 0)
+
+
+main(sys.argv[1:])
