@@ -7,6 +7,11 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 
+_URLS = {
+    "DATABASE_URL": (["postgres", "postgresql"], "postgres://USER:PASSWORD@HOST/NAME"),
+    "REDIS_URL": (["redis", "rediss", "redis+socket"], "redis://HOST:6379/0"),
+}
+
 
 def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "portal.settings")
@@ -18,12 +23,13 @@ def main() -> None:
 
 
 def _check_settings() -> None:
+    for variable, (schemes, example) in _URLS.items():
+        if (url := os.environ.get(variable)) and url.partition("://")[0] not in schemes:
+            sys.exit(f"{variable} must look like {example}, or be unset.")
     try:
-        database = settings.DATABASES["default"]
+        settings.INSTALLED_APPS  # noqa: B018  The first use loads them.
     except (ValueError, ImproperlyConfigured) as error:
         sys.exit(f"A variable in the environment has a wrong value: {error}")
-    if os.environ.get("DATABASE_URL") and "postgresql" not in str(database.get("ENGINE")):
-        sys.exit("DATABASE_URL must look like postgres://USER:PASSWORD@HOST/NAME, or be unset.")
 
 
 if __name__ == "__main__":

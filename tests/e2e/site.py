@@ -121,7 +121,7 @@ class Site:
         arguments = [*SERVER, command, "--bind", bind, *flags]
         self.server = Process(arguments, self.folder / "server.log", self.env)
         self.url = self.server.expect(r"serving at (http://\S+)/")[1]
-        requests.get(f"{self.url}/api/v1/me/", timeout=PATIENCE)
+        wait_for(lambda: requests.get(f"{self.url}/healthz", timeout=PATIENCE).ok, "/healthz")
         return self
 
     def stop(self):
@@ -146,9 +146,9 @@ class Site:
                 for key in broker.scan_iter(f"{self._name}:*"):
                     broker.delete(key)
 
-    def manage(self, *args, check=True):
+    def manage(self, *args, check=True, env=None):
         """Run ``batchyard-server``, and return the `subprocess.CompletedProcess`."""
-        return self.run([*SERVER, *args], check=check)
+        return self.run([*SERVER, *args], check=check, env=env)
 
     def cli(self, *args, token, check=True, cwd=None, env=None):
         """Run ``batchyard``, and return the `subprocess.CompletedProcess`."""

@@ -1,0 +1,50 @@
+"""One running site with two agents, shared by the tests that do it no harm."""
+
+from functools import partial
+
+import pytest
+
+from portal import examples
+from tests.e2e.site import Site
+
+
+@pytest.fixture(scope="package")
+def shared_site(tmp_path_factory):
+    with Site(tmp_path_factory.mktemp("site")) as site:
+        site.token = site.add_user("submitter", "--scripts")
+        site.start_agent()
+        site.start_agent()
+        for folder in examples.APPS:
+            site.manage("addapp", folder)
+        yield site
+        assert "Traceback" not in site.server.output
+
+
+@pytest.fixture
+def live(shared_site, tmp_path, monkeypatch):
+    """The shared site, verified after the test, which runs in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+    yield shared_site
+    shared_site.verify()
+
+
+@pytest.fixture
+def cli(live, tmp_path):
+    return partial(live.cli, token=live.token, cwd=tmp_path)
+
+
+@pytest.fixture
+def sdk(live):
+    with live.client(live.token) as client:
+        yield client
+
+
+@pytest.fixture
+def own_site(tmp_path):
+    """A site that has not started, for a test that will stop or harm it."""
+    site = Site(tmp_path, {"BATCHYARD_HOST_LEASE": "6s"})
+    try:
+        yield site
+        site.verify()
+    finally:
+        site.close()
