@@ -105,11 +105,16 @@ class FaultList:
         raise faults[0] if len(faults) == 1 else Faults(faults)
 
 
+def nearest(typed: str, known: Iterable[str]) -> str | None:
+    """The known word that was probably meant."""
+    words = {word.casefold(): word for word in known}
+    close = difflib.get_close_matches(typed[:1000].casefold(), words, n=1)
+    return words[close[0]] if close else None
+
+
 def suggestion(typed: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known word, or else lists the known ones."""
-    words = {word.casefold(): word for word in known}
-    if close := difflib.get_close_matches(typed.casefold(), words, n=1):
-        return _("Did you mean “%(word)s”?") % {"word": words[close[0]]}
-    if not words:
-        return ""
-    return _("Choose from: %(words)s.") % {"words": ", ".join(sorted(words.values())[:30])}
+    words = sorted(known)
+    if word := nearest(typed, words):
+        return _("Did you mean “%(word)s”?") % {"word": word}
+    return _("Choose from: %(words)s.") % {"words": ", ".join(words[:30])} if words else ""

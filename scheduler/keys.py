@@ -126,7 +126,7 @@ class CommandField(serializers.ListField):
 class MemoryField(serializers.Field):
     def to_internal_value(self, data: Any) -> int:
         try:
-            size = parse_size(str(data))
+            size = parse_size(str(data)[:100])
         except ValueError:
             size = 0
         if not 1_000_000 <= size < 2**60:  # A bare 512 is surely not meant as bytes.

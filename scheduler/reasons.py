@@ -45,6 +45,7 @@ _TEXTS: dict[str, Any] = {
         "Each job needs %(memory_bytes)s of memory, and the largest suitable host has "
         "%(best_bytes)s. Submit again with less, or add a larger host."
     ),
+    "preparing_jobs": _("The app is preparing the next jobs. Each starts once it is ready."),
     "hosts_busy": _("Waiting for a host to have room. Submitters take turns."),
     # How an attempt ended.
     "exit_status": _("The command exited with status %(status)d. See its logs."),

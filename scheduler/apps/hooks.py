@@ -50,6 +50,7 @@ class Hooks(ExitStack):
         self._app_folder = app_folder or self.folder / "app"
         self._keep_alive = keep_alive
         self._printed = self.enter_context(tempfile.TemporaryFile(dir=self.folder))  # noqa: SIM115
+        self._printed_before = 0
         self._child: subprocess.Popen[bytes] | None = None
         self._unread = bytearray()
         self.callback(self._stop)
@@ -64,14 +65,16 @@ class Hooks(ExitStack):
     def copies_of(self, submitter_id: int, files: Iterable[FileRef]) -> dict[str, str]:
         """Paths by name. They are copies, so a hook cannot spoil what is stored."""
         paths = {file: self.folder / "inputs" / file.sha256 / file.name for file in files}
-        wanted: dict[str, list[Path]] = {}
+        wanted: dict[str, list[FileRef]] = {}
         for file, path in paths.items():
             if not path.exists():
-                wanted.setdefault(file.sha256, []).append(path)
+                wanted.setdefault(file.sha256, []).append(file)
         for stored in inputs.each_of(submitter_id, wanted):
-            for path in wanted[stored.sha256]:
+            for file in wanted[stored.sha256]:
                 disk.require_room(stored.size)
-                stored.copy_to(path, self._keep_alive)
+                # Read-only, because the next call gets the same copy.
+                mode = 0o500 if file.executable else 0o400
+                stored.copy_to(paths[file], self._keep_alive).chmod(mode)
         return {file.name: str(path) for file, path in paths.items()}
 
     def call(
@@ -84,24 +87,25 @@ class Hooks(ExitStack):
     ) -> Message:
         """Call a hook in a new working folder, and return its answer or raise `HookFailed`."""
         deadline = time.monotonic() + seconds
+        self._printed_before = self._printed_bytes()
         self._send(arguments | {"hook": hook, "workdir": tempfile.mkdtemp(dir=self.folder)})
         while True:
             try:
                 message = self._receive(deadline)
             except TimeoutError:
-                reason = because("hook_timed_out", hook=hook, seconds=seconds)
-                raise HookFailed(reason, self._stop()) from None
+                raise self._lost(because("hook_timed_out", hook=hook, seconds=seconds)) from None
             except EOFError:
-                raise HookFailed(because("hook_exited", hook=hook), self._stop()) from None
+                raise self._lost(because("hook_exited", hook=hook)) from None
             match message:
                 case {"done": answer}:
                     return answer
                 case {"rejected": text}:
                     raise HookFailed(because("hook_rejected", message=text or hook))
                 case {"error": error, "traceback": traceback}:
-                    raise HookFailed(because("hook_failed", hook=hook, error=error), traceback)
+                    reason = because("hook_failed", hook=hook, error=error)
+                    raise HookFailed(reason, self._last_printed() + traceback)
                 case {"progress": fraction, "message": text} if on_progress:
-                    on_progress(min(max(fraction, 0), 1), storable(text, 200))
+                    on_progress(fraction, storable(text, 200))
 
     def _send(self, call: Message) -> None:
         self._child = self._child or subprocess.Popen(
@@ -137,13 +141,23 @@ class Hooks(ExitStack):
         line, _, self._unread = self._unread.partition(b"\n")
         return json.loads(line)
 
-    def _stop(self) -> str:
-        """Kill the child and whatever it started, and return the end of what it printed."""
+    def _lost(self, reason: Reason) -> HookFailed:
+        self._stop()
+        return HookFailed(reason, self._last_printed())
+
+    def _stop(self) -> None:
+        """Kill the child and whatever it started."""
         if child := self._child:
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(child.pid, signal.SIGKILL)
             with contextlib.suppress(BrokenPipeError), child:
                 pass
         self._child, self._unread = None, bytearray()
-        end = self._printed.seek(0, os.SEEK_END)
-        return os.pread(self._printed.fileno(), 5000, max(end - 5000, 0)).decode(errors="replace")
+
+    def _printed_bytes(self) -> int:
+        return os.fstat(self._printed.fileno()).st_size
+
+    def _last_printed(self) -> str:
+        """The end of what the current call has printed."""
+        start = max(self._printed_bytes() - 5000, self._printed_before)
+        return os.pread(self._printed.fileno(), 5000, start).decode(errors="replace")

@@ -1,5 +1,6 @@
 """Installing an app from its folder."""
 
+import contextlib
 import hashlib
 import os
 from pathlib import Path
@@ -45,8 +46,11 @@ def _stage(folder: Path, staging: Staging) -> dict[str, FileRef]:
     for path in sorted(folder.rglob("*")):
         name = path.relative_to(folder)
         if path.is_file() and not any(p.startswith((".", "__pycache__")) for p in name.parts):
-            staged, executable = staging.add_path(path), os.access(path, os.X_OK)
             label = check_path(name.as_posix())
+            if not os.access(path, os.R_OK):
+                text = _("“%(name)s” cannot be read. Change its permissions, or remove it.")
+                raise Refusal("missing_file", text, name=label)
+            staged, executable = staging.add_path(path), os.access(path, os.X_OK)
             files[label] = FileRef(label, staged.sha256, staged.size, executable)
     return files
 
@@ -71,7 +75,9 @@ def _define(folder: Path, manifest: dict[str, Any], files: dict[str, FileRef]) -
 
 def _match(folder: Path, pattern: str, files: dict[str, FileRef]) -> list[FileRef]:
     pattern = check_path(pattern.removeprefix("./").rstrip("/"))
-    roots = {path.relative_to(folder) for path in folder.glob(pattern)}
+    roots = {Path(pattern)}  # A name such as a[1].txt means itself, too.
+    with contextlib.suppress(ValueError):  # Such as **.txt, which then matches nothing.
+        roots |= {path.relative_to(folder) for path in folder.glob(pattern)}
     found = [f for name, f in files.items() if roots & {Path(name), *Path(name).parents}]
     if not found:
         text = _("app.toml lists “%(name)s” under files, but the folder has no such file. %(hint)s")
@@ -86,7 +92,10 @@ def _hooks_in(folder: Path) -> list[str]:
     except HookFailed as failure:
         text = _("hooks.py cannot be loaded:\n%(traceback)s")
         raise Refusal("bad_hooks", text, traceback=failure.traceback or str(failure)) from failure
-    return [name for name in HOOKS if name in names]
+    if not (found := [name for name in HOOKS if name in names]):
+        text = _("hooks.py has none of the hooks %(hooks)s. Check their names, or remove the file.")
+        raise Refusal("bad_hooks", text, hooks=", ".join(HOOKS))
+    return found
 
 
 @transaction.atomic

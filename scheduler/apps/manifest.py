@@ -1,5 +1,6 @@
 """Reading app.toml."""
 
+import math
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from rest_framework.exceptions import ValidationError
 
 from scheduler import keys
 from scheduler.apps.params import Param, ParamType
-from scheduler.errors import Refusal
+from scheduler.errors import Refusal, located
 
 
 class TextByLanguage(serializers.DictField):
@@ -36,6 +37,13 @@ class ParamKeys(keys.Keys):
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         if (attrs["type"] == ParamType.CHOICE) != bool(attrs.get("choices")):
             raise ValidationError(_("The type “choice” needs “choices”, and no other takes them."))
+        if attrs["type"] == ParamType.FILE and "default" in attrs:
+            raise ValidationError(_("A file has no default. Write required = false instead."))
+        limits = [attrs[key] for key in ("min", "max") if key in attrs]
+        if limits and attrs["type"] not in (ParamType.INTEGER, ParamType.NUMBER):
+            raise ValidationError(_("Only the types “integer” and “number” take min and max."))
+        if not all(map(math.isfinite, limits)) or limits != sorted(limits):
+            raise ValidationError(_("Give min and max as numbers, with min no larger than max."))
         return attrs
 
 
@@ -59,6 +67,8 @@ class AppKeys(ProgramKeys, keys.NeedsKeys):
             raise ValidationError(_("A hook may run for a day at most."))
         return seconds
 
+    validate_job_hook_time_limit = validate_hook_time_limit
+
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         programs = attrs["platforms"].values() or [{}]
         if "command" not in attrs and not all("command" in program for program in programs):
@@ -78,7 +88,7 @@ def read(folder: Path) -> dict[str, Any]:
     except UnicodeDecodeError as error:
         text = _("%(path)s is not UTF-8 text. Save it again as UTF-8.")
         raise Refusal("bad_encoding", text, path=str(path)) from error
-    except tomllib.TOMLDecodeError as error:
+    except (ValueError, RecursionError) as error:
         text = _("%(path)s is not valid TOML: %(error)s")
         raise Refusal("invalid", text, path=str(path), error=str(error)) from error
     manifest = AppKeys.read(written)
@@ -89,7 +99,11 @@ def read(folder: Path) -> dict[str, Any]:
 def _param(name: str, type: str, **given: Any) -> Param:
     param = Param(name, ParamType(type), **given)
     if param.default is not None:
-        param.default = param.clean(param.default)
+        try:
+            param.default = param.clean(param.default)
+        except Refusal as refusal:
+            key = f"params.{name}.default"
+            raise located(refusal, key, key) from None
     elif param.type == ParamType.BOOLEAN:
         param.default = False
     param.required = param.required and param.default is None

@@ -1,7 +1,8 @@
 """Typed parameters: one check for the form, tables, the API and hooks."""
 
+import contextlib
 import re
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from enum import StrEnum
 
 from django.utils.translation import get_language
@@ -91,15 +92,23 @@ class Param(Struct):
         except Refusal as refusal:
             raise self._refuse("%(value)s", str(refusal)) from refusal
         if self.type == ParamType.INTEGER and not re.fullmatch(r"[+-]?\d{1,100}", number):
-            exact = Decimal(number)  # R writes 100000 as 1e+05.
-            if exact != exact.to_integral_value() or exact.adjusted() > 100:
-                raise self._refuse(_("“%(value)s” is not a whole number."), text)
-            number = str(int(exact))
+            number = self._whole(number, text)
         if self.min is not None and float(number) < self.min:
-            raise self._refuse(_("%(value)s is below the minimum, %(limit)g."), text, self.min)
+            raise self._refuse(_("%(value)s is below the minimum, %(limit)s."), text, self.min)
         if self.max is not None and float(number) > self.max:
-            raise self._refuse(_("%(value)s is above the maximum, %(limit)g."), text, self.max)
+            raise self._refuse(_("%(value)s is above the maximum, %(limit)s."), text, self.max)
         return number
+
+    def _whole(self, number: str, typed: str) -> str:
+        """R writes 100000 as 1e+05, and pandas 5 as 5.0."""
+        if re.fullmatch(r"[+-]?[1-9]\d{0,2}\.000", number):
+            text = _("The point in “%(value)s” could mark thousands or decimals. Leave it out.")
+            raise self._refuse(text, typed)
+        with contextlib.suppress(InvalidOperation):
+            exact = Decimal(number)
+            if exact == exact.to_integral_value() and exact.adjusted() < 100:
+                return str(int(exact))
+        raise self._refuse(_("“%(value)s” is not a whole number."), typed)
 
     def _choice(self, text: str) -> str:
         if text in self.choices:
@@ -116,5 +125,5 @@ class Param(Struct):
             _("Parameter “%(param)s”: %(problem)s"),
             field=f"params.{self.name}",
             param=self.name,
-            problem=text % {"value": value[:300], "limit": limit},
+            problem=text % {"value": value[:300], "limit": f"{limit:.15g}"},
         )

@@ -5,7 +5,7 @@ from django.utils import timezone
 from scheduler.batches import lifecycle
 from scheduler.batches.lifecycle import BatchMove, JobMove
 from scheduler.batches.models import Batch, BatchState, JobState
-from scheduler.dispatch import attempts, news
+from scheduler.dispatch import attempts
 from scheduler.reasons import because
 from scheduler.submitters.models import Submitter
 
@@ -51,9 +51,10 @@ def retry(batch: Batch, *, actor: Submitter) -> int:
         )
         if count:
             lifecycle.record(batch, because("jobs_retried", count=count), actor=actor)
-            news.announce()
             if batch.state == BatchState.FINISHED:
                 lifecycle.move_batch(batch, BatchMove.REOPEN, actor=actor)
+            else:
+                lifecycle.offer_work(batch)
     return count
 
 

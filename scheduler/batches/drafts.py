@@ -6,15 +6,15 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from scheduler.apps.models import SCRIPT, App
-from scheduler.apps.params import Params
+from scheduler.apps.params import Params, Value
 from scheduler.batches import scripts, sources
 from scheduler.batches.listing import SAMPLE, Listing
 from scheduler.batches.models import Batch
 from scheduler.batches.recipes import Archive, Entry, Recipe
-from scheduler.batches.rules import Rules
+from scheduler.batches.rules import Rules, no_value
 from scheduler.batches.spec import SOURCES, Submission
 from scheduler.batches.supply import Supply, missing_file
-from scheduler.errors import FaultList, Forbidden, Refusal, TooLarge, suggestion
+from scheduler.errors import FaultList, Forbidden, Refusal, TooLarge, nearest, suggestion
 from scheduler.files.intake import Intake
 from scheduler.files.names import check_output
 from scheduler.files.refs import FileRef
@@ -79,7 +79,7 @@ class Draft(ExitStack):
         check_total(self.recipe)
         scripts.check_line_ends(self.recipe.command, self.recipe.files, self.supply.find)
 
-    def _set_params(self, given: Params, grid: dict[str, list[Any]]) -> None:
+    def _set_params(self, given: Params, grid: dict[str, list[Value]]) -> None:
         rules, recipe = self._rules, self.recipe
         with FaultList() as faults:
             for name in [*given, *grid]:
@@ -90,10 +90,14 @@ class Draft(ExitStack):
             left_out = {p.name: p.default for p in self.definition.params if not p.required}
             recipe.params = {k: "" if v is None else v for k, v in left_out.items()}
             recipe.params |= rules.clean(self._with_lone_file(given))
-            recipe.grid = [
-                (name, [rules.clean({name: value}).get(name, "") for value in values])
-                for name, values in grid.items()
-            ]
+            recipe.grid = [(name, self._grid_values(name, grid[name])) for name in grid]
+
+    def _grid_values(self, name: str, values: list[Value]) -> list[Value]:
+        """An empty value stands for the batch's own, as in a table."""
+        cleaned = [self.recipe.params_of(self._rules.clean({name: value})) for value in values]
+        if not all(name in params for params in cleaned):
+            raise no_value(name)
+        return [params[name] for params in cleaned]
 
     def _with_lone_file(self, given: Params) -> Params:
         """One file and one file parameter belong together, unless jobs name their own."""
@@ -106,20 +110,27 @@ class Draft(ExitStack):
     def _list_jobs(self) -> None:
         spec = self._spec
         if "table" in spec:
-            table = self.supply.ref(spec["table"])
-            if not (content := self.supply.find(table.sha256)):
-                raise missing_file(table.name)
-            try:
-                with content.open() as file:
-                    sources.list_table(self.listing, file, table.name, spec.get("encoding", ""))
-            except Refusal as refusal:
-                raise refusal.about("table") from None
+            self._list_table(self.supply.ref(spec["table"]))
         elif "each" in spec:
             self._list_each(spec["each"], spec.get("per", "file"))
         elif "jobs" in spec:
+            # What no job gives is one fault, and not one for each job.
+            self._rules.check_columns(
+                {key for job in spec["jobs"] for key in job.get("params", {})}
+            )
             sources.list_jobs(self.listing, spec["jobs"], self.supply.ref)
-        else:
-            self._rules.check(self.recipe.counted_entry(0))
+        else:  # Numbers rise, so the first and the last are the ones that can be out of range.
+            for position in (0, self.recipe.entries - 1):
+                self._rules.check(self.recipe.counted_entry(position))
+
+    def _list_table(self, table: FileRef) -> None:
+        if not (content := self.supply.find(table.sha256)):
+            raise missing_file(table.name)
+        try:
+            with content.open() as file:
+                sources.list_table(self.listing, file, table.name, self._spec.get("encoding", ""))
+        except Refusal as refusal:
+            raise refusal.about("table") from None
 
     def _list_each(self, given: list[dict[str, Any]], per: str) -> None:
         files = [self.supply.ref(file) for file in given]
@@ -133,7 +144,7 @@ class Draft(ExitStack):
 
     def _look_into(self, archive: FileRef, per: str) -> None:
         """Check the jobs that an archive will make, where that is quick."""
-        self._rules.check_columns(["input"])
+        self._rules.check_columns(self._rules.each_params)
         quick = archive.name.lower().endswith(".zip") or archive.size <= QUICK_TAR_BYTES
         if not quick or not (content := self.supply.find(archive.sha256)):
             return
@@ -143,6 +154,15 @@ class Draft(ExitStack):
         shared = list(self.recipe.files)
         sources.list_each(self.listing, [FileRef(m.name, "", m.size) for m in members], per)
         self.recipe.files = shared  # The members have no hashes yet.
+
+    def warnings(self) -> list[str]:
+        """A mistyped heading would leave every job with the default, and nothing would fail."""
+        text = _("The app has no parameter “%(name)s”. Did you mean “%(word)s”?")
+        columns, rules = self.recipe.columns, self._rules
+        unused = [name for name in columns if name not in (*rules.wanted, "name", "input")]
+        not_given = [name for name in rules.declared if name not in columns]
+        pairs = ((name, nearest(name, not_given)) for name in unused)
+        return [text % {"name": name, "word": word} for name, word in pairs if word]
 
     @property
     def needs_preparing(self) -> bool:

@@ -28,7 +28,7 @@ def arguments(
 
 
 def require_file(name: str, path: Path) -> None:
-    if not path.is_file():
+    if not os.access(path, os.R_OK) or not path.is_file():
         text = _("The app's hook named the file “%(name)s”, but did not leave it there.")
         raise Refusal("missing_file", text, name=name)
 

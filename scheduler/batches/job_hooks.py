@@ -9,12 +9,12 @@ import msgspec
 from scheduler.apps.hooks import HookFailed, Hooks
 from scheduler.batches import holds, hook_files, jobs, lifecycle
 from scheduler.batches.lifecycle import JobMove
-from scheduler.batches.models import Batch, BatchState, Job, JobState
+from scheduler.batches.models import Batch, Job, JobState
 from scheduler.batches.recipes import Entry
 from scheduler.batches.rules import Rules
 from scheduler.database.sets import save_all
 from scheduler.dispatch import news
-from scheduler.errors import Refusal
+from scheduler.errors import DiskFull, Refusal
 from scheduler.files.intake import Intake
 from scheduler.reasons import because
 
@@ -35,7 +35,7 @@ def prepare_jobs(batch: Batch, renew: Callable[[], None]) -> None:
 
 def _next_jobs(batch: Batch) -> list[Job]:
     with lifecycle.changing(batch):
-        if batch.state != BatchState.ACTIVE:
+        if not Batch.objects.runnable().filter(pk=batch.pk).exists():
             return []
         if not batch.unprepared and batch.ready < jobs.WINDOW:
             jobs.add_window(batch)
@@ -47,7 +47,7 @@ class _Round:
         self, batch: Batch, rules: Rules, hooks: Hooks, intake: Intake, renew: Callable[[], None]
     ) -> None:
         self.batch, self.rules, self.hooks, self.intake = batch, rules, hooks, intake
-        self._take = hook_files.Taker(intake, renew)
+        self._renew = renew
 
     def run(self, unprepared: list[Job]) -> None:
         end = time.monotonic() + ROUND_SECONDS
@@ -57,11 +57,16 @@ class _Round:
                 outcomes[job.pk] = self._call(job)
             except HookFailed as failure:
                 outcomes[job.pk] = failure
+            except DiskFull:
+                raise  # Not the job's fault. The sweep comes back to it.
             except Refusal as refusal:
                 outcomes[job.pk] = HookFailed(because("refused", message=str(refusal)))
+                break  # Its files still fill this round's reservation.
             if time.monotonic() > end:
                 break
-        holds.take(self.batch, self.intake.files, self.intake, partial(lifecycle.lock, self.batch))
+        files = (file for o in outcomes.values() if isinstance(o, Entry) for file in o.files)
+        made = self.intake.files.keys() & {file.sha256 for file in files}
+        holds.take(self.batch, made, self.intake, partial(lifecycle.lock, self.batch))
         self._store(outcomes)
 
     def _call(self, job: Job) -> Entry:
@@ -75,7 +80,8 @@ class _Round:
         changed = dict(
             item for item in answer["params"].items() if item not in given["params"].items()
         )
-        added = [self._take(i) for i in answer["files"].items() if i not in given["files"].items()]
+        take = hook_files.Taker(self.intake, self._renew)  # The next call may reuse a path.
+        added = [take(i) for i in answer["files"].items() if i not in given["files"].items()]
         own = list({file.name: file for file in [*own, *added]}.values())
         return self.rules.check(Entry(job.name, job.params | changed, own))
 

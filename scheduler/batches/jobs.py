@@ -6,6 +6,7 @@ from itertools import islice
 import msgspec
 from django.db.models import Prefetch, QuerySet
 
+from batchyard.names import path_fault
 from scheduler.batches.models import Batch, BatchState, Job, JobState
 from scheduler.batches.recipes import PAGE, Entry
 from scheduler.database.sets import CHUNK
@@ -23,7 +24,7 @@ def own_files(job: Job) -> list[FileRef]:
 def _entries(batch: Batch, start: int) -> Iterator[Entry]:
     recipe = batch.plan.recipe
     if not recipe.listed:
-        yield from map(recipe.counted_entry, range(start, recipe.total // recipe.points))
+        yield from map(recipe.counted_entry, range(start, recipe.entries))
         return
     for number in range(start // PAGE, (recipe.listed - 1) // PAGE + 1):
         page = _pages.decode(batch.pages.get(number=number).entries)
@@ -87,6 +88,8 @@ def at(batch: Batch, index: int) -> Job | None:
 
 
 def named(batch: Batch, name: str) -> Job | None:
+    if path_fault(name):  # No job has such a name, and PostgreSQL cannot look for a NUL.
+        return None
     if job := with_attempts(batch.jobs.filter(name=name)).first():
         return job
     index = _planned_index(batch, name) if batch.cursor < batch.total else None

@@ -108,7 +108,9 @@ def move_batch(batch: Batch, move: BatchMove, *, actor: Submitter | None = None)
     batch.finished_at = timezone.now() if batch.has_ended else None
     batch.expiry_warned_at = None
     record(batch, because(f"batch_{move}"), actor=actor)
-    if batch.state in (BatchState.ACTIVE, BatchState.CANCELLED):
+    if batch.state == BatchState.ACTIVE:
+        offer_work(batch)
+    elif batch.state == BatchState.CANCELLED:
         news.announce()
     if batch.has_ended and batch.sequence > batch.packaged:
         batch.package_due = True
@@ -118,6 +120,11 @@ def move_batch(batch: Batch, move: BatchMove, *, actor: Submitter | None = None)
 def start(batch: Batch) -> None:
     batch.closed = True
     move_batch(batch, BatchMove.START)
+
+
+def offer_work(batch: Batch) -> None:
+    """Wake whoever takes up waiting jobs."""
+    news.announce()
     if batch.hooks_jobs:
         background.schedule("prepare_jobs", batch.pk)
 

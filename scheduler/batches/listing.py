@@ -20,9 +20,10 @@ MAX_COLUMNS = 1000
 
 
 class Listing(ExitStack):
-    def __init__(self, rules: Rules) -> None:
+    def __init__(self, rules: Rules, keep_alive: Callable[[], None] = lambda: None) -> None:
         super().__init__()
         self.rules = rules
+        self._keep_alive = keep_alive
         self.sample: list[Entry] = []
         self._columns = dict.fromkeys(rules.recipe.columns)
         self.count = 0
@@ -36,6 +37,7 @@ class Listing(ExitStack):
 
     def add(self, entry: Entry, place: str, faults: FaultList, field: str = "") -> None:
         """Add a job, or a fault that says at which ``place`` it is."""
+        self._keep_alive()
         try:
             entry = self.rules.check(entry)
             self._spool_entry(entry, place)
@@ -66,6 +68,7 @@ class Listing(ExitStack):
         recipe = self.rules.recipe
         recipe.columns = list(self._columns)
         recipe.listed = self.count or recipe.listed
+        self.rules.check_grid(self.sample[0] if self.sample else None)
         self.rules.set_aside_named_files()
 
     def _pages(self) -> Iterator[bytes]:

@@ -55,6 +55,10 @@ class BatchQuerySet(models.QuerySet["Batch"]):
         ready = F("cursor") - _NOT_WAITING - F("unprepared")
         return self.visible().filter(state=BatchState.ACTIVE).alias(ready_count=ready)
 
+    def runnable(self) -> "BatchQuerySet":
+        """Active batches whose submitters' quotas are not full."""
+        return self.active().filter(submitter__ledger__stored_bytes__lt=F("submitter__quota_bytes"))
+
     def locked(self) -> "BatchQuerySet":
         """Lock batches, and so their jobs and attempts: after a host, and before a ledger."""
         return self.select_for_update(of=["self"], no_key=True).order_by("pk")

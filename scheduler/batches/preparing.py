@@ -25,14 +25,14 @@ from scheduler.files.intake import Intake
 from scheduler.files.refs import FileRef
 from scheduler.files.staging import blocks
 from scheduler.formats import archives
-from scheduler.reasons import Reason, because
+from scheduler.reasons import Reason, because, storable
 from scheduler.site.background import Superseded
 from scheduler.submitters import notices
 from scheduler.submitters.models import Notice
 
 logger = logging.getLogger(__name__)
 
-MAX_REPLY_BYTES = 64_000
+MAX_REPLY_LENGTH = 64_000
 
 
 def prepare(batch: Batch, renew: Callable[[], None]) -> None:
@@ -69,7 +69,7 @@ class _Preparation:
         self.version, self.recipe = batch.version, batch.plan.recipe
         self.definition = batch.version.definition
         self.rules = Rules(self.definition, self.recipe, final=not batch.hooks_jobs)
-        self.listing = intake.enter_context(Listing(self.rules))
+        self.listing = intake.enter_context(Listing(self.rules, self._keep_alive))
         self._progress = (0.0, "")
         self._told_at = 0.0
 
@@ -141,9 +141,10 @@ class _Preparation:
                 self._list_added(jobs_file)
             elif not recipe.has_entries and not self.listing.count:
                 self.rules.check(recipe.counted_entry(0))
-        text = json.dumps(reply)
-        if len(text) > MAX_REPLY_BYTES or "\\u0000" in text:
-            raise Refusal("bad_reply", _("The app's prepare_batch returned over 64 kB, or a NUL."))
+        text = json.dumps(reply, ensure_ascii=False)
+        if storable(text, MAX_REPLY_LENGTH) != text or "\\u0000" in text:
+            problem = _("The app's prepare_batch returned over 64,000 characters, or binary data.")
+            raise Refusal("bad_reply", problem)
         return reply
 
     def _list_added(self, jobs_file: Path) -> None:
@@ -154,7 +155,6 @@ class _Preparation:
         def added() -> Iterator[dict[str, Any]]:
             with jobs_file.open() as lines:
                 for job in map(json.loads, lines):
-                    self._keep_alive()
                     yield job | {"files": job["files"].items()}
 
         sources.list_jobs(self.listing, added(), hook_files.Taker(self.intake, self._keep_alive))

@@ -54,8 +54,12 @@ class Recipe(Struct):
         return math.prod(len(values) for _, values in self.grid)
 
     @property
+    def entries(self) -> int:
+        return self.listed or sum(len(range(*span)) for span in self.array) or 1
+
+    @property
     def total(self) -> int:
-        return (self.listed or sum(len(range(*span)) for span in self.array) or 1) * self.points
+        return self.entries * self.points
 
     def counted_entry(self, position: int) -> Entry:
         """The entry at a position, in a recipe that lists none."""

@@ -8,7 +8,7 @@ from scheduler.apps.definition import Definition
 from scheduler.apps.params import Params, as_text
 from scheduler.batches import placeholders
 from scheduler.batches.recipes import Entry, Recipe
-from scheduler.errors import FaultList, Refusal, TooLarge, suggestion
+from scheduler.errors import FaultList, Refusal, TooLarge, located, suggestion
 from scheduler.files.names import Layout, check_output, check_path
 from scheduler.files.refs import FileRef
 from scheduler.keys import value_fault
@@ -40,6 +40,13 @@ class Rules:
         """The names that a table's headings could usefully have."""
         return list(dict.fromkeys([*self.placeholders, *self.declared]))
 
+    @property
+    def each_params(self) -> list[str]:
+        """What names a job's file from “each”: ``input``, and a lone file parameter left open."""
+        given = {*self.recipe.params, *dict(self.recipe.grid)}
+        unfilled = [name for name in self._file_params if name not in given]
+        return ["input", *(unfilled if len(unfilled) == 1 else [])]
+
     def check_columns(self, columns: Collection[str]) -> None:
         """Check that these names, with the batch's own, give every value that is needed."""
         known = [*columns, *self.recipe.params, *dict(self.recipe.grid)]
@@ -48,7 +55,7 @@ class Rules:
                 if name in known:
                     continue
                 if name in self.declared:
-                    faults.add(_no_value(name))
+                    faults.add(no_value(name))
                 elif self._final:
                     faults.add(_unknown_placeholder(name, known))
 
@@ -90,9 +97,25 @@ class Rules:
         if not params.keys() >= set(self.placeholders) | self.declared.keys():
             self.check_columns(params)
         self.check_files(entry.files)
+        self._check_outputs(params)
+        return Entry(entry.name, params, entry.files)
+
+    def _check_outputs(self, params: Params) -> None:
         for output in placeholders.fill(self._varied_outputs, self.recipe.params_of(params)):
             check_output(output)
-        return Entry(entry.name, params, entry.files)
+
+    def check_grid(self, first: Entry | None) -> None:
+        """Check each value on its own, since there can be millions of combinations."""
+        recipe = self.recipe
+        with FaultList() as faults:
+            for name, values in recipe.grid:
+                try:
+                    if name in recipe.columns or (name == "index" and recipe.array):
+                        raise _given_twice(name)
+                    for value in values:
+                        self._check_outputs((first.params if first else {}) | {name: value})
+                except Refusal as refusal:
+                    faults.add(located(refusal, f"grid.{name}", "grid"))
 
     def check_files(self, own: Collection[FileRef]) -> None:
         if len(own) > MAX_FILES_PER_JOB:
@@ -124,9 +147,14 @@ def _check_job_name(name: str) -> None:
         raise Refusal("bad_name", text, name=name)
 
 
-def _no_value(name: str) -> Refusal:
+def no_value(name: str) -> Refusal:
     text = _("Parameter “%(param)s” has no value. Give it one, for the batch or for each job.")
     return Refusal("bad_param", text, field=f"params.{name}", param=name)
+
+
+def _given_twice(name: str) -> Refusal:
+    text = _("Each job has its own “%(param)s” already. Rename one of the two, or remove it.")
+    return Refusal("bad_param", text, param=name)
 
 
 def _bad_value(name: str, fault: str) -> Refusal:

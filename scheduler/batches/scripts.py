@@ -1,5 +1,6 @@
 """Catching scripts that Windows line ends would break, before a host runs them."""
 
+import re
 from collections.abc import Callable, Iterable
 from pathlib import PurePosixPath
 from typing import BinaryIO, Protocol
@@ -23,9 +24,11 @@ def check_line_ends(
     if not command:
         return
     by_shell = PurePosixPath(command[0]).name in SHELLS
-    operands = [word for word in command[1:] if not word.startswith("-")]
-    name = (operands[0] if by_shell and operands else command[0]).removeprefix("./")
-    file = next((file for file in files if file.name == name), None)
+    if by_shell and any(re.fullmatch(r"-[a-z]*c[a-z]*", word) for word in command[1:2]):
+        return  # The script is the next word, and any files after it are data.
+    by_name = {file.name: file for file in files}
+    names = (word.removeprefix("./") for word in (command if by_shell else command[:1]))
+    file = next((by_name[name] for name in names if name in by_name), None)
     if not file or not (content := find(file.sha256)):
         return
     with content.open() as opened:
@@ -35,4 +38,4 @@ def check_line_ends(
             "“%(name)s” has Windows line ends (CRLF), so hosts could not run it. "
             "Save it with Unix line ends (LF), or run dos2unix on it."
         )
-        raise Refusal("windows_line_ends", text, field="files", name=name)
+        raise Refusal("windows_line_ends", text, field="files", name=file.name)

@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 
 from scheduler.batches.listing import Listing
 from scheduler.batches.recipes import Entry
-from scheduler.errors import FaultList
+from scheduler.errors import DiskFull, FaultList, Refusal, TooLarge, located
 from scheduler.files.refs import FileRef
 from scheduler.formats.tables import read_table
 
@@ -32,16 +32,24 @@ def list_jobs(
     place = _("Job %(number)d")
     with FaultList() as faults:
         for number, job in enumerate(jobs, 1):
-            files = [ref(file) for file in job.get("files", [])]
+            here = place % {"number": number}
+            try:
+                files = [ref(file) for file in job.get("files", [])]
+            except (TooLarge, DiskFull):
+                raise  # Every later job would meet the same.
+            except Refusal as refusal:
+                faults.add(located(refusal, here, "jobs"))
+                continue
             entry = Entry(job.get("name", str(number)), job.get("params", {}), files)
-            listing.add(entry, place % {"number": number}, faults, "jobs")
+            listing.add(entry, here, faults, "jobs")
 
 
 def list_each(
     listing: Listing, files: Sequence[FileRef], per: str, inputs: Mapping[str, str] = {}
 ) -> None:
     """One job for each file or folder. ``inputs`` names the folder that a file belongs with."""
-    listing.rules.check_columns(["input"])
+    params = listing.rules.each_params
+    listing.rules.check_columns(params)
     if per == "folder" and not inputs:
         inputs = _folders(files)
         listing.rules.share(file for file in files if file.name not in inputs)
@@ -54,7 +62,7 @@ def list_each(
     with FaultList() as faults:
         for path, group in groups.items():
             name = path.removeprefix(above).replace("/", "_") if path != "." else "1"
-            listing.add(Entry(name, {"input": path}, group), path, faults, "each")
+            listing.add(Entry(name, dict.fromkeys(params, path), group), path, faults, "each")
 
 
 def _common_folder(paths: Iterable[str]) -> str:

@@ -10,7 +10,7 @@ from rest_framework.exceptions import ValidationError
 from scheduler import keys
 
 SOURCES = ("table", "each", "array", "jobs")
-_SPAN = re.compile(r"(\d{1,15})(?:(?:-|–|\.\.)(\d{1,15})(?::([1-9]\d{0,14}))?)?", re.ASCII)
+_SPAN = re.compile(r"(\d{1,15})(?: *(?:-|–|\.\.) *(\d{1,15})(?: *: *([1-9]\d{0,14}))?)?", re.ASCII)
 
 
 class FileKeys(keys.Keys):
@@ -48,8 +48,8 @@ class ArrayField(serializers.CharField):
 
     def run_validation(self, data: Any = serializers.empty) -> Any:
         spans: list[tuple[int, int, int]] = []
-        for part in super().run_validation(data).replace(" ", "").split(",", 1000):
-            if not (match := _SPAN.fullmatch(part)):
+        for part in super().run_validation(data).split(",", 1000):
+            if not (match := _SPAN.fullmatch(part.strip())):
                 raise ValidationError(_("Write a range like 1-1000, 0-100:5 or 1,4,9-12."))
             first, last = int(match[1]), int(match[2] or match[1])
             if last < first or (spans and first < spans[-1][1]):

@@ -53,7 +53,7 @@ def preview(intake: Intake, data: Any) -> Preview:
         charged_bytes=charged,
         room_bytes=ledger.room_bytes + reserved,
         missing=list(draft.supply.missing),
-        warnings=[in_words(warning)] if warning else [],
+        warnings=draft.warnings() + ([in_words(warning)] if warning else []),
     )
 
 

@@ -27,7 +27,9 @@ class Explainer:
         if batch.state != BatchState.ACTIVE or not batch.waiting:
             return batch.reason
         blocked = self._quota_full(batch.submitter_id) or self.no_host_for(batch)
-        return blocked or (None if batch.running else because("hosts_busy"))
+        if blocked or batch.running:
+            return blocked
+        return because("preparing_jobs" if batch.hooks_jobs and not batch.ready else "hosts_busy")
 
     def _quota_full(self, submitter_id: int) -> Reason | None:
         if submitter_id not in self._ledgers:

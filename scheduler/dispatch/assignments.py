@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from django.db.models import Q, prefetch_related_objects
+from django.db.models import Q
 
 from batchyard import wire
 from scheduler.apps.definition import Program
@@ -30,7 +30,6 @@ def files_of(job: Job, host: Host) -> list[FileRef]:
 
 
 def describe(attempts: list[Attempt], host: Host, site: SiteSettings) -> list[wire.Assignment]:
-    prefetch_related_objects([attempt.job.batch for attempt in attempts], "plan")
     return [_assignment(attempt, host, site) for attempt in attempts]
 
 

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from scheduler.batches import lifecycle
 from scheduler.batches.models import Batch, Job
-from scheduler.database.sets import save_all
+from scheduler.database.sets import chunked, save_all
 from scheduler.dispatch import news
 from scheduler.dispatch.models import Attempt, AttemptState, Output, OutputKind
 from scheduler.submitters import quota
@@ -31,6 +31,7 @@ class Books:
         self._attempts_of: dict[int, list[Attempt]] = defaultdict(list)
         self._changed: dict[int, Attempt] = {}
         self._new_outputs: list[Output] = []
+        self._dropped_outputs: list[int] = []
 
     def load(self, job_ids: Collection[int]) -> dict[str, Attempt]:
         """All the attempts of these jobs by key, sharing one instance of each job and batch."""
@@ -54,10 +55,14 @@ class Books:
 
     def add_outputs(self, outputs: Iterable[Output]) -> None:
         for output in outputs:
-            self.charge(output.attempt.job.batch, output.kind, output.size)
+            self._charge(output.attempt.job.batch, output.kind, output.size)
             self._new_outputs.append(output)
 
-    def charge(self, batch: Batch, kind: str, size: int) -> None:
+    def drop_output(self, attempt: Attempt, output: Output) -> None:
+        self._charge(attempt.job.batch, output.kind, -output.size)
+        self._dropped_outputs.append(output.pk)
+
+    def _charge(self, batch: Batch, kind: str, size: int) -> None:
         """Results are kept even past the quota. A full quota only stops new jobs."""
         if kind == OutputKind.OUTPUT:
             batch.output_bytes += size
@@ -69,19 +74,19 @@ class Books:
         attempts = self._changed.values()
         save_all(attempts, _ATTEMPT_FIELDS)
         save_all({attempt.job for attempt in attempts}, _JOB_FIELDS)
-        Output.objects.bulk_create(self._new_outputs)
         self._drop_outputs_of_ended()
-        self._changed, self._new_outputs = {}, []
+        for chunk in chunked(self._dropped_outputs):
+            Output.objects.filter(pk__in=chunk).delete()
+        Output.objects.bulk_create(self._new_outputs)
+        self._changed, self._new_outputs, self._dropped_outputs = {}, [], []
 
     def _drop_outputs_of_ended(self) -> None:
         """Of an attempt that did not succeed, only the logs are kept."""
         wanted = (AttemptState.RUNNING, AttemptState.REPORTED, AttemptState.ACCEPTED)
         ended = [pk for pk, attempt in self._changed.items() if attempt.state not in wanted]
         outputs = Output.objects.filter(attempt__in=ended, kind=OutputKind.OUTPUT)
-        if dropped := list(outputs.values_list("attempt", "size")):
-            for pk, size in dropped:
-                self.charge(self._changed[pk].job.batch, OutputKind.OUTPUT, -size)
-            outputs.delete()
+        for output in outputs.defer("data"):
+            self.drop_output(self._changed[output.attempt_id], output)
 
     def save(self) -> None:
         self.save_attempts()

@@ -22,9 +22,8 @@ def choose(host: Host, room: Room) -> list[Pick]:
         return []
     to_come = Q(hooks_jobs=False, cursor__lt=F("total"))
     batches = (
-        Batch.objects.active()
+        Batch.objects.runnable()
         .filter(Q(ready_count__gt=0) | to_come)
-        .filter(submitter__ledger__stored_bytes__lt=F("submitter__quota_bytes"))
         .defer("prepared")
         .annotate(submitter_turn=F("submitter__ledger__turn"))
     )

@@ -1,14 +1,14 @@
 """Taking in what a host says about attempts that have ended. Each is judged on its own."""
 
 import math
-from collections.abc import Iterator
+from collections import defaultdict
 
 from batchyard import names, wire
 from batchyard.wire import Outcome
 from scheduler.dispatch import outcomes
 from scheduler.dispatch.attempts import Move
 from scheduler.dispatch.books import Books
-from scheduler.dispatch.models import Attempt, AttemptState, Output
+from scheduler.dispatch.models import Attempt, AttemptState, Output, OutputKind
 from scheduler.files.staging import Checksums
 from scheduler.reasons import Reason, because
 from scheduler.site.models import SiteSettings
@@ -16,7 +16,7 @@ from scheduler.site.models import SiteSettings
 _FINAL = (Outcome.OUTPUT_TOO_LARGE, Outcome.TOO_MANY_OUTPUTS, Outcome.BAD_OUTPUT_NAME)
 _NOT_HEARD = (AttemptState.LOST, AttemptState.CANCELLED)
 
-Place = tuple[int, str, str]  # An attempt, a kind and a name.
+Place = tuple[str, str]  # A kind and a name.
 
 
 def take(
@@ -27,57 +27,61 @@ def take(
     reply: wire.SyncReply,
 ) -> None:
     """Apply the reports on ``attempts``, which are this host's, and put a verdict on each."""
-    uploaded = _uploaded([attempts[r.attempt] for r in reports if _has_uploads(r, attempts)])
+    uploads = _uploads([attempts[r.attempt] for r in reports if r.attempt in attempts])
     for report in reports:
         attempt = attempts.get(report.attempt)
         if not attempt or attempt.state in _NOT_HEARD:
             reply.refused.append(report.attempt)
         elif attempt.state != AttemptState.RUNNING:
             reply.accepted.append(report.attempt)  # A repeat: the first reply was lost.
-        elif any(
-            file.data is None and uploaded.get(_place(attempt, file)) != (file.sha256, file.size)
-            for file in report.files
-        ):
-            reply.incomplete.append(report.attempt)
-        else:
-            _apply(books, attempt, report, uploaded, site)
+        elif _apply(books, attempt, report, uploads[attempt.pk], site):
             reply.accepted.append(report.attempt)
+        else:
+            reply.incomplete.append(report.attempt)
 
 
-def _has_uploads(report: wire.Report, attempts: dict[str, Attempt]) -> bool:
-    # Even inline files may have been PUT by an earlier try, and must not be stored twice.
-    return report.attempt in attempts and bool(report.files)
-
-
-def _uploaded(attempts: list[Attempt]) -> dict[Place, tuple[str, int]]:
-    rows = Output.objects.filter(attempt__in=attempts)
-    values = rows.values_list("attempt", "kind", "name", "sha256", "size")
-    return {(attempt, kind, name): (sha256, size) for attempt, kind, name, sha256, size in values}
-
-
-def _place(attempt: Attempt, file: wire.OutputFile) -> Place:
-    return attempt.pk, file.kind.value, file.name if file.kind == wire.FileKind.OUTPUT else ""
+def _uploads(attempts: list[Attempt]) -> dict[int, dict[Place, Output]]:
+    uploads: dict[int, dict[Place, Output]] = defaultdict(dict)
+    for output in Output.objects.filter(attempt__in=attempts).defer("data"):
+        uploads[output.attempt_id][output.kind, output.name] = output
+    return uploads
 
 
 def _apply(
     books: Books,
     attempt: Attempt,
     report: wire.Report,
-    uploaded: dict[Place, tuple[str, int]],
+    uploaded: dict[Place, Output],
     site: SiteSettings,
-) -> None:
+) -> bool:
+    """End the attempt, unless a file that is to be kept has yet to be sent."""
+    outcome, detail = _breach(report.files, site) or (report.outcome, report.detail)
+    succeeded = outcome == Outcome.EXITED and report.exit_code == 0
+    kept = {_place(f): f for f in report.files if succeeded or f.kind != wire.FileKind.OUTPUT}
+    new = {place: file for place, file in kept.items() if not _same(file, uploaded.get(place))}
+    if any(file.data is None for file in new.values()):
+        return False
+    try:
+        books.add_outputs([_inline_output(attempt, file) for file in new.values()])
+    except ValueError as error:
+        outcome, detail = Outcome.HOST_ERROR, str(error)
+    else:
+        # The report has the last word: an upload that it replaces or leaves out is no result.
+        for place, output in uploaded.items():
+            if place in new or (
+                succeeded and output.kind == OutputKind.OUTPUT and place not in kept
+            ):
+                books.drop_output(attempt, output)
+
     code, seconds = report.exit_code, report.elapsed_seconds
     attempt.exit_code = code if code is not None and abs(code) < 2**31 else None
     attempt.elapsed_seconds = max(seconds, 0) if math.isfinite(seconds) else None
-    files = {_place(attempt, file): file for file in report.files}
-    outcome, detail = _breach(list(files.values()), site) or (report.outcome, report.detail)
-    inline = {place: file for place, file in files.items() if place not in uploaded}
-    try:
-        books.add_outputs(list(_rows(attempt, inline, logs_only=outcome in _FINAL)))
-    except ValueError as error:
-        outcome, detail = Outcome.HOST_ERROR, str(error)
+    _end(books, attempt, outcome, detail, site)
+    return True
 
-    if outcome == Outcome.EXITED and code == 0:
+
+def _end(books: Books, attempt: Attempt, outcome: Outcome, detail: str, site: SiteSettings) -> None:
+    if outcome == Outcome.EXITED and attempt.exit_code == 0:
         outcomes.succeed(books, attempt)
     elif outcome == Outcome.RETURNED:
         outcomes.take_back(books, attempt)
@@ -86,6 +90,14 @@ def _apply(
     else:
         reason = _failure(outcome, attempt.exit_code, detail, site)
         outcomes.fail(books, attempt, reason, final=outcome in _FINAL)
+
+
+def _place(file: wire.OutputFile) -> Place:
+    return file.kind.value, file.name if file.kind == wire.FileKind.OUTPUT else ""
+
+
+def _same(file: wire.OutputFile, stored: Output | None) -> bool:
+    return stored is not None and (stored.sha256, stored.size) == (file.sha256, file.size)
 
 
 def _breach(files: list[wire.OutputFile], site: SiteSettings) -> tuple[Outcome, str] | None:
@@ -100,19 +112,15 @@ def _breach(files: list[wire.OutputFile], site: SiteSettings) -> tuple[Outcome, 
     return None
 
 
-def _rows(
-    attempt: Attempt, files: dict[Place, wire.OutputFile], *, logs_only: bool
-) -> Iterator[Output]:
-    for (_, kind, name), file in files.items():
-        if logs_only and file.kind == wire.FileKind.OUTPUT:
-            continue
-        content = Checksums([file.data or b""]).fields()
-        if (content["sha256"], content["size"]) != (file.sha256, file.size):
-            raise ValueError(f"{name or kind} does not match its checksum")
-        if file.size >= wire.INLINE_BYTES:
-            raise ValueError(f"{name or kind} is too large to send inline")
-        content |= {"data": file.data, "executable": file.executable}
-        yield Output(attempt=attempt, kind=kind, name=name, **content)
+def _inline_output(attempt: Attempt, file: wire.OutputFile) -> Output:
+    kind, name = _place(file)
+    content = Checksums([file.data or b""]).fields()
+    if (content["sha256"], content["size"]) != (file.sha256, file.size):
+        raise ValueError(f"{name or kind} does not match its checksum")
+    if file.size >= wire.INLINE_BYTES:
+        raise ValueError(f"{name or kind} is too large to send inline")
+    content |= {"data": file.data, "executable": file.executable}
+    return Output(attempt=attempt, kind=kind, name=name, **content)
 
 
 def _failure(outcome: Outcome, code: int | None, detail: str, site: SiteSettings) -> Reason:

@@ -9,7 +9,7 @@ from datetime import datetime
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, prefetch_related_objects
 from django.utils.translation import gettext as _
 
 from batchyard import wire
@@ -35,6 +35,8 @@ def sync(host: Host, request: wire.SyncRequest, now: datetime) -> wire.SyncReply
     with transaction.atomic():
         _renew_lease(host, request.machine, now)
         given = _exchange(host, request, site, reply, now)
+        # Once the locks are gone, so may be a batch and its plan.
+        prefetch_related_objects([attempt.job.batch for attempt in given], "plan")
     reply.work = assignments.describe(given, host, site)
     reply.contents = assignments.small_contents(given, reply.work)
     return reply
@@ -86,7 +88,8 @@ def _exchange(
     reply.stop = sorted(held - live)
     if unheard:
         reply.ask_again_seconds = 0.1
-    return [mine[key] for key in sorted(unheard & live & mine.keys())] + started
+    again = sorted((mine[key] for key in unheard & live & mine.keys()), key=lambda a: a.pk)
+    return again[: wire.MAX_ATTEMPTS] + started
 
 
 def _attempts_of(host: Host, keys: set[str]) -> dict[str, Attempt]:

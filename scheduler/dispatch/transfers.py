@@ -63,18 +63,18 @@ def receive(host: Host, key: str, file: wire.OutputFile, chunks: Iterable[bytes]
     with Staging() as staging:
         staged = staging.add(chunks)
         if (staged.sha256, staged.size) != (file.sha256, file.size):
-            raise Refusal(
-                "checksum_mismatch", _("The file does not match its hash. Send it again.")
-            )
+            text = _("The file does not match its hash. Send it again.")
+            raise Refusal("checksum_mismatch", text)
         content = staged.store()
 
     with transaction.atomic():
         books = Books([attempt.job.batch_id], timezone.now())
         attempt = _live(books.load([attempt.job_id]).get(key), key)
         _check_limits(output)
-        earlier = attempt.outputs.filter(kind=output.kind, name=name)
-        books.charge(attempt.job.batch, output.kind, -sum(earlier.values_list("size", flat=True)))
-        earlier.delete()
+        if outcomes.can_revive(attempt):  # Only a live attempt's end lets go of its outputs.
+            outcomes.revive(books, attempt)
+        for earlier in attempt.outputs.filter(kind=output.kind, name=name).defer("data"):
+            books.drop_output(attempt, earlier)
         fields = {"kind": output.kind, "name": name, "executable": file.executable} | content
         books.add_outputs([Output(attempt=attempt, **fields)])
         books.save()

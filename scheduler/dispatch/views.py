@@ -1,6 +1,6 @@
 """The routes under ``/dispatch/v1/``. `batchyard.wire` describes their messages."""
 
-from typing import Any, ClassVar, TypeVar, cast
+from typing import Any, ClassVar, cast
 
 import msgspec
 from django.contrib.auth.models import AnonymousUser
@@ -15,16 +15,13 @@ from rest_framework.request import Request
 from rest_framework.views import APIView
 
 from batchyard import wire
-from scheduler.dispatch import news, syncing, transfers
+from scheduler.dispatch import messages, news, syncing, transfers
 from scheduler.dispatch.models import OutputKind
-from scheduler.errors import Refusal
 from scheduler.hosts import enrolling
 from scheduler.hosts.models import EnrolmentToken, Host
 from scheduler.http import bodies, downloads
 from scheduler.http.bearer import BearerAuthentication
 from scheduler.http.schema import WireSchema
-
-T = TypeVar("T")
 
 
 class EnrolmentAuthentication(BearerAuthentication):
@@ -50,10 +47,6 @@ class HasCredential(BasePermission):
         return request.auth is not None
 
 
-class Versioned(msgspec.Struct):
-    version: int
-
-
 class HostView(APIView):
     authentication_classes: Any = [HostAuthentication]
     permission_classes = [HasCredential]
@@ -65,22 +58,10 @@ class HostView(APIView):
     def host(self) -> Host:
         return cast(Host, self.request.auth)
 
-    def read(self, kind: type[T]) -> T:
+    @property
+    def body(self) -> bytes:
         bodies.length(self.request)
-        try:
-            if (
-                version := msgspec.json.decode(self.request.body, type=Versioned).version
-            ) != wire.VERSION:
-                raise _wrong_version(version)
-            return msgspec.json.decode(self.request.body, type=kind)
-        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-            raise Refusal("invalid", "%(problem)s", problem=str(error)) from error
-
-
-def _wrong_version(version: int) -> Refusal:
-    if version < wire.VERSION:
-        return Refusal("wrong_version", str(_("This agent is too old for the server. Upgrade it.")))
-    return Refusal("wrong_version", str(_("The server is too old for this agent. Upgrade it.")))
+        return self.request.body
 
 
 def _answer(message: msgspec.Struct) -> HttpResponse:
@@ -95,7 +76,7 @@ class Enrol(HostView):
 
     def post(self, request: Request) -> HttpResponse:
         token = cast(EnrolmentToken, request.auth)
-        host, credential = enrolling.enrol(token, self.read(wire.Enrolment).machine)
+        host, credential = enrolling.enrol(token, messages.enrolment(self.body).machine)
         return _answer(wire.Enrolled(host.pk, credential, host.pool))
 
 
@@ -105,7 +86,7 @@ class Sync(HostView):
     takes, gives = wire.SyncRequest, wire.SyncReply
 
     def post(self, request: Request) -> HttpResponse:
-        return _answer(syncing.sync(self.host, self.read(wire.SyncRequest), timezone.now()))
+        return _answer(syncing.sync(self.host, messages.sync_request(self.body), timezone.now()))
 
 
 class WaitQuery(serializers.Serializer):

@@ -21,7 +21,9 @@ def unfinished(now: datetime) -> dict[str, QuerySet[Batch]]:
     running_low = Q(cursor__lt=F("total"), ready_count__lt=jobs.WINDOW)
     return {
         "prepare": visible.filter(state=BatchState.PREPARING),
-        "prepare_jobs": visible.active().filter(Q(unprepared__gt=0) | running_low, hooks_jobs=True),
+        "prepare_jobs": visible.runnable().filter(
+            Q(unprepared__gt=0) | running_low, hooks_jobs=True
+        ),
         "package": visible.filter(package_due=True),
         "purge": Batch.objects.filter(purge_at__lte=now),
     }

@@ -11,9 +11,10 @@ import queue
 import signal
 import sys
 import threading
-import time
 import traceback
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -40,26 +41,47 @@ def _paths(files: dict[str, str]) -> dict[str, Path]:
     return {name: Path(path) for name, path in files.items()}
 
 
+def _with_values(params: dict[str, Any]) -> dict[str, Any]:
+    """A parameter that was left out reaches a hook as None, and may be passed on as it came."""
+    return {name: value for name, value in params.items() if value is not None}
+
+
+@contextmanager
+def _progress(send: Send) -> Iterator[Callable[[float, str], None]]:
+    """A hook may report on every line that it reads, so only the latest is sent, now and then."""
+    latest: deque[tuple[float, str]] = deque(maxlen=1)
+    ended = threading.Event()
+
+    def keep_telling() -> None:
+        while not ended.wait(0.1):
+            if latest:
+                fraction, message = latest.pop()
+                send({"progress": min(1.0, max(0.0, fraction)), "message": message})
+
+    teller = threading.Thread(target=keep_telling, daemon=True)
+    teller.start()
+    try:
+        yield lambda fraction, message: latest.append((fraction, message))
+    finally:
+        ended.set()
+        teller.join()
+
+
 def _prepare_batch(hook: Callable[[Batch], Any], call: Message, send: Send) -> Message:
-    last_told = -1.0
-
-    def tell(fraction: float, message: str) -> None:
-        nonlocal last_told
-        if time.monotonic() - last_told > 0.1:  # A hook may call this for every line it reads.
-            last_told = time.monotonic()
-            send({"progress": fraction, "message": message})
-
-    batch = Batch(call["params"], _paths(call["files"]), Path.cwd(), call["name"], on_progress=tell)
-    reply = hook(batch)
+    batch = Batch(call["params"], _paths(call["files"]), Path.cwd(), call["name"])
+    with _progress(send) as batch.on_progress:
+        reply = hook(batch)
     with Path(call["jobs_file"]).open("w") as file:
-        file.writelines(_line(vars(job)) for job in batch.jobs)
+        for job in batch.jobs:
+            file.write(_line(vars(job) | {"params": _with_values(job.params)}))
     return {"reply": reply}
 
 
 def _prepare_job(hook: Callable[[Job], Any], call: Message, send: Send) -> Message:
     job = Job(call["name"], call["params"], _paths(call["files"]), Path.cwd())
     hook(job)
-    return {"params": job.params, "files": {n: Path(p).absolute() for n, p in job.files.items()}}
+    files = {name: Path(path).absolute() for name, path in job.files.items()}
+    return {"params": _with_values(job.params), "files": files}
 
 
 def _prepare_outputs(hook: Callable[[Package], Any], call: Message, send: Send) -> Message:

@@ -4,13 +4,20 @@ Left to SQLite's busy timeout, writers poll and sleep, and an unlucky one starve
 """
 
 import fcntl
+import sqlite3
 from pathlib import Path
 from typing import IO
 
-from django.db.backends.sqlite3 import base
+from django.db.backends.sqlite3 import base, features
+
+
+class DatabaseFeatures(features.DatabaseFeatures):
+    # Django assumes the limit of old versions, and would split a write of 100 rows in two.
+    max_query_params = 32_766 if sqlite3.sqlite_version_info >= (3, 32) else 999
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
+    features_class = DatabaseFeatures
     _turn: IO[bytes] | None = None
 
     def _start_transaction_under_autocommit(self) -> None:
