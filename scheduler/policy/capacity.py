@@ -1,0 +1,47 @@
+"""A set of hosts, summed up in a few classes of pace so that a batch is planned in a few steps."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from scheduler.policy.facts import HostFacts
+
+CLASSES = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Tier:
+    """All the hosts whose pace is at least ``pace``."""
+
+    pace: float
+    cpus: int
+    power: float  # Work each second.
+
+
+@dataclass(frozen=True, slots=True)
+class Capacity:
+    tiers: tuple[Tier, ...] = ()  # Each includes the faster ones before it.
+
+    @classmethod
+    def of(cls, hosts: Iterable[HostFacts]) -> "Capacity":
+        paces = sorted(((host.pace, host.cpus) for host in hosts if host.cpus), reverse=True)
+        step = sum(cpus for _, cpus in paces) / CLASSES
+        tiers: list[Tier] = []
+        all_cpus, power = 0, 0.0
+        for number, (pace, cpus) in enumerate(paces, 1):
+            all_cpus, power = all_cpus + cpus, power + cpus * pace
+            if all_cpus >= step * (len(tiers) + 1) or number == len(paces):
+                tiers.append(Tier(pace, all_cpus, power))
+        return cls(tuple(tiers))
+
+    @property
+    def power(self) -> float:
+        return self.tiers[-1].power if self.tiers else 0
+
+    def pace_of_fastest(self, fraction: float) -> float:
+        """The pace that the fastest ``fraction`` of the cores reach."""
+        wanted = fraction * self.tiers[-1].cpus if self.tiers else 0
+        return next((tier.pace for tier in self.tiers if tier.cpus >= wanted), 1)
+
+    def power_at(self, pace: float) -> float:
+        """The power of the hosts that reach a pace."""
+        return max((tier.power for tier in self.tiers if tier.pace >= pace), default=0)

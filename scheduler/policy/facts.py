@@ -1,0 +1,86 @@
+"""What the policy is told. Production fills these from rows, and the simulator keeps them.
+
+Times are seconds on any one clock. *Work* is seconds of one core of speed 1. A *logical* time
+is work per unit of share, so that submitters who get their shares stay level with each other.
+"""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+
+
+@dataclass(slots=True)
+class HostFacts:
+    id: int
+    cpus: int
+    speed: float = 1  # Of each core.
+    availability: float = 1  # The part of a job's turnaround that the host spends computing.
+    reliability: float = 1  # The part of its attempts that it brings to an end.
+    # What its owner asks for, in seconds. Zero asks for nothing.
+    min_slack: float = 0
+    shortest_job: float = 0
+    longest_job: float = 0
+
+    @property
+    def pace(self) -> float:
+        return self.speed * self.availability
+
+    def turnaround(self, job_seconds: float) -> float:
+        return job_seconds / self.pace
+
+
+@dataclass(slots=True)
+class BatchFacts:
+    id: int
+    job_seconds: float  # A job's expected run time at speed 1.
+    waiting: int
+    ready: int  # Waiting jobs that can be handed out now.
+    running: int = 0
+    copies_running: int = 0  # Live attempts beyond one for each running job.
+    copies_wanted: int = 0
+    done: int = 0
+    cpus: int = 1
+    memory_bytes: int = 0
+    priority: int = 0  # Among its submitter's batches, higher first.
+    arrival: float = 0  # Its submitter's logical time when it was submitted.
+    deadline: float | None = None
+    deadline_is_fixed: bool = False  # Extended by hand, so it is never brought forward.
+    usual_turnaround: float | None = None  # Unknown until a job has succeeded.
+    allows_copies: bool = True
+    kind: Hashable = None  # Batches of one kind can run on the same hosts.
+
+    @property
+    def job_work(self) -> float:
+        return self.job_seconds * self.cpus
+
+
+@dataclass(slots=True)
+class Account:
+    """A submitter with active batches. ``clock`` counts only attempts that have ended."""
+
+    id: int
+    share: float
+    clock: float
+    batches: list[BatchFacts] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class AttemptFacts:
+    """A live attempt."""
+
+    job: int
+    host: HostFacts
+    sent_at: float
+    deadline: float | None
+    heard: bool = False  # Its host is in touch, and says that it still has the attempt.
+    progress: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Outlook:
+    """What the regulator leaves for dispatch. The defaults serve until it has run."""
+
+    clock: float = 0  # The logical time of the submitters who are being served.
+    slice: float = 0  # In logical time.
+    credit: float = float("inf")  # In logical time.
+    fast_pace: float = 0  # A host at least this fast may take a copy.
+    pace_90: float = 1  # A job's time at this pace is its T90.

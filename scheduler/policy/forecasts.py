@@ -1,0 +1,55 @@
+"""When a batch will end. The range comes from how far off earlier forecasts were."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from scheduler.policy.capacity import Capacity
+from scheduler.policy.facts import AttemptFacts, BatchFacts
+
+HISTORY = 200
+"""How many earlier forecasts are remembered."""
+_ASSUMED = [0.6, 0.75, 0.85, 0.9, 0.95, 1, 1.05, 1.1, 1.25, 1.45, 1.8]
+"""Actual over forecast time, for a site with no history yet."""
+
+
+@dataclass(frozen=True, slots=True)
+class Forecast:
+    """Seconds from now. The truth should lie between ``soonest`` and ``latest`` 4 times in 5."""
+
+    soonest: float
+    likely: float
+    latest: float
+
+
+@dataclass(frozen=True, slots=True)
+class Calibration:
+    low: float
+    middle: float
+    high: float
+
+    @classmethod
+    def of(cls, ratios: Sequence[float]) -> "Calibration":
+        ordered = sorted([*_ASSUMED, *ratios[-HISTORY:]])
+        return cls(*(ordered[round(part * (len(ordered) - 1))] for part in (0.1, 0.5, 0.9)))
+
+    def forecast(self, modelled: float) -> Forecast:
+        return Forecast(modelled * self.low, modelled * self.middle, modelled * self.high)
+
+
+def modelled_seconds(
+    batch: BatchFacts,
+    fluid_seconds: float,
+    attempts: Sequence[AttemptFacts],
+    hosts: Capacity,
+    now: float,
+) -> float:
+    """The time until the last job goes out, and then until the last one is back."""
+    turnaround = batch.usual_turnaround or batch.job_seconds / hosts.pace_of_fastest(0.5)
+    # Where hosts come and go, the last of many jobs takes a few tries.
+    absence = 1 - sum(a.host.availability for a in attempts) / len(attempts) if attempts else 0
+    tail = turnaround * (1 + absence * math.log(1 + min(batch.waiting + batch.running, 100)))
+    if batch.waiting:
+        return fluid_seconds + tail
+    youngest = now - max((attempt.sent_at for attempt in attempts), default=now)
+    return max(tail - youngest, tail / 4)

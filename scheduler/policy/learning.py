@@ -1,0 +1,99 @@
+"""What results teach about a batch's jobs and about a host. Nobody has to estimate anything."""
+
+import math
+from dataclasses import dataclass, replace
+
+from scheduler.policy.rules import DAY, Rules
+
+MIN_JOB_SECONDS = 0.01
+"""What the shortest job costs, with its starting and reporting."""
+MIN_TELLING_SECONDS = 1
+"""A shorter run says more about the host's load than about its speed."""
+FORGIVEN_DELAY = 30
+"""Waiting in the agent's queue and being reported is not time off."""
+MEMORY = 200
+
+
+@dataclass(frozen=True, slots=True)
+class JobRecord:
+    """Moving averages over a batch's successes, in seconds at speed 1."""
+
+    count: int = 0
+    mean: float = 0
+    log_mean: float = 0
+    log_variance: float = 0
+    log_turnaround: float = 0
+
+    @property
+    def usual_turnaround(self) -> float | None:
+        """A geometric mean, so that a few results that come very late do not move it far."""
+        return math.exp(self.log_turnaround) if self.count else None
+
+    def after(self, seconds: float, turnaround: float) -> "JobRecord":
+        seconds, weight = max(seconds, MIN_JOB_SECONDS), 1 / min(self.count + 1, MEMORY)
+        step = math.log(seconds) - self.log_mean
+        return JobRecord(
+            self.count + 1,
+            _blend(self.mean, seconds, weight),
+            self.log_mean + weight * step,
+            (1 - weight) * (self.log_variance + weight * step**2),
+            _blend(self.log_turnaround, math.log(max(turnaround, MIN_JOB_SECONDS)), weight),
+        )
+
+    def job_seconds(self, stated: float | None, running_for: float, rules: Rules) -> float:
+        """A job's expected time. ``running_for`` is how long the live attempts have run, on average.
+
+        A stated time counts only until there is a result, and never for less than jobs have run.
+        """
+        expected = self.mean if self.count else stated or rules.unknown_job_seconds
+        return max(expected, running_for if self.count < 10 else 0, MIN_JOB_SECONDS)
+
+
+@dataclass(frozen=True, slots=True)
+class HostRecord:
+    speed: float = 1
+    speed_doubt: float = 1  # The variance of the speed's logarithm.
+    computing: float = 0
+    holding: float = 0
+    reliability: float = 1
+
+    @property
+    def availability(self) -> float:
+        """Computing time over turnaround, giving a new host the benefit of the doubt."""
+        return (self.computing + 3600) / (self.holding + 3600)
+
+    def after_result(self, elapsed: float, turnaround: float, jobs: JobRecord) -> "HostRecord":
+        held = max(elapsed, turnaround - FORGIVEN_DELAY)
+        kept = 0.5 ** (held / (14 * DAY))
+        record = replace(
+            self,
+            computing=self.computing * kept + elapsed,
+            holding=self.holding * kept + held,
+            reliability=_blend(self.reliability, 1, 0.1),
+        )
+        if elapsed < MIN_TELLING_SECONDS or jobs.count < 3:
+            return record
+        # A Kalman step: a batch whose jobs differ a lot says little about the host.
+        doubt = self.speed_doubt + 0.001
+        gain = doubt / (doubt + jobs.log_variance + 1 / jobs.count + 0.01)
+        log_speed = _blend(math.log(self.speed), jobs.log_mean - math.log(elapsed), gain)
+        return replace(record, speed=math.exp(log_speed), speed_doubt=(1 - gain) * doubt)
+
+    def after_loss(self) -> "HostRecord":
+        return replace(self, reliability=_blend(self.reliability, 0, 0.1))
+
+
+@dataclass(frozen=True, slots=True)
+class WasteRecord:
+    """Recent work, and the part of it that went into attempts which lost their race."""
+
+    work: float = 0
+    waste: float = 0
+
+    def after(self, seconds: float, work: float, waste: float) -> "WasteRecord":
+        kept = 0.5 ** (max(seconds, 0) / (2 * DAY))
+        return WasteRecord(self.work * kept + work, self.waste * kept + waste)
+
+
+def _blend(old: float, new: float, weight: float) -> float:
+    return old + weight * (new - old)

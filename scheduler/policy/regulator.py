@@ -1,0 +1,116 @@
+"""One pass of the regulator: from the state of the pool to what dispatch needs until the next."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from scheduler.policy import deadlines, fluid, forecasts, priorities, tail
+from scheduler.policy.capacity import Capacity
+from scheduler.policy.facts import Account, AttemptFacts, BatchFacts, Outlook
+from scheduler.policy.forecasts import Calibration, Forecast
+from scheduler.policy.learning import WasteRecord
+from scheduler.policy.rules import Rules
+
+FAST_FRACTION = 0.3
+"""The part of the cores, fastest first, that take copies while other work waits."""
+
+
+@dataclass(frozen=True)
+class Situation:
+    accounts: Sequence[Account]
+    hosts: Capacity
+    attempts: Mapping[int, Sequence[AttemptFacts]]  # The live ones of each batch.
+    outlook: Outlook  # From the last pass.
+    waste: WasteRecord = field(default_factory=WasteRecord)
+    calibration: Calibration = field(default_factory=lambda: Calibration.of([]))
+    # The hosts that can run each kind of batch, where that is not all of them.
+    hosts_for: Mapping[Hashable, Capacity] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class BatchPlan:
+    logical_start: float  # As times on the ordinary clock.
+    logical_end: float
+    starts_in: float  # Seconds until its next job goes out.
+    deadline: float
+    extension: deadlines.Extension | None
+    modelled_seconds: float
+    forecast: Forecast
+
+
+@dataclass(frozen=True)
+class Decisions:
+    outlook: Outlook
+    clocks: dict[int, float]  # Of each account, within the bounds on credit and debt.
+    plans: dict[int, BatchPlan]  # A batch that no host can run has none.
+    copies: dict[int, list[int]]  # For each batch, the jobs that want one more attempt.
+
+
+def regulate(situation: Situation, rules: Rules, now: float) -> Decisions:
+    def hosts_for(batch: BatchFacts) -> Capacity:
+        return situation.hosts_for.get(batch.kind, situation.hosts)
+
+    # Work that no host can run takes no share, and holds up nobody.
+    accounts = [
+        replace(account, batches=runnable)
+        for account in situation.accounts
+        if (runnable := [batch for batch in account.batches if hosts_for(batch).power])
+    ]
+    if not accounts:
+        return Decisions(situation.outlook, {}, {}, {})
+    rate = situation.hosts.power / sum(account.share for account in accounts)
+    outlook = _outlook(accounts, situation, rate, rules)
+    for account in accounts:
+        account.clock = priorities.settled(account.clock, outlook)
+
+    batches = [batch for account in accounts for batch in account.batches]
+    places = fluid.places(accounts)
+    plans = {
+        b.id: _plan(b, places[b.id], hosts_for(b), situation, outlook, rate, rules, now)
+        for b in batches
+    }
+    slow = {
+        b.id: tail.stragglers(b, situation.attempts.get(b.id, ()), outlook, rules, now)
+        for b in batches
+    }
+    work, waste = situation.waste.work, situation.waste.waste
+    copies = tail.within_budget(batches, slow, recent_work=work, recent_waste=waste, rules=rules)
+    return Decisions(outlook, {account.id: account.clock for account in accounts}, plans, copies)
+
+
+def _outlook(accounts: list[Account], situation: Situation, rate: float, rules: Rules) -> Outlook:
+    """``rate`` is the logical time that passes in a second, with every submitter served."""
+    return Outlook(
+        clock=priorities.pool_clock(accounts, situation.outlook.clock),
+        slice=priorities.slice_seconds(accounts, rules) * rate,
+        credit=rules.credit_seconds * rate,
+        fast_pace=situation.hosts.pace_of_fastest(FAST_FRACTION),
+        pace_90=situation.hosts.pace_of_fastest(0.1),
+    )
+
+
+def _plan(
+    batch: BatchFacts,
+    place: fluid.Place,
+    hosts: Capacity,
+    situation: Situation,
+    outlook: Outlook,
+    rate: float,
+    rules: Rules,
+    now: float,
+) -> BatchPlan:
+    power = situation.hosts.power
+    alone = batch.waiting * batch.job_work / hosts.power
+    fluid_seconds = max(place.work_before_end / power, alone) if batch.waiting else 0
+    needed = deadlines.seconds_needed(batch, fluid_seconds, hosts)
+    deadline, extension = deadlines.batch_deadline(batch, needed, hosts, rules, now)
+    attempts = situation.attempts.get(batch.id, ())
+    modelled = forecasts.modelled_seconds(batch, fluid_seconds, attempts, hosts, now)
+    return BatchPlan(
+        logical_start=now + (place.start - outlook.clock) / rate,
+        logical_end=now + (place.end - outlook.clock) / rate,
+        starts_in=place.work_before_start / power,
+        deadline=deadline,
+        extension=extension,
+        modelled_seconds=modelled,
+        forecast=situation.calibration.forecast(modelled),
+    )

@@ -1,0 +1,27 @@
+"""The policy's settings. docs/scheduling.md has a sentence for each."""
+
+from dataclasses import dataclass
+
+DAY = 86_400
+
+
+@dataclass(frozen=True, slots=True)
+class Rules:
+    # Priorities
+    credit_seconds: float = 7 * DAY
+    slice_seconds: float = 1800
+    contribution_weight: float = 1
+    # Batch deadlines
+    min_deadline_seconds: float = 600
+    min_admitted_fraction: float = 0.1
+    # Matchmaking
+    unknown_job_seconds: float = 600
+    lateness_factor: float = 3
+    # Job deadlines
+    resend_rounds: int = 3
+    extension_factor: float = 4
+    # The tail
+    straggler_factor: float = 3
+    waste_fraction: float = 0.04
+    min_copies: int = 3
+    max_live_attempts: int = 4
