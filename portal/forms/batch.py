@@ -1,0 +1,235 @@
+"""The new-batch form, which becomes the same submission as a batch.toml."""
+
+import hashlib
+import json
+import re
+import uuid
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+from django import forms
+from django.core.exceptions import NON_FIELD_ERRORS
+from django.utils.html import escape
+from django.utils.translation import gettext_lazy as _
+
+from batchyard.units import format_size
+from portal.forms import params
+from portal.forms.files import Chosen, FilesField
+from portal.forms.grid import GridField
+from scheduler.apps.models import App
+from scheduler.errors import Refusal
+from scheduler.files.intake import Intake
+from scheduler.hosts.models import Pool
+
+MAX_FILES_KEPT = 100
+PLAIN_KEYS = ("name", "command", "grid", "cpus", "memory", "runtime", "reach")
+MORE = ("cpus", "memory", "runtime", "reach", "encoding")
+SOURCES = {
+    "none": _("Just one job"),
+    "table": _("Each row of a table"),
+    "each": _("Each file or folder"),
+    "array": _("Each number in a range"),
+}
+REACHES = {
+    Pool.HOME: _("Home: only this site's own hosts"),
+    Pool.CAMPUS: _("Campus: campus hosts too"),
+    Pool.FOREIGN: _("Foreign: any host"),
+}
+
+
+def _text(label: Any, help_text: Any = "", example: str = "") -> forms.CharField:
+    widget = forms.TextInput({"placeholder": example})
+    return forms.CharField(label=label, help_text=help_text, required=False, widget=widget)
+
+
+def _code(example: str, rows: int = 2) -> forms.Textarea:
+    typed_exactly = {"spellcheck": "false", "autocapitalize": "off", "class": "font-monospace"}
+    return forms.Textarea({"placeholder": example, "rows": rows} | typed_exactly)
+
+
+class BatchForm(forms.Form):
+    use_required_attribute = False
+
+    key = forms.CharField(widget=forms.HiddenInput, required=False, initial=uuid.uuid4)
+    name = _text(_("Name"), _("Optional. It helps you find the batch later."))
+    files = FilesField(  # type: ignore[assignment]  # The metaclass takes it off the class.
+        label=_("Files"), help_text=_("Your script and whatever it needs. Every job gets them.")
+    )
+    command = forms.CharField(
+        label=_("Command"),
+        help_text=_(
+            "Put a table's column in braces to fill in its value. There is no shell, "
+            "so pipes and redirections belong in a script."
+        ),
+        error_messages={"required": _("Say what each job should run.")},
+        widget=_code("python3 fit.py --alpha {alpha}"),
+    )
+    outputs = forms.CharField(
+        label=_("Outputs"),
+        help_text=_(
+            "What to bring back from each job, one on a line: fit.json, *.png or results/. "
+            "What it prints always comes back."
+        ),
+        required=False,
+        widget=_code("fit.json"),
+    )
+
+    source = forms.ChoiceField(
+        label=_("Jobs"), choices=SOURCES, initial="none", widget=forms.RadioSelect
+    )
+    table = FilesField(
+        label=_("Table"),
+        help_text=_(
+            "CSV, TSV, Excel or JSON Lines, with headings. A column called “name” names the jobs."
+        ),
+        multiple=False,
+    )
+    each = FilesField(
+        label=_("Inputs"),
+        help_text=_("Files, a folder, or a zip or tar archive. {input} is each job's own."),
+    )
+    per = forms.ChoiceField(
+        label=_("One job for"),
+        choices={"file": _("each file"), "folder": _("each folder")},
+        required=False,
+    )
+    unpack = forms.BooleanField(label=_("Unpack a lone archive"), required=False, initial=True)
+    array = _text(
+        _("Range"), _("Such as 1-1000, 0-100:5 or 1,4,9-12. {index} is the job's number."), "1-1000"
+    )
+    grid = GridField(
+        label=_("Grid"),
+        help_text=_("Optional. Each job runs once for every combination of these values."),
+        required=False,
+        max_length=100_000,
+        widget=_code("alpha = 0.1, 0.5, 1\nmethod = fast, exact"),
+    )
+
+    cpus = _text(_("CPUs for each job"))
+    memory = _text(_("Memory for each job"), _("Such as 500MB or 2GB."))
+    runtime = _text(_("Run time of each job"), _("Your best guess, such as 90s, 10m or 2h."))
+    reach = forms.ChoiceField(
+        label=_("Reach"),
+        help_text=_("A host sees the files of the jobs that it runs."),
+        choices=REACHES,
+        required=False,
+    )
+    encoding = _text(_("Encoding of the table"), _("Only if asked for, such as windows-1252."))
+
+    def __init__(self, app: App, *args: Any) -> None:
+        super().__init__(*args)
+        self.app, self.definition = app, app.version.definition
+        self.chosen: dict[str, list[Chosen]] = {}
+        self.files_lost = False
+        self._show_defaults()
+        if not app.is_script:
+            self._fit_installed_app()
+
+    def _show_defaults(self) -> None:
+        memory, seconds = self.definition.memory_bytes, self.definition.runtime_seconds
+        defaults = {
+            "cpus": self.definition.cpus,
+            "memory": format_size(memory) if memory else "",
+            "runtime": f"{seconds}s" if seconds else "",
+        }
+        for name, default in defaults.items():
+            self.fields[name].widget.attrs["placeholder"] = default
+        self.initial["reach"] = self.definition.reach
+
+    def _fit_installed_app(self) -> None:
+        del self.fields["command"], self.fields["outputs"]
+        self.fields["files"].label = _("Further files")
+        self.fields["files"].help_text = _(
+            "A file that a table's cell names goes to that job. The others go to every job."
+        )
+        for param in self.definition.params:
+            field = self.fields[f"params.{param.name}"] = params.field_for(param)
+            field.help_text = escape(field.help_text)  # Django takes help texts for HTML.
+        if "prepare_batch" in self.definition.hooks:
+            sources = SOURCES | {"none": _("Leave it to the app")}
+            self.fields["source"].choices = sources  # type: ignore[attr-defined]
+
+    def param_fields(self) -> list[forms.BoundField]:
+        return [self[f"params.{param.name}"] for param in self.definition.params]
+
+    def more_is_used(self) -> bool:
+        """Whether the fields that are folded away hold anything."""
+        return any(self[name].value() not in (None, "", self[name].initial) for name in MORE)
+
+    def clean(self) -> None:
+        # Django forgets a field's value once it has an error, and the files must be shown again.
+        self.chosen = {k: v for k, v in self.cleaned_data.items() if isinstance(v, list)}
+        lacking = {
+            "table": _("Choose the table."),
+            "each": _("Choose the files to go over."),
+            "array": _("Give the range of numbers."),
+        }
+        source = self.cleaned_data.get("source", "")
+        if source in lacking and source not in self.errors and not self.cleaned_data[source]:
+            self.add_error(source, lacking[source])
+
+    @cached_property
+    def submission(self) -> dict[str, Any]:
+        """The keys of `scheduler.batches.spec.Submission`."""
+        given = self.cleaned_data
+        files = [*given["files"], *(f for p in self._file_params() for f in given[p])]
+        outputs = re.split(r"[\r\n]+|,\s", given.get("outputs", ""))
+        keys = {key: given.get(key) for key in PLAIN_KEYS} | {
+            "app": self.app.name,
+            "params": self._params(),
+            "files": [file.as_key() for file in files],
+            "outputs": [name.strip() for name in outputs if name.strip()],
+        }
+        return {key: value for key, value in keys.items() if value} | self._jobs()
+
+    def _file_params(self) -> list[str]:
+        return [f"params.{name}" for name in self.definition.file_params]
+
+    def _params(self) -> dict[str, str]:
+        given = {p.name: self.cleaned_data[f"params.{p.name}"] for p in self.definition.params}
+        return {k: v[0].name if isinstance(v, list) else v for k, v in given.items() if v}
+
+    def _jobs(self) -> dict[str, Any]:
+        given = self.cleaned_data
+        match given["source"]:
+            case "table":
+                return {"table": given["table"][0].as_key(), "encoding": given["encoding"] or None}
+            case "each":
+                files = [file.as_key() for file in given["each"]]
+                return {"each": files, "per": given["per"] or None, "unpack": given["unpack"]}
+            case "array":
+                return {"array": given["array"]}
+        return {}
+
+    @property
+    def idempotency_key(self) -> str:
+        """The same for a double click, but not for someone who goes back and edits the form."""
+        sent = json.dumps([self.cleaned_data["key"], self.submission])
+        return hashlib.sha256(sent.encode()).hexdigest() if self.cleaned_data["key"] else ""
+
+    def refuse(self, refusal: Refusal) -> None:
+        """Show each fault at the field that it is about."""
+        for fault in refusal.faults:
+            names = (fault.field, fault.field.partition(".")[0])
+            self.add_error(next((n for n in names if n in self.fields), None), str(fault))
+
+    def refuse_files(self, refusal: Refusal) -> None:
+        """The files were turned away, so what else seems wrong may only follow from that."""
+        self.errors.clear()
+        self.refuse(refusal)
+        self.files_lost = True
+
+    def faults(self) -> list[tuple[forms.BoundField | None, Any]]:
+        return [
+            (None if name == NON_FIELD_ERRORS else self[name], errors)
+            for name, errors in self.errors.items()
+        ]
+
+    def keep_files(self, intake: Intake) -> None:
+        """A browser empties file fields when a form is shown again, so hold on to the files."""
+        new = [f for files in self.chosen.values() for f in files if f.sha256 in intake.files]
+        with suppress(Refusal):
+            for file in new[:MAX_FILES_KEPT]:
+                file.keep(intake)
+        self.files_lost |= not all(file.upload for file in new)

@@ -1,0 +1,44 @@
+"""A field for each typed parameter of an app. None is required: a table's column may give it."""
+
+from typing import Any
+
+from django import forms
+from django.utils.translation import gettext as _
+
+from portal.forms.files import FilesField
+from scheduler.apps.params import Param, ParamType, as_text
+
+
+def field_for(param: Param) -> forms.Field:
+    shared: dict[str, Any] = {"label": param.label, "help_text": _help(param)}
+    if param.type == ParamType.FILE:
+        return FilesField(multiple=False, **shared)
+    initial = "" if param.default is None else as_text(param.default)
+    is_text = param.type == ParamType.TEXT
+    return forms.CharField(
+        required=False, strip=not is_text, initial=initial, widget=_widget(param), **shared
+    )
+
+
+def _widget(param: Param) -> forms.Widget:
+    blank = ("", _("(not set here)"))
+    if param.type == ParamType.BOOLEAN:
+        return forms.Select(choices=[blank, ("true", _("yes")), ("false", _("no"))])
+    if param.type == ParamType.CHOICE:
+        return forms.Select(choices=[blank, *((choice, choice) for choice in param.choices)])
+    # Not type="number": it would hide a decimal comma or a typing slip from the server.
+    return forms.TextInput({"placeholder": ""})
+
+
+def _help(param: Param) -> str:
+    limits = {"min": param.min, "max": param.max}
+    if param.min is not None and param.max is not None:
+        span = _("From %(min).15g to %(max).15g.") % limits
+    elif param.min is not None:
+        span = _("At least %(min).15g.") % limits
+    elif param.max is not None:
+        span = _("At most %(max).15g.") % limits
+    else:
+        span = ""
+    column = _("In a table: “%(name)s”.") % {"name": param.name}
+    return " ".join(filter(None, [param.help, span, column]))

@@ -1,0 +1,48 @@
+"""The parts that several pages are built from."""
+
+from typing import Any
+
+from django import forms, template
+
+from portal.forms.batch import BatchForm
+from portal.forms.files import FilesField
+from scheduler.batches.models import Batch, JobState
+from scheduler.submitters.models import Ledger
+from scheduler.submitters.quota import WARNING_PERCENT
+
+register = template.Library()
+
+BAR_ORDER = [JobState.SUCCEEDED, JobState.FAILED, JobState.CANCELLED, JobState.RUNNING]
+THINNEST = 0.4
+"""Percent, so that one failure among a million jobs still shows."""
+
+
+@register.inclusion_tag("parts/jobs_bar.html")
+def jobs_bar(batch: Batch) -> dict[str, Any]:
+    stretches, before = [], 0
+    for state in BAR_ORDER:
+        if count := batch.counts[state]:
+            width = max(100 * count / batch.total, THINNEST)
+            start = min(100 * before / batch.total, 100 - width)
+            stretches.append((state, f"{start:.2f}%", f"{width:.2f}%"))
+            before += count
+    return {"batch": batch, "stretches": stretches}
+
+
+@register.inclusion_tag("parts/quota_bar.html")
+def quota_bar(ledger: Ledger) -> dict[str, Any]:
+    limit = ledger.submitter.quota_bytes
+    nearly_full = ledger.used_bytes * 100 >= limit * WARNING_PERCENT
+    return {"ledger": ledger, "limit": limit, "nearly_full": nearly_full}
+
+
+@register.inclusion_tag("parts/field.html")
+def field(bound: forms.BoundField) -> dict[str, Any]:
+    """A Bootstrap field, or a place to drop files."""
+    form = bound.form
+    chosen = form.chosen.get(bound.name, []) if isinstance(form, BatchForm) else []
+    return {
+        "field": bound,
+        "takes_files": isinstance(bound.field, FilesField),
+        "kept": [file for file in chosen if file.upload],
+    }

@@ -1,0 +1,72 @@
+"""The buttons of a batch's page. What cannot be undone asks first."""
+
+from django.contrib import messages
+from django.contrib.humanize.templatetags.humanize import intcomma
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+from django.views.decorators.http import require_POST
+
+from portal.views.base import SignedIn, own_batch, refusal_as_message
+from scheduler.batches import control, deleting
+from scheduler.submitters import usage
+
+
+@require_POST
+def pause(request: SignedIn, pk: int) -> HttpResponse:
+    batch = own_batch(request, pk)
+    with refusal_as_message(request):
+        control.pause(batch, actor=request.user)
+    return redirect(batch)
+
+
+@require_POST
+def resume(request: SignedIn, pk: int) -> HttpResponse:
+    batch = own_batch(request, pk)
+    with refusal_as_message(request):
+        control.resume(batch, actor=request.user)
+    return redirect(batch)
+
+
+@require_POST
+def retry(request: SignedIn, pk: int) -> HttpResponse:
+    batch = own_batch(request, pk)
+    with refusal_as_message(request):
+        count = control.retry(batch, actor=request.user)
+        text = ngettext("%(count)s job will run again.", "%(count)s jobs will run again.", count)
+        messages.success(request, text % {"count": intcomma(count)})
+    return redirect(batch)
+
+
+@require_POST
+def keep(request: SignedIn, pk: int) -> HttpResponse:
+    batch = own_batch(request, pk)
+    with refusal_as_message(request):
+        control.keep(batch, "keep" in request.POST)
+    return redirect(batch)
+
+
+def cancel(request: SignedIn, pk: int) -> HttpResponse:
+    batch = own_batch(request, pk)
+    if request.method != "POST":
+        context = {"batch": batch, "unfinished": batch.total - batch.done}
+        return render(request, "batches/cancel.html", context)
+    with refusal_as_message(request):
+        count = control.cancel(batch, actor=request.user)
+        text = ngettext("Cancelled %(count)s job.", "Cancelled %(count)s jobs.", count)
+        messages.success(request, text % {"count": intcomma(count)})
+    return redirect(batch)
+
+
+def delete(request: SignedIn, pk: int) -> HttpResponse:
+    batch = own_batch(request, pk)
+    if request.method != "POST":
+        items = usage.itemise(request.user)
+        freed = sum(item.frees_bytes for item in items if item.id == str(batch.pk))
+        context = {"batch": batch, "unfinished": batch.total - batch.done, "freed": freed}
+        return render(request, "batches/delete.html", context)
+    with refusal_as_message(request):
+        deleting.delete(batch)
+        messages.success(request, _("Deleted “%(name)s”.") % {"name": batch.name})
+    return redirect("usage" if request.GET.get("from") == "usage" else "batch-list")

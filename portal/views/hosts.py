@@ -1,0 +1,58 @@
+from django.contrib import messages
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.translation import gettext as _
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST, require_safe
+
+from portal.forms.credentials import AddHostForm
+from portal.views.base import SignedIn, page_of, refusal_as_message, site_url
+from scheduler.hosts import enrolling
+from scheduler.hosts.models import EnrolmentToken, Host
+from scheduler.submitters.models import Submitter
+
+
+def _tokens_managed_by(user: Submitter) -> QuerySet[EnrolmentToken]:
+    tokens = EnrolmentToken.objects.filter(revoked_at=None)
+    return tokens if user.is_superuser else tokens.filter(owner=user)
+
+
+@require_safe
+def index(request: SignedIn) -> HttpResponse:
+    page = page_of(request, Host.objects.enrolled().with_running().order_by("name", "pk"))
+    managed = Host.objects.managed_by(request.user).filter(pk__in=[host.pk for host in page])
+    context = {
+        "page": page,
+        "online": Host.objects.online().count(),
+        "managed": set(managed.values_list("pk", flat=True)),
+        "tokens": _tokens_managed_by(request.user).select_related("owner").order_by("-pk"),
+    }
+    return render(request, "hosts/list.html", context)
+
+
+@never_cache
+def add(request: SignedIn) -> HttpResponse:
+    form = AddHostForm(request.user, request.POST or None)
+    if form.is_valid():
+        with refusal_as_message(request):
+            secret = enrolling.issue_token(form.cleaned_data["pool"], request.user)
+            context = form.cleaned_data | {"secret": secret, "site_url": site_url(request)}
+            return render(request, "hosts/added.html", context)
+    return render(request, "hosts/add.html", {"form": form})
+
+
+@require_POST
+def revoke(request: SignedIn, pk: int) -> HttpResponse:
+    host = get_object_or_404(Host.objects.managed_by(request.user), pk=pk)
+    host.revoke()
+    text = _("Revoked “%(name)s”. Its jobs will run elsewhere.")
+    messages.success(request, text % {"name": host.name})
+    return redirect("hosts")
+
+
+@require_POST
+def revoke_token(request: SignedIn, pk: int) -> HttpResponse:
+    get_object_or_404(_tokens_managed_by(request.user), pk=pk).revoke()
+    messages.success(request, _("Revoked the token. Hosts that have joined with it stay."))
+    return redirect("hosts")

@@ -1,0 +1,51 @@
+from django.contrib import messages
+from django.http import Http404, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_safe
+
+from portal.views import previews
+from portal.views.base import SignedIn, own_batch, page_of
+from scheduler.batches import jobs
+from scheduler.batches.models import Job, JobState
+from scheduler.batches.waiting import Explainer
+from scheduler.dispatch.models import Attempt, OutputKind
+from scheduler.packages import results
+from scheduler.reasons import storable
+
+
+@require_safe
+def find(request: SignedIn, pk: int) -> HttpResponse:
+    batch, name = own_batch(request, pk), storable(request.GET.get("name", "").strip(), 255)
+    if job := jobs.named(batch, name):
+        return redirect("job-detail", pk, job.index)
+    messages.warning(request, _("This batch has no job called “%(name)s”.") % {"name": name})
+    return redirect(batch)
+
+
+@require_safe
+def detail(request: SignedIn, pk: int, index: int) -> HttpResponse:
+    batch = own_batch(request, pk)
+    if not (job := jobs.at(batch, index)):
+        raise Http404
+    attempt = _attempt_to_show(job, request.GET.get("attempt"))
+    files = results.files_of([attempt]).get(attempt.pk, []) if attempt else []
+    outputs = page_of(request, [f for f in files if f.output.kind == OutputKind.OUTPUT])
+    context = {
+        "batch": batch,
+        "job": job,
+        "live": job.state in (JobState.WAITING, JobState.RUNNING),
+        "reason": Explainer().reason(batch) if job.state == JobState.WAITING else job.reason,
+        "command": jobs.command_of(job),
+        "params": list(batch.plan.recipe.params_of(job.params).items()),
+        "shown": attempt,
+        "page": outputs,
+        "outputs": previews.of_outputs(outputs),
+        "logs": [previews.of_log(f) for f in files if f.output.kind != OutputKind.OUTPUT],
+    }
+    return render(request, "jobs/detail.html", context)
+
+
+def _attempt_to_show(job: Job, number: str | None) -> Attempt | None:
+    numbered = {str(n): attempt for n, attempt in enumerate(job.tries, 1)}
+    return numbered.get(number or "", job.last_attempt)

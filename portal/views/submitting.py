@@ -1,0 +1,90 @@
+"""The new-batch page. Its script posts the same form, and gets back only the verdict."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.csrf import csrf_exempt, csrf_protect
+from django.views.decorators.http import require_safe
+
+from portal.forms.batch import BatchForm
+from portal.views.base import SignedIn
+from scheduler.apps.models import App
+from scheduler.batches import submitting
+from scheduler.errors import Refusal
+from scheduler.files import multipart
+from scheduler.files.intake import Intake
+from scheduler.http.problems import as_refusal
+
+
+@require_safe
+def choose_app(request: SignedIn) -> HttpResponse:
+    apps = sorted(App.objects.open_to(request.user), key=lambda app: not app.is_script)
+    return render(request, "submitting/apps.html", {"apps": apps})
+
+
+@csrf_exempt  # The check reads the body, so it waits until the quota's handler is in place.
+def new_batch(request: SignedIn, app: str) -> HttpResponse:
+    chosen = get_object_or_404(App.objects.open_to(request.user), name=app)
+    if request.method != "POST":
+        return _show(request, BatchForm(chosen))
+    try:
+        with multipart.receiving(request) as reception:
+            no_room = _read_body(request)
+            return _handle(request, chosen, reception.intake, no_room)
+    except Exception as error:  # A full disk or a cut, which leave no form to show again.
+        if not (refusal := as_refusal(error)):
+            raise
+        return _answer_unread(request, refusal)
+
+
+def _read_body(request: SignedIn) -> Refusal | None:
+    """If the files do not fit, read past them: a browser shows no answer until it has sent all."""
+    try:
+        request.POST  # noqa: B018
+    except Refusal as refusal:
+        request.upload_handlers = []
+        return refusal
+    return None
+
+
+@csrf_protect
+def _handle(request: SignedIn, app: App, intake: Intake, no_room: Refusal | None) -> HttpResponse:
+    form, preview = BatchForm(app, request.POST, request.FILES), None
+    try:
+        if no_room:
+            form.refuse_files(no_room)
+        elif form.is_valid() and "preview" in request.POST:
+            preview = submitting.preview(intake, form.submission)
+        elif form.is_valid():
+            batch = submitting.submit(intake, form.submission, idempotency_key=form.idempotency_key)
+            return _go_to(request, batch.get_absolute_url())
+    except Refusal as refusal:
+        form.refuse(refusal)
+    if not _from_script(request):
+        form.keep_files(intake)
+    return _show(request, form, preview=preview, refused="preview" not in request.POST)
+
+
+def _from_script(request: SignedIn) -> bool:
+    return request.headers.get("X-Requested-With") == "XMLHttpRequest"
+
+
+def _show(request: SignedIn, form: BatchForm, **context: Any) -> HttpResponse:
+    template = "submitting/_verdict.html" if _from_script(request) else "submitting/form.html"
+    unfinished = request.user.uploads.filter(file=None).exclude(name="")[:5]
+    return render(request, template, {"form": form, "unfinished": unfinished} | context)
+
+
+def _go_to(request: SignedIn, url: str) -> HttpResponse:
+    if _from_script(request):
+        return HttpResponse(status=201, headers={"Location": url})
+    return redirect(url)
+
+
+def _answer_unread(request: SignedIn, refusal: Refusal) -> HttpResponse:
+    if _from_script(request):
+        return render(request, "submitting/_verdict.html", {"refusal": refusal})
+    messages.error(request, str(refusal))
+    return redirect(request.path)
