@@ -137,7 +137,9 @@ class Batch(models.Model):
             )
         ]
         indexes = [
-            models.Index(fields=["purge_at"], condition=~Q(purge_at=None), name="batch_to_purge"),
+            models.Index(
+                fields=["purge_at"], condition=Q(purge_at__isnull=False), name="batch_to_purge"
+            ),
             models.Index(fields=["id"], condition=Q(package_due=True), name="batch_to_package"),
         ]
 

@@ -91,12 +91,8 @@ class _Preparation:
             Plan.objects.filter(batch=self.batch).update(stored_recipe=stored)
             self.batch.prepared, self.batch.total = reply, self.recipe.total
             lifecycle.start(self.batch)
-            if archive and not self._sent_as_well(archive.file):
+            if archive and archive.file.sha256 not in {f.sha256 for f in self.recipe.sent_files}:
                 holds.release(self.batch, only=archive.file.sha256)
-
-    def _sent_as_well(self, archive: FileRef) -> bool:
-        files = [*self.recipe.files, *self.recipe.named_files.values()]
-        return archive.sha256 in {file.sha256 for file in files}
 
     def _lock(self) -> None:
         self._renew()
@@ -128,8 +124,7 @@ class _Preparation:
     def _run_hook(self) -> Any:
         recipe = self.recipe
         with Hooks.of(self.version, self._keep_alive) as hooks:
-            shared = [*recipe.files, *recipe.named_files.values()]
-            call = hook_files.arguments(hooks, self.batch, recipe.params, shared)
+            call = hook_files.arguments(hooks, self.batch, recipe.params, recipe.sent_files)
             jobs_file = hooks.folder / "jobs.jsonl"
             reply = hooks.call(
                 "prepare_batch",
@@ -139,7 +134,7 @@ class _Preparation:
             )["reply"]
             if jobs_file.stat().st_size:
                 self._list_added(jobs_file)
-            elif not recipe.has_entries and not self.listing.count:
+            elif not recipe.has_entries:
                 self.rules.check(recipe.counted_entry(0))
         text = json.dumps(reply, ensure_ascii=False)
         if storable(text, MAX_REPLY_LENGTH) != text or "\\u0000" in text:
@@ -148,7 +143,7 @@ class _Preparation:
         return reply
 
     def _list_added(self, jobs_file: Path) -> None:
-        if self.recipe.has_entries or self.listing.count:
+        if self.recipe.has_entries:
             text = _("This app makes its own jobs. Submit it with no table, range or job list.")
             raise Refusal("invalid", text)
 

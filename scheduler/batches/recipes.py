@@ -47,7 +47,11 @@ class Recipe(Struct):
 
     @property
     def has_entries(self) -> bool:
-        return bool(self.listed or self.array)
+        return bool(self.listed or self.array or self.archive)
+
+    @property
+    def sent_files(self) -> list[FileRef]:
+        return [*self.files, *self.named_files.values()]
 
     @property
     def points(self) -> int:

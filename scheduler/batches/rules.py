@@ -30,10 +30,10 @@ class Rules:
         self._file_params = definition.file_params
         self._final = final
         self._varied_outputs = [o for o in recipe.outputs if placeholders.names_in([o])]
-        self._shared = {f.name: f for f in [*recipe.files, *recipe.named_files.values()]}
+        self._shared = {file.name: file for file in recipe.sent_files}
 
         app_files = {file.name: file for program in definition.programs for file in program.files}
-        self._layout = Layout(app_files.values()).with_files(self._shared.values())
+        self._layout = Layout(app_files.values()).with_files(recipe.sent_files)
 
     @property
     def wanted(self) -> list[str]:

@@ -1,7 +1,7 @@
 """How an idle host learns within a second that there is work, without asking for it."""
 
 import threading
-import time
+from time import monotonic, sleep
 
 from django.conf import settings
 from django.db import transaction
@@ -38,8 +38,8 @@ def _shared_look() -> int:
     """The count, read once an interval for all the waiters of this process."""
     global _last_look
     with _looking:
-        if time.monotonic() - _last_look[0] >= LOOK_SECONDS:
-            _last_look = (time.monotonic(), latest())
+        if monotonic() - _last_look[0] >= LOOK_SECONDS:
+            _last_look = (monotonic(), latest())
             release_connection()
         return _last_look[1]
 
@@ -51,9 +51,9 @@ def wait(seen: int, seconds: float) -> wire.News:
     if not _seats.acquire(blocking=False):
         return wire.News(count, pause_seconds=1)
     try:
-        end = time.monotonic() + min(seconds, MAX_WAIT_SECONDS)
-        while count == seen and time.monotonic() < end:
-            time.sleep(LOOK_SECONDS)
+        end = monotonic() + min(seconds, MAX_WAIT_SECONDS)
+        while count == seen and monotonic() < end:
+            sleep(LOOK_SECONDS)
             count = _shared_look()
         return wire.News(count)
     finally:

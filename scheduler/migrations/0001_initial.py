@@ -465,7 +465,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name='batch',
-            index=models.Index(condition=models.Q(('purge_at', None), _negated=True), fields=['purge_at'], name='batch_to_purge'),
+            index=models.Index(condition=models.Q(('purge_at__isnull', False)), fields=['purge_at'], name='batch_to_purge'),
         ),
         migrations.AddIndex(
             model_name='batch',
