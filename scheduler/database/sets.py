@@ -27,7 +27,16 @@ def walk(rows: QuerySet[M], key: str = "pk", size: int = CHUNK) -> Iterator[list
     while chunk:
         last = getattr(chunk[-1], key)
         yield chunk
-        chunk = list(rows.filter(**{f"{key}__gt": last})[:size]) if len(chunk) == size else []
+        chunk = list(_after(rows, key, last)[:size]) if len(chunk) == size else []
+
+
+def _after(rows: QuerySet[M], key: str, last: object) -> QuerySet[M]:
+    rest = rows.filter(**{f"{key}__gt": last})
+    # Of two lower bounds SQLite seeks by the first. Left last, this one would have every chunk
+    # read the index from the start.
+    conditions = rest.query.where.children
+    conditions.insert(0, conditions.pop())
+    return rest
 
 
 def save_all(rows: Collection[M], fields: list[str]) -> None:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
+from batchyard.wire import INLINE_BYTES
 from scheduler.apps.params import Value
 from scheduler.batches import jobs
 from scheduler.batches.models import Batch, Job
@@ -80,9 +81,9 @@ def _value_keys(batch: Batch) -> list[str]:
 
 
 def _values_of(attempt_ids: Iterable[int | None]) -> dict[int, Values]:
-    outputs = Output.objects.filter(
-        attempt__in=list(filter(None, attempt_ids)), name__iendswith=".json", blob=None
-    )
+    # Asked for those with no blob, SQLite would go through every small file of the site.
+    small = Output.objects.filter(name__iendswith=".json", size__lt=INLINE_BYTES)
+    outputs = small.filter(attempt__in=list(filter(None, attempt_ids)))
     rows = outputs.order_by("attempt", "name").values_list("attempt", "name", "data").iterator()
     return {pk: _merged(files) for pk, files in groupby(rows, lambda row: row[0])}
 

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
+from tempfile import SpooledTemporaryFile
 
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from scheduler.batches.models import Batch, Job
 from scheduler.database.sets import walk
-from scheduler.files.models import Content
-from scheduler.files.staging import Staging, blocks
+from scheduler.files.models import BLOCK, Content
+from scheduler.files.staging import Checksums, blocks
 from scheduler.formats.zips import Entry, ZipStream
 from scheduler.packages import manifests, results
 from scheduler.packages.manifests import Arrangement
@@ -66,12 +67,14 @@ def of_everything(batch: Batch, *, logs: bool = False) -> Iterator[bytes]:
 
     def entries() -> Iterator[Entry]:
         yield from _entries(results.readable(_outputs(span, arrangement)))
-        with Staging() as staging:
-            manifest = staging.add(manifests.chunks(batch, span, arrangement))
+        # Not on the server's own disk: when that is full, people download in order to delete.
+        with SpooledTemporaryFile(max_size=4 * BLOCK) as manifest:
+            for chunk in manifests.chunks(batch, span, arrangement):
+                manifest.write(chunk)
             results.require_undeleted(batch)
-            with manifest.open() as file:
-                yield Entry(
-                    manifests.NAME, manifest.size, manifest.crc32, False, lambda _: blocks(file)
-                )
+            manifest.seek(0)
+            sums = Checksums(blocks(manifest))
+            manifest.seek(0)
+            yield Entry(manifests.NAME, sums.size, sums.crc32, False, lambda _: blocks(manifest))
 
     return ZipStream(entries, modified=timezone.now()).chunks()

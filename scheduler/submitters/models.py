@@ -1,6 +1,8 @@
+import math
 from typing import Any
 
 from django.contrib.auth.models import AbstractUser
+from django.core.exceptions import ValidationError
 from django.core.validators import MinValueValidator
 from django.db import models, transaction
 from django.utils import timezone
@@ -26,6 +28,11 @@ class Submitter(AbstractUser):
     @property
     def may_run_scripts(self) -> bool:
         return self.scripts or self.is_superuser
+
+    def clean(self) -> None:
+        super().clean()
+        if isinstance(self.share, float) and not math.isfinite(self.share):
+            raise ValidationError({"share": _("Enter a number.")})
 
     def save(self, *args: Any, **kwargs: Any) -> None:
         if not self._state.adding:

@@ -30,9 +30,15 @@ class ProgressSerializer(s.Serializer):
     message = s.CharField(source="progress_message")
 
 
+@extend_schema_field({"type": ["object", "array", "string", "number", "boolean", "null"]})
+class AnyJson(s.JSONField):
+    pass
+
+
 class BatchSerializer(Explained, s.ModelSerializer):
     app = s.CharField(source="version.app.name")
     progress = s.SerializerMethodField()
+    prepared = AnyJson()
     jobs = CountsSerializer(source="counts")
     eta = s.DateTimeField(allow_null=True)
     expires_at = s.SerializerMethodField()
