@@ -21,7 +21,7 @@ class TextByLanguage(serializers.DictField):
 
     def to_internal_value(self, data: Any) -> dict[str, str]:
         texts = super().to_internal_value({"en": data} if isinstance(data, str) else data)
-        return {code.lower().replace("_", "-"): text for code, text in texts.items()}
+        return {code.lower().replace("_", "-"): text for code, text in texts.items() if text}
 
 
 class ParamKeys(keys.Keys):

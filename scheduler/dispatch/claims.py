@@ -31,7 +31,7 @@ def choose(host: Host, room: Room) -> list[Pick]:
         Queue(
             batch.pk,
             batch.submitter_id,
-            batch.submitter_turn,
+            batch.submitter_turn,  # type: ignore[attr-defined]  # The annotation above.
             batch.turn,
             batch.ready if batch.hooks_jobs else batch.waiting,
             batch.cpus,

@@ -181,6 +181,10 @@ def test_texts_come_in_the_readers_language_or_else_in_english(tmp_path):
         assert param.label == "Size"
 
 
+def test_an_app_with_an_empty_title_goes_by_its_name(tmp_path):
+    assert make_app(tmp_path, HEAD + 'title = ""').title == "fit"
+
+
 def test_the_scaffolded_app_installs_and_runs(tmp_path, submitter, host):
     scaffold(tmp_path / "Word Count")
     installing.install(tmp_path / "Word Count")
