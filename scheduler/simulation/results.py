@@ -1,0 +1,97 @@
+"""The measures of a run. docs/simulation.md defines each."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean, median
+
+from scheduler.simulation.engine import Run
+from scheduler.simulation.world import Batch
+
+SHORTEST_IDEAL = 60
+"""Without a floor, a few batches that take no time would make up the whole mean slowdown."""
+
+
+@dataclass(frozen=True)
+class Results:
+    """A measure is None where the run has nothing to measure."""
+
+    mean_turnaround: float | None
+    mean_slowdown: float | None
+    p95_slowdown: float | None
+    waste: float
+    batches: int
+    unfinished: int
+    hosts: int
+    useful_work: float
+    share_error: float | None
+    forecast_error: float | None
+    forecast_error_of_remaining: float | None
+    forecast_coverage: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    submitted_at: float
+    turnaround: float
+    slowdown: float
+    finished: bool
+
+
+def outcomes(run: Run) -> list[Outcome]:
+    power, cutoff = run.scenario.power, run.scenario.cutoff
+    return [_outcome(b, power, cutoff) for b in run.batches if not b.submission.background]
+
+
+def _outcome(batch: Batch, power: float, cutoff: float) -> Outcome:
+    costs, at = batch.submission.costs, batch.submission.at
+    turnaround = (cutoff if batch.finished_at is None else batch.finished_at) - at
+    ideal = max(max(costs), sum(costs) / power, SHORTEST_IDEAL)
+    return Outcome(at, turnaround, max(turnaround / ideal, 1), batch.finished_at is not None)
+
+
+def measure(run: Run) -> Results:
+    batches = outcomes(run)
+    slowdowns = sorted(batch.slowdown for batch in batches)
+    return Results(
+        fmean(batch.turnaround for batch in batches) if batches else None,
+        fmean(slowdowns) if batches else None,
+        slowdowns[math.ceil(0.95 * len(slowdowns)) - 1] if batches else None,
+        run.at_end.wasted / (run.at_end.wasted + run.at_end.useful or 1),
+        len(batches),
+        sum(not batch.finished for batch in batches),
+        len(run.scenario.machines),
+        run.at_horizon.useful,
+        _share_error(run),
+        *_forecast_measures(run.batches, run.scenario.cutoff),
+    )
+
+
+def received_parts(run: Run) -> dict[int, float]:
+    received = run.at_horizon.received
+    total = sum(received.values()) or 1
+    return {submitter: work / total for submitter, work in sorted(received.items())}
+
+
+def _share_error(run: Run) -> float | None:
+    shares, parts = run.scenario.shares, received_parts(run)
+    total = sum(shares.values())
+    errors = (abs(parts.get(who, 0) * total / share - 1) for who, share in shares.items())
+    return max(errors, default=None)
+
+
+def _forecast_measures(
+    batches: Sequence[Batch], cutoff: float
+) -> tuple[float | None, float | None, float | None]:
+    of_whole, of_remaining, covered = [], [], []
+    for batch in batches:
+        if batch.forecast and not batch.submission.background:
+            (made_at, forecast), end = batch.forecast, batch.finished_at or cutoff
+            if (remaining := end - made_at) > 0:
+                error = abs(forecast.likely - remaining)
+                of_whole.append(error / (end - batch.submission.at))
+                of_remaining.append(error / remaining)
+                covered.append(forecast.soonest <= remaining <= forecast.latest)
+    if not covered:
+        return None, None, None
+    return median(of_whole), median(of_remaining), fmean(covered)

@@ -1,0 +1,188 @@
+"""Batchyard's own policy, fed as production feeds it and with nothing that a server cannot know."""
+
+from dataclasses import dataclass, field
+from statistics import fmean
+
+from scheduler.policy import deadlines, priorities
+from scheduler.policy.capacity import Capacity
+from scheduler.policy.choosing import Pick, Room, choose
+from scheduler.policy.facts import Account, AttemptFacts, BatchFacts, HostFacts, Outlook
+from scheduler.policy.forecasts import Calibration
+from scheduler.policy.learning import HostRecord, JobRecord, WasteRecord
+from scheduler.policy.regulator import BatchPlan, Situation, regulate
+from scheduler.policy.rules import DAY, Rules
+from scheduler.simulation.availability import Availability
+from scheduler.simulation.scenario import Scenario
+from scheduler.simulation.world import Attempt, Batch, Host, Job, Scheduler
+
+LEASE = 60
+"""A steady host that has stopped counts as heard for this long."""
+PRESENT = DAY
+"""A volunteer's host counts as part of the pool for this long after its last request."""
+
+
+@dataclass(slots=True)
+class _HostRow:
+    facts: HostFacts
+    record: HostRecord = field(default_factory=HostRecord)
+    seen_at: float = 0
+
+
+@dataclass(slots=True)
+class _BatchRow:
+    batch: Batch
+    account: Account
+    facts: BatchFacts
+    record: JobRecord = field(default_factory=JobRecord)
+    attempts: dict[Attempt, AttemptFacts] = field(default_factory=dict)
+    marked: list[Job] = field(default_factory=list)  # The jobs that want a copy.
+    modelled: float = 0  # The time left, by the model, when a quarter was done.
+
+
+class Server(Scheduler):
+    def __init__(self, scenario: Scenario, rules: Rules) -> None:
+        self.scenario, self.rules = scenario, rules
+        self._heartbeats = scenario.availability is Availability.STEADY
+        self._hosts: dict[Host, _HostRow] = {}
+        self._rows: dict[int, _BatchRow] = {}
+        self._accounts: dict[int, Account] = {}
+        self._offering: dict[int, Account] = {}  # Those with a job to hand out.
+        self._outlook = Outlook()
+        self._waste = WasteRecord()
+        self._passed_at = self._work_since = self._waste_since = 0.0
+        self._ratios: list[float] = []
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self._offering)
+
+    def submit(self, batch: Batch, now: float) -> None:
+        submitter = batch.submission.submitter
+        if not (account := self._accounts.get(submitter)):
+            clock = priorities.settled(None, self._outlook)
+            account = Account(submitter, self.scenario.share(submitter), clock)
+        elif not account.batches:
+            account.clock = priorities.settled(account.clock, self._outlook)
+        seconds = JobRecord().job_seconds(batch.submission.stated, 0, self.rules)
+        facts = BatchFacts(batch.id, seconds, batch.waiting, batch.waiting, arrival=account.clock)
+        account.batches.append(facts)
+        self._rows[batch.id] = _BatchRow(batch, account, facts)
+        self._accounts[submitter] = self._offering[submitter] = account
+
+    def assign(self, host: Host, now: float) -> list[Job]:
+        if not (row := self._hosts.get(host)):
+            row = self._hosts[host] = _HostRow(HostFacts(host.id, host.machine.cpus))
+        row.seen_at = now
+        accounts, room = self._offering.values(), Room(host.free, 0)
+        picks = choose(row.facts, room, accounts, self._outlook, self.rules, now)
+        return [job for pick in picks if (job := self._claim(pick, host))]
+
+    def _claim(self, pick: Pick, host: Host) -> Job | None:
+        row = self._rows[pick.batch]
+        if not pick.copy:
+            return row.batch.next_job()
+        if job := next((job for job in row.marked if not job.is_on(host)), None):
+            row.marked.remove(job)
+        return job
+
+    def started(self, attempt: Attempt, now: float) -> None:
+        job, host = attempt.job, self._hosts[attempt.host].facts
+        row, resend = self._rows[job.batch.id], len(job.attempts) > 1
+        due = deadlines.job_deadline(row.facts, host, self._outlook, self.rules, now, resend=resend)
+        row.attempts[attempt] = AttemptFacts(job.index, host, now, due, heard=self._heartbeats)
+        self._recount(row)
+
+    def succeeded(self, attempt: Attempt, now: float) -> None:
+        job, row = attempt.job, self._rows[attempt.job.batch.id]
+        self._charge(attempt)
+        self._learn(row, self._hosts[attempt.host], attempt.elapsed, now - attempt.sent_at)
+        for ended in (attempt, *job.attempts):
+            del row.attempts[ended]
+        if job in row.marked:
+            row.marked.remove(job)
+        self._recount(row)
+        if job.batch.finished_at is not None:
+            self._retire(row, now)
+
+    def lost(self, attempt: Attempt, now: float) -> None:
+        self._waste_since += self._charge(attempt)
+
+    def tick(self, now: float) -> None:
+        seconds = now - self._passed_at
+        self._waste = self._waste.after(seconds, self._work_since, self._waste_since)
+        self._passed_at, self._work_since, self._waste_since = now, 0, 0
+        self._watch_attempts(now)
+        decisions = regulate(self._situation(now), self.rules, now)
+        self._outlook = decisions.outlook
+        for pk, clock in decisions.clocks.items():
+            self._accounts[pk].clock = clock
+        for pk, plan in decisions.plans.items():
+            self._follow(self._rows[pk], plan, decisions.copies.get(pk, []), now)
+
+    def _watch_attempts(self, now: float) -> None:
+        for host in self._hosts if self._heartbeats else ():
+            if not host.on and now - host.switched_at > LEASE:
+                for attempt in host.attempts:
+                    if not attempt.job.done:
+                        self._rows[attempt.job.batch.id].attempts[attempt].heard = False
+        for row in self._rows.values():
+            ages = [now - attempt.sent_at for attempt in row.attempts.values()]
+            stated, running_for = row.batch.submission.stated, fmean(ages or [0])
+            row.facts.job_seconds = row.record.job_seconds(stated, running_for, self.rules)
+
+    def _situation(self, now: float) -> Situation:
+        present = (
+            row.facts
+            for host, row in self._hosts.items()
+            if (host.on if self._heartbeats else now - row.seen_at < PRESENT)
+        )
+        return Situation(
+            accounts=[account for account in self._accounts.values() if account.batches],
+            hosts=Capacity.of(present),
+            attempts={pk: list(row.attempts.values()) for pk, row in self._rows.items()},
+            outlook=self._outlook,
+            waste=self._waste,
+            calibration=Calibration.of(self._ratios),
+        )
+
+    def _follow(self, row: _BatchRow, plan: BatchPlan, copies: list[int], now: float) -> None:
+        batch = row.batch
+        row.facts.deadline = plan.deadline
+        if copies or row.marked:
+            row.marked = [batch.running[index] for index in copies]
+            self._recount(row)
+        if not batch.forecast and 4 * batch.done >= len(batch.submission.costs):
+            batch.forecast, row.modelled = (now, plan.forecast), plan.modelled_seconds
+
+    def _charge(self, attempt: Attempt) -> float:
+        account = self._accounts[attempt.job.batch.submission.submitter]
+        work = attempt.elapsed * self._hosts[attempt.host].record.speed
+        account.clock = priorities.charged(account.clock, work, account.share)
+        self._work_since += work
+        return work
+
+    def _learn(self, row: _BatchRow, host: _HostRow, elapsed: float, turnaround: float) -> None:
+        jobs = row.record
+        row.record = jobs.after(elapsed * host.record.speed, turnaround)
+        row.facts.usual_turnaround = row.record.usual_turnaround
+        host.record = host.record.after_result(elapsed, turnaround, jobs)
+        host.facts.speed, host.facts.availability = host.record.speed, host.record.availability
+
+    def _recount(self, row: _BatchRow) -> None:
+        facts, batch, account = row.facts, row.batch, row.account
+        facts.waiting = facts.ready = batch.waiting
+        facts.running, facts.done = len(batch.running), batch.done
+        facts.copies_running = max(len(row.attempts) - facts.running, 0)
+        facts.copies_wanted = len(row.marked)
+        if facts.ready or facts.copies_wanted:
+            self._offering[account.id] = account
+        elif account.id in self._offering and not any(
+            b.ready or b.copies_wanted for b in account.batches
+        ):
+            del self._offering[account.id]
+
+    def _retire(self, row: _BatchRow, now: float) -> None:
+        del self._rows[row.batch.id]
+        row.account.batches = [b for b in row.account.batches if b is not row.facts]
+        if row.batch.forecast and row.modelled:
+            self._ratios.append((now - row.batch.forecast[0]) / row.modelled)
