@@ -6,6 +6,7 @@ from scheduler.dispatch.models import Attempt, News, Output
 from scheduler.files.models import Blob, InputFile, Upload
 from scheduler.hosts.models import EnrolmentToken, Host
 from scheduler.packages.models import Package, PackageFile, Placement
+from scheduler.regulation.models import CopyRequest, GroupShare, Regulation, Schedule, ShareSample
 from scheduler.site.models import Lease, Milestone, SiteSettings
 from scheduler.submitters.models import ApiToken, Ledger, Notice, Submitter
 
@@ -19,7 +20,9 @@ __all__ = [
     "BatchEvent",
     "BatchFile",
     "Blob",
+    "CopyRequest",
     "EnrolmentToken",
+    "GroupShare",
     "Host",
     "InputFile",
     "Job",
@@ -34,6 +37,9 @@ __all__ = [
     "Placement",
     "Plan",
     "RecipePage",
+    "Regulation",
+    "Schedule",
+    "ShareSample",
     "SiteSettings",
     "Submitter",
     "Upload",

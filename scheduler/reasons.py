@@ -1,7 +1,9 @@
 """Reasons are stored as a code with values, and worded in the reader's language when shown."""
 
+from datetime import datetime
 from typing import Any
 
+from django.utils import formats, timezone
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext_lazy
 
@@ -46,7 +48,31 @@ _TEXTS: dict[str, Any] = {
         "%(best_bytes)s. Submit again with less, or add a larger host."
     ),
     "preparing_jobs": _("The app is preparing the next jobs. Each starts once it is ready."),
-    "hosts_busy": _("Waiting for a host to have room. Submitters take turns."),
+    "no_host_by_owner": _(
+        "Every online host within reach is kept by its owner for other apps or submitters. "
+        "Ask an owner, or add a host."
+    ),
+    "jobs_too_long": _(
+        "The jobs take longer than the owners of the suitable hosts allow. "
+        "Split the work into shorter jobs, or ask an owner."
+    ),
+    "hosts_busy": _("Nobody is ahead. The next job starts when a suitable host has room."),
+    "others_ahead": _(
+        "Others have had less than their share, and go first: %(submitters)s. "
+        "This batch's turn comes as theirs run."
+    ),
+    "own_batch_ahead": _(
+        "Your batch %(batch)d, “%(name)s”, goes first. Raise this one's priority to change that."
+    ),
+    # Why one job has not ended.
+    "jobs_ahead": ngettext_lazy(
+        "%(count)d job of this batch goes before it.",
+        "%(count)d jobs of this batch go before it.",
+        "count",
+    ),
+    "job_next": _("It is this batch's next job."),
+    "job_running": _("It is running on %(hosts)s."),
+    "job_awaits_copy": _("It is slow on %(hosts)s, so a copy will start on a faster host."),
     # How an attempt ended.
     "exit_status": _("The command exited with status %(status)d. See its logs."),
     "signal": _("The command was killed by signal %(signal)d. See its logs."),
@@ -81,6 +107,11 @@ _TEXTS: dict[str, Any] = {
     "batch_finish": _("Finished."),
     "batch_cancel": _("Cancelled."),
     "batch_reject": _("Rejected."),
+    "deadline_passed": _("The deadline had passed, and was extended to %(new_at)s."),
+    "deadline_too_few_hosts": _(
+        "The deadline shut out too many hosts, and was extended to %(new_at)s."
+    ),
+    "deadline_by_hand": _("The deadline was extended to %(new_at)s."),
     "batch_reopen": _("Opened again."),
     "jobs_retried": ngettext_lazy("Retried %(count)d job.", "Retried %(count)d jobs.", "count"),
 }
@@ -97,8 +128,15 @@ def because(code: str, **values: Any) -> Reason:
     return {"code": code} | {k: storable(v) if isinstance(v, str) else v for k, v in values.items()}
 
 
+def _shown(name: str, value: Any) -> Any:
+    if name.endswith("_at"):
+        moment = timezone.localtime(datetime.fromisoformat(value))
+        return f"{formats.date_format(moment, 'DATETIME_FORMAT')} {moment:%Z}"
+    return format_size(value) if name.endswith("_bytes") else value
+
+
 def in_words(reason: Reason | None) -> str:
     if not reason:
         return ""
-    values = {k: format_size(v) if k.endswith("_bytes") else v for k, v in reason.items()}
+    values = {name: _shown(name, value) for name, value in reason.items()}
     return str(_TEXTS[reason["code"]] % values)

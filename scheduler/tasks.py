@@ -10,6 +10,7 @@ from scheduler.batches import deleting, job_hooks, preparing
 from scheduler.batches.models import Batch
 from scheduler.errors import NotFound
 from scheduler.packages import building, daily
+from scheduler.regulation import passes
 from scheduler.site import background, sweeps
 
 
@@ -44,6 +45,13 @@ def package_daily() -> None:
     with background.claimed("package_daily") as claim:
         if claim and daily.is_due(timezone.now()):
             daily.run(timezone.now(), claim.renew)
+
+
+@shared_task
+def regulate() -> None:
+    with background.claimed("regulate") as claim:
+        if claim:
+            passes.run(timezone.now())
 
 
 @shared_task

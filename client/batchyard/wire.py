@@ -57,7 +57,11 @@ class InputFile(Struct):
 
 
 class Assignment(Struct):
-    """One attempt to run. ``outputs`` are names, globs, or folders ending in a slash."""
+    """One attempt to run. ``outputs`` are names, globs, or folders ending in a slash.
+
+    Past its deadline it may go on, but the job may also be given to another host.
+    An ``urgent`` attempt is to be run, and reported, at once.
+    """
 
     attempt: str
     batch: int
@@ -69,6 +73,8 @@ class Assignment(Struct):
     memory_bytes: int
     max_output_bytes: int
     max_log_bytes: int
+    deadline_seconds: float | None = None
+    urgent: bool = False
 
 
 class FileKind(StrEnum):
@@ -114,7 +120,7 @@ class Report(Struct):
 
 
 class Held(Struct):
-    """An attempt that the host has and is not reporting in this request."""
+    """An attempt that the host has and is not reporting. ``progress`` runs from 0 to 1."""
 
     attempt: str
     started: bool = True
@@ -144,12 +150,14 @@ class SyncReply(Struct):
 
     The host forgets the first two kinds. For the third it PUTs the files that
     were not inline, and reports again. It kills and forgets attempts in ``stop``.
+    ``deadlines`` has the seconds left to each held attempt that has been given more time.
     """
 
     accepted: list[str] = []
     refused: list[str] = []
     incomplete: list[str] = []
     stop: list[str] = []
+    deadlines: dict[str, float] = {}
     work: list[Assignment] = []
     contents: dict[str, bytes] = {}
     ask_again_seconds: float = 5

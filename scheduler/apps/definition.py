@@ -24,6 +24,7 @@ class Definition(Struct):
     memory_bytes: int = 0
     runtime_seconds: int | None = None
     reach: str = "home"
+    copies: bool = True
     hooks: list[str] = []
     hook_seconds: int = 3600
     job_hook_seconds: int = 60

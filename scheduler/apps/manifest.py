@@ -59,6 +59,7 @@ class AppKeys(ProgramKeys, keys.NeedsKeys):
     outputs = keys.OneOrMore(child=serializers.CharField(), default=list)
     params = keys.NamedValues(child=ParamKeys(), default=dict)
     platforms = keys.NamedValues(child=ProgramKeys(), default=dict)
+    copies = serializers.BooleanField(required=False)
     hook_time_limit = keys.DurationField(source="hook_seconds", required=False)
     job_hook_time_limit = keys.DurationField(source="job_hook_seconds", required=False)
 

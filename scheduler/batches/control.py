@@ -1,10 +1,13 @@
-"""What a submitter can do to a batch. Doing any of these twice is the same as doing it once."""
+"""What a submitter can do to a batch. But for `extend`, twice is the same as once."""
 
+from datetime import timedelta
+
+from django.db.models import Max
 from django.utils import timezone
 
 from scheduler.batches import lifecycle
 from scheduler.batches.lifecycle import BatchMove, JobMove
-from scheduler.batches.models import Batch, BatchState, JobState
+from scheduler.batches.models import ENDED, Batch, BatchState, JobState
 from scheduler.dispatch import attempts
 from scheduler.reasons import because
 from scheduler.submitters.models import Submitter
@@ -56,6 +59,31 @@ def retry(batch: Batch, *, actor: Submitter) -> int:
             else:
                 lifecycle.offer_work(batch)
     return count
+
+
+def extend(batch: Batch, by: timedelta, *, actor: Submitter) -> None:
+    """Give the batch more time, which lets slower hosts in, and its running attempts too."""
+    with lifecycle.changing(batch):
+        if batch.state not in (BatchState.ACTIVE, BatchState.PAUSED):
+            raise lifecycle.wrong_state(batch)
+        now = timezone.now()
+        batch.extended_to = max(batch.deadline or now, now) + by
+        attempts.extend_all(batch, by, now)
+        reason = because("deadline_by_hand", new_at=batch.extended_to.isoformat())
+        lifecycle.record(batch, reason, actor=actor)
+        lifecycle.offer_work(batch)
+
+
+def prioritise(batch: Batch, priority: int) -> None:
+    """Set the batch's place among its submitter's own: higher goes first."""
+    with lifecycle.changing(batch):
+        batch.priority = priority
+        lifecycle.offer_work(batch)
+
+
+def put_first(batch: Batch) -> None:
+    others = batch.submitter.batches.visible().exclude(state__in=ENDED).exclude(pk=batch.pk)
+    prioritise(batch, others.aggregate(top=Max("priority", default=-1))["top"] + 1)
 
 
 def keep(batch: Batch, wanted: bool) -> None:

@@ -20,6 +20,7 @@ from scheduler.files.names import check_output
 from scheduler.files.refs import FileRef
 from scheduler.formats import archives
 from scheduler.keys import NeedsKeys
+from scheduler.regulation import forecasting
 from scheduler.submitters.models import Submitter
 
 MAX_JOBS = 100_000_000
@@ -183,7 +184,10 @@ class Draft(ExitStack):
 
     def new_batch(self) -> Batch:
         spec, definition = self._spec, self.definition
-        return Batch(
+        batch = Batch(
+            app=self.app,
+            priority=spec.get("priority", 0),
+            copies=definition.copies and spec.get("copies", True),
             submitter=self.supply.submitter,
             version=self.app.version,
             name=spec.get("name") or self._default_name(),
@@ -193,6 +197,8 @@ class Draft(ExitStack):
             total=0 if self.needs_preparing else self.recipe.total,
             **{key: spec.get(key, getattr(definition, key)) for key in NeedsKeys.NAMES},
         )
+        batch.expected_seconds = forecasting.expected_seconds(batch)
+        return batch
 
     def _default_name(self) -> str:
         """The script's name, else the program's or the app's."""

@@ -12,9 +12,11 @@ from django.utils.translation import gettext as _
 from scheduler.batches.models import Batch, BatchState, Job, JobState
 from scheduler.dispatch import news
 from scheduler.errors import Conflict, NotFound
+from scheduler.policy import priorities
 from scheduler.reasons import Reason, because
+from scheduler.regulation.models import Regulation
 from scheduler.site import background
-from scheduler.submitters import notices
+from scheduler.submitters import notices, quota
 from scheduler.submitters.models import Notice, Submitter
 
 
@@ -119,12 +121,16 @@ def move_batch(batch: Batch, move: BatchMove, *, actor: Submitter | None = None)
 
 def start(batch: Batch) -> None:
     batch.closed = True
+    ledger = quota.lock(batch.submitter_id)
+    batch.arrival = ledger.clock = priorities.settled(ledger.clock, Regulation.load().outlook)
+    ledger.save(update_fields=["clock"])
     move_batch(batch, BatchMove.START)
 
 
 def offer_work(batch: Batch) -> None:
     """Wake whoever takes up waiting jobs."""
     news.announce()
+    background.schedule("regulate")
     if batch.hooks_jobs:
         background.schedule("prepare_jobs", batch.pk)
 

@@ -1,4 +1,4 @@
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -10,15 +10,18 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import pgettext_lazy
 
-from scheduler.apps.models import AppVersion
+from scheduler.apps.models import App, AppVersion
 from scheduler.batches.recipes import Recipe
+from scheduler.database.stored import Stored
 from scheduler.files.models import InputFile
 from scheduler.hosts.models import Pool
+from scheduler.policy.learning import JobRecord
 from scheduler.policy.matching import Needs
 from scheduler.submitters.models import Submitter
 
 if TYPE_CHECKING:
     from scheduler.dispatch.models import Attempt
+    from scheduler.regulation.models import Schedule
 
 
 class BatchState(models.TextChoices):
@@ -48,7 +51,7 @@ class BatchQuerySet(models.QuerySet["Batch"]):
         return self.filter(purge_at=None)
 
     def owned_by(self, user: Submitter) -> "BatchQuerySet":
-        return self.visible().filter(submitter=user).select_related("version__app")
+        return self.visible().filter(submitter=user).select_related("version__app", "schedule")
 
     def active(self) -> "BatchQuerySet":
         """Active batches, which can be filtered by `Batch.ready` as ``ready_count``."""
@@ -70,6 +73,7 @@ class Batch(models.Model):
     submitter = models.ForeignKey(
         Submitter, models.PROTECT, related_name="batches", verbose_name=_("submitter")
     )
+    app = models.ForeignKey(App, models.PROTECT, related_name="batches", verbose_name=_("app"))
     version = models.ForeignKey(AppVersion, models.PROTECT, related_name="batches")
     name = models.CharField(_("name"), max_length=200)
     idempotency_key = models.CharField(max_length=200, blank=True)
@@ -103,7 +107,15 @@ class Batch(models.Model):
     hooks_jobs = models.BooleanField(default=False, help_text="The app has prepare_job.")
     unprepared = models.PositiveIntegerField(default=0, help_text="Rows awaiting prepare_job.")
     sequence = models.PositiveBigIntegerField(default=0, help_text="Of the last job to end.")
-    turn = models.BigIntegerField(default=0)
+
+    # For the policy.
+    priority = models.IntegerField(default=0, help_text="Among its submitter's, higher first.")
+    copies = models.BooleanField(default=True, help_text="A job may run on two hosts at once.")
+    arrival = models.FloatField(default=0, help_text="Its submitter's clock when it started.")
+    expected_seconds = models.FloatField(null=True, blank=True, help_text="Until results say.")
+    extended_to = models.DateTimeField(null=True, blank=True)
+    stored_record = models.JSONField(default=dict, blank=True)
+    record = Stored(JobRecord, "stored_record")
 
     # What it has produced.
     output_bytes = models.PositiveBigIntegerField(default=0)
@@ -115,7 +127,6 @@ class Batch(models.Model):
     created_at = models.DateTimeField(_("submitted"), default=timezone.now)
     started_at = models.DateTimeField(null=True, blank=True)
     finished_at = models.DateTimeField(_("ended"), null=True, blank=True)
-    deadline = models.DateTimeField(null=True, blank=True)
     keep = models.BooleanField(_("never expires"), default=False)
     expiry_warned_at = models.DateTimeField(null=True, blank=True)
     purge_at = models.DateTimeField(
@@ -151,8 +162,15 @@ class Batch(models.Model):
 
     @property
     def needs(self) -> Needs:
-        platforms = tuple(self.platforms)
-        return Needs(self.cpus, self.memory_bytes, self.reach, self.own_command, platforms)
+        return Needs(
+            self.cpus,
+            self.memory_bytes,
+            self.reach,
+            self.own_command,
+            tuple(self.platforms),
+            self.app_id,
+            self.submitter_id,
+        )
 
     @property
     def done(self) -> int:
@@ -180,12 +198,21 @@ class Batch(models.Model):
         return self.output_bytes + self.log_bytes + self.package_bytes
 
     @property
-    def eta(self) -> datetime | None:
-        """When the batch will finish at its pace so far."""
-        if self.state != BatchState.ACTIVE or not self.started_at or not self.done:
+    def current_schedule(self) -> "Schedule | None":
+        """None until the regulator has seen the batch, and again once it has ended."""
+        return getattr(self, "schedule", None)
+
+    @property
+    def deadline(self) -> datetime | None:
+        schedule = self.current_schedule
+        if self.has_ended:
             return None
-        seconds = (timezone.now() - self.started_at).total_seconds() * self.total / self.done
-        return self.started_at + timedelta(seconds=min(seconds, 100 * 365 * 86400))
+        return max(filter(None, [schedule and schedule.deadline, self.extended_to]), default=None)
+
+    @property
+    def eta(self) -> datetime | None:
+        schedule = self.current_schedule
+        return schedule.likely if schedule and self.state == BatchState.ACTIVE else None
 
 
 class Plan(models.Model):

@@ -58,6 +58,13 @@ class ArrayField(serializers.CharField):
         return spans
 
 
+class PriorityField(serializers.IntegerField):
+    """Orders a submitter's own batches, higher first. It takes nothing from anyone else."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(min_value=-1_000_000, max_value=1_000_000, **options)
+
+
 class Submission(keys.NeedsKeys):
     name = serializers.CharField(required=False, allow_blank=True, max_length=200)
     app = serializers.CharField(required=False, max_length=200)
@@ -66,6 +73,8 @@ class Submission(keys.NeedsKeys):
     files = keys.OneOrMore(child=FileKeys(), required=False)
     outputs = keys.OneOrMore(child=serializers.CharField(), required=False, max_length=1000)
     table = FileKeys(required=False)
+    priority = PriorityField(required=False)
+    copies = serializers.BooleanField(required=False)
     encoding = serializers.CharField(required=False, max_length=40)
     each = keys.OneOrMore(child=EachKeys(), required=False, allow_empty=False)
     per = keys.WordField(["file", "folder"], required=False)

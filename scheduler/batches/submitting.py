@@ -16,6 +16,7 @@ from scheduler.batches.supply import missing_file
 from scheduler.files import uploads
 from scheduler.files.intake import Intake
 from scheduler.reasons import because, in_words
+from scheduler.regulation import forecasting
 from scheduler.site import background
 from scheduler.submitters import quota
 from scheduler.submitters.models import Submitter
@@ -32,6 +33,7 @@ class Preview:
     room_bytes: int
     missing: list[str]
     warnings: list[str]
+    forecast: forecasting.Finish | None
 
 
 def preview(intake: Intake, data: Any) -> Preview:
@@ -43,7 +45,8 @@ def preview(intake: Intake, data: Any) -> Preview:
     charged = draft.supply.new_bytes + draft.unpacked_bytes
     quota.require_room(ledger, charged, already_reserved=reserved)
     program = draft.definition.programs[0]
-    warning = waiting.Explainer().no_host_for(draft.new_batch())
+    batch = draft.new_batch()
+    warning = waiting.Explainer().no_host_for(batch)
     return Preview(
         jobs=draft.total,
         commands=[
@@ -54,6 +57,7 @@ def preview(intake: Intake, data: Any) -> Preview:
         room_bytes=ledger.room_bytes + reserved,
         missing=list(draft.supply.missing),
         warnings=draft.warnings() + ([in_words(warning)] if warning else []),
+        forecast=forecasting.if_submitted(batch, draft.total or 0, timezone.now()),
     )
 
 

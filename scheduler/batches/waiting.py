@@ -1,11 +1,17 @@
 """Why a batch is not getting on. It is worked out when asked, so it is never stale."""
 
+from collections import Counter, defaultdict
 from functools import cached_property
+from typing import Any
 
 from scheduler.batches.models import Batch, BatchState
-from scheduler.hosts.models import Host
-from scheduler.policy.matching import Misfit, Offer, nearest_miss
+from scheduler.hosts.models import Host, facts_of, offer_of
+from scheduler.policy.choosing import too_long
+from scheduler.policy.matching import Misfit, Offer, misfit, nearest_miss
+from scheduler.policy.rules import Rules
 from scheduler.reasons import Reason, because
+from scheduler.regulation import facts
+from scheduler.site.models import SiteSettings
 from scheduler.submitters import quota
 from scheduler.submitters.models import Ledger
 
@@ -17,9 +23,38 @@ class Explainer:
         self._ledgers: dict[int, Ledger] = {}
 
     @cached_property
-    def _offers(self) -> list[Offer]:
-        kinds = Host.objects.online().values(*Offer.__annotations__).distinct()
-        return [Offer(**kind) for kind in kinds]
+    def _hosts(self) -> list[Any]:
+        return list(Host.objects.online().values_list(*Host.POLICY_FIELDS, named=True))
+
+    @cached_property
+    def _offers(self) -> dict[Offer, list[Any]]:
+        offers = defaultdict(list)
+        for host in self._hosts:
+            offers[offer_of(host)].append(host)
+        return offers
+
+    @cached_property
+    def _rules(self) -> Rules:
+        return SiteSettings.load().rules
+
+    @cached_property
+    def _queue(self) -> list[Batch]:
+        """The batches with jobs waiting, in the order in which their next ones should go."""
+        planned = Batch.objects.active().exclude(schedule__logical_start=None)
+        batches = planned.select_related("schedule", "submitter").defer("prepared")
+        return [batch for batch in batches.order_by("schedule__logical_start") if batch.waiting]
+
+    def ahead_of(self, batch: Batch) -> list[Batch]:
+        """The waiting batches that rank before this one."""
+        ids = [queued.pk for queued in self._queue]
+        return self._queue[: ids.index(batch.pk)] if batch.pk in ids else []
+
+    def hosts_by_misfit(self, batch: Batch) -> Counter[Misfit | None]:
+        """How many online hosts each need rules out. Those that fit are under None."""
+        counts: Counter[Misfit | None] = Counter()
+        for offer, hosts in self._offers.items():
+            counts[misfit(batch.needs, offer)] += len(hosts)
+        return counts
 
     def reason(self, batch: Batch) -> Reason | None:
         if batch.state == BatchState.PAUSED:
@@ -29,7 +64,19 @@ class Explainer:
         blocked = self._quota_full(batch.submitter_id) or self.no_host_for(batch)
         if blocked or batch.running:
             return blocked
-        return because("preparing_jobs" if batch.hooks_jobs and not batch.ready else "hosts_busy")
+        return self.place_in_line(batch)
+
+    def place_in_line(self, batch: Batch) -> Reason:
+        if batch.hooks_jobs and not batch.ready:
+            return because("preparing_jobs")
+        ahead = self.ahead_of(batch)
+        if own := [other for other in ahead if other.submitter_id == batch.submitter_id]:
+            return because("own_batch_ahead", batch=own[0].pk, name=own[0].name)
+        if not (names := list(dict.fromkeys(str(other.submitter) for other in ahead))):
+            return because("hosts_busy")
+        return because(
+            "others_ahead", submitters=", ".join([*names[:5], *["…"] * (len(names) > 5)])
+        )
 
     def _quota_full(self, submitter_id: int) -> Reason | None:
         if submitter_id not in self._ledgers:
@@ -47,6 +94,8 @@ class Explainer:
         match miss:
             case Misfit.REACH:
                 return because("no_host_in_reach", reach=batch.reach)
+            case Misfit.OWNER:
+                return because("no_host_by_owner")
             case Misfit.SCRIPTS:
                 return because("no_host_for_scripts")
             case Misfit.PLATFORM:
@@ -57,4 +106,15 @@ class Explainer:
             case Misfit.MEMORY:
                 need, best = batch.memory_bytes, max(offer.memory_bytes for offer in offers)
                 return because("no_host_with_memory", memory_bytes=need, best_bytes=best)
-        return None
+        return because("jobs_too_long") if self._too_long_everywhere(batch) else None
+
+    def _too_long_everywhere(self, batch: Batch) -> bool:
+        suitable = (
+            hosts for offer, hosts in self._offers.items() if not misfit(batch.needs, offer)
+        )
+        return all(
+            host.longest_job_seconds
+            and too_long(facts.of_batch(batch, self._rules), facts_of(host))
+            for hosts in suitable
+            for host in hosts
+        )

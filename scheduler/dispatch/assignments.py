@@ -1,6 +1,7 @@
 """Attempts as a host needs them: command, files, and the bytes of the small ones."""
 
 from collections import defaultdict
+from datetime import datetime
 
 from django.db.models import Q
 
@@ -29,11 +30,13 @@ def files_of(job: Job, host: Host) -> list[FileRef]:
     return list({file.name: file for file in [*_program(job, host).files, *own]}.values())
 
 
-def describe(attempts: list[Attempt], host: Host, site: SiteSettings) -> list[wire.Assignment]:
-    return [_assignment(attempt, host, site) for attempt in attempts]
+def describe(
+    attempts: list[Attempt], host: Host, site: SiteSettings, now: datetime
+) -> list[wire.Assignment]:
+    return [_assignment(attempt, host, site, now) for attempt in attempts]
 
 
-def _assignment(attempt: Attempt, host: Host, site: SiteSettings) -> wire.Assignment:
+def _assignment(attempt: Attempt, host: Host, site: SiteSettings, now: datetime) -> wire.Assignment:
     job, batch = attempt.job, attempt.job.batch
     return wire.Assignment(
         attempt=attempt.key,
@@ -46,6 +49,8 @@ def _assignment(attempt: Attempt, host: Host, site: SiteSettings) -> wire.Assign
         memory_bytes=batch.memory_bytes,
         max_output_bytes=site.max_output_bytes,
         max_log_bytes=site.max_log_bytes,
+        deadline_seconds=attempt.seconds_left(now),
+        urgent=attempt.is_copy,
     )
 
 

@@ -1,9 +1,9 @@
 """Every legal move of an attempt. Callers hold the lock of its batch."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum, auto
 
-from django.db.models import Sum
+from django.db.models import F, Sum
 
 from scheduler.batches.models import Batch
 from scheduler.dispatch.models import Attempt, AttemptState, Output, OutputKind
@@ -38,6 +38,12 @@ def move(attempt: Attempt, how: Move, now: datetime, reason: Reason | None = Non
     """Move an attempt in memory."""
     attempt.state, attempt.reason = TRANSITIONS[AttemptState(attempt.state), how], reason
     attempt.ended_at = None if attempt.state == AttemptState.RUNNING else now
+
+
+def extend_all(batch: Batch, by: timedelta, now: datetime) -> None:
+    live = Attempt.objects.filter(state=AttemptState.RUNNING, job__batch=batch)
+    live.filter(deadline__gt=now).update(deadline=F("deadline") + by)
+    live.filter(deadline__lte=now).update(deadline=now + by)
 
 
 def cancel_all(batch: Batch, now: datetime) -> None:

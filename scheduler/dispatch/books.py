@@ -4,26 +4,41 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from datetime import datetime
 
+from django.db.models import prefetch_related_objects
+
 from scheduler.batches import lifecycle
 from scheduler.batches.models import Batch, Job
 from scheduler.database.sets import chunked, save_all
 from scheduler.dispatch import news
 from scheduler.dispatch.models import Attempt, AttemptState, Output, OutputKind
+from scheduler.hosts.models import Host
+from scheduler.regulation.models import Regulation
 from scheduler.submitters import quota
 
 _JOB_FIELDS = ["state", "reason", "failures", "losses", "accepted", "sequence"]
-_ATTEMPT_FIELDS = ["state", "reason", "exit_code", "elapsed_seconds", "ended_at"]
+_ATTEMPT_FIELDS = [
+    "state",
+    "reason",
+    "exit_code",
+    "elapsed_seconds",
+    "ended_at",
+    "deadline",
+    "progress",
+]
 _BATCH_FIELDS = [
-    *("state", "cursor", "running", "succeeded", "failed", "sequence", "turn"),
+    *("state", "cursor", "running", "succeeded", "failed", "sequence", "stored_record"),
     *("output_bytes", "log_bytes", "package_due", "started_at", "finished_at"),
 ]
 
 
 class Books:
-    """Deleted batches are left out, and so are their attempts."""
+    """For the attempts of one host. Deleted batches are left out, and so are their attempts."""
 
-    def __init__(self, batch_ids: Collection[int], now: datetime) -> None:
-        self.now = now
+    def __init__(
+        self, host: Host, batch_ids: Collection[int], regulation: Regulation, now: datetime
+    ) -> None:
+        self.host, self.regulation, self.now = host, regulation, now
+        self._record_before = host.stored_record
         batches = Batch.objects.visible().filter(pk__in=batch_ids).locked()
         self.batches = {batch.pk: batch for batch in batches.select_related("version")}
         self.ledgers = quota.lock_all({batch.submitter_id for batch in self.batches.values()})
@@ -42,8 +57,12 @@ class Books:
             if batch := self.batches.get(attempt.job.batch_id):
                 attempt.job = jobs.setdefault(attempt.job_id, attempt.job)
                 attempt.job.batch = batch
+                if attempt.host_id == self.host.pk:
+                    attempt.host = self.host
                 self._attempts_of[attempt.job_id].append(attempt)
                 found[attempt.key] = attempt
+        rivals = [a for a in found.values() if a.state == AttemptState.RUNNING]
+        prefetch_related_objects([a for a in rivals if a.host_id != self.host.pk], "host")
         return found
 
     def live_attempts(self, job: Job) -> list[Attempt]:
@@ -93,6 +112,8 @@ class Books:
         for batch in self.batches.values():
             lifecycle.finish_if_done(batch)
         save_all(self.batches.values(), _BATCH_FIELDS)
-        save_all(self.ledgers.values(), ["stored_bytes", "turn"])
+        save_all(self.ledgers.values(), ["stored_bytes", "clock", "fresh_work", "fresh_waste"])
+        if self.host.stored_record != self._record_before:
+            self.host.save(update_fields=["stored_record"])
         if self.has_news:
             news.announce()

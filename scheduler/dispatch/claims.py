@@ -1,8 +1,9 @@
 """Choosing work for a host, by batch, and claiming its rows, by index."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from datetime import datetime
 
-from django.db.models import F, Q, QuerySet
+from django.db.models import Count, QuerySet
 
 from batchyard import wire
 from scheduler.batches import jobs
@@ -11,67 +12,107 @@ from scheduler.batches.models import Batch, BatchState, Job, JobState
 from scheduler.dispatch.books import Books
 from scheduler.dispatch.models import Attempt
 from scheduler.hosts.models import Host
+from scheduler.policy import choosing, deadlines
+from scheduler.policy.choosing import Pick, Room
+from scheduler.policy.facts import BatchFacts
 from scheduler.policy.matching import misfit
-from scheduler.policy.turns import Pick, Queue, Room, take_turns
+from scheduler.policy.rules import Rules
+from scheduler.regulation import facts
+from scheduler.regulation.models import CopyRequest, Regulation
 from scheduler.site import background
 
 
-def choose(host: Host, room: Room) -> list[Pick]:
-    """The batch that each new attempt should come from. Nothing is locked yet."""
-    if not room.cpus and not room.ahead:
-        return []
-    to_come = Q(hooks_jobs=False, cursor__lt=F("total"))
-    batches = (
-        Batch.objects.runnable()
-        .filter(Q(ready_count__gt=0) | to_come)
-        .defer("prepared")
-        .annotate(submitter_turn=F("submitter__ledger__turn"))
-    )
-    queues = [
-        Queue(
-            batch.pk,
-            batch.submitter_id,
-            batch.submitter_turn,  # type: ignore[attr-defined]  # The annotation above.
-            batch.turn,
-            batch.ready if batch.hooks_jobs else batch.waiting,
-            batch.cpus,
-            batch.memory_bytes,
+class Choice:
+    """The batch that each of a host's new attempts should come from. Nothing is locked yet."""
+
+    def __init__(self, host: Host, regulation: Regulation, rules: Rules) -> None:
+        self.host, self.regulation, self.rules = host, regulation, rules
+        self.picks: list[Pick] = []
+        self._facts: dict[int, BatchFacts] = {}
+
+    def make(self, room: Room, now: datetime) -> None:
+        if not room.cpus and not room.ahead:
+            return
+        batches, offer = {batch.pk: batch for batch in facts.open_batches()}, self.host.offer
+        if not batches:
+            return
+        requests = CopyRequest.objects.open_to(self.host.pk)
+        copies = dict(requests.values_list("job__batch").annotate(Count("pk")))
+        accounts = facts.accounts(batches.values(), self.regulation, self.rules, copies)
+        self._facts = {batch.id: batch for account in accounts for batch in account.batches}
+        self.picks = choosing.choose(
+            self.host.facts,
+            room,
+            accounts,
+            self.regulation.outlook,
+            self.rules,
+            now.timestamp(),
+            can_run=lambda batch: not misfit(batches[batch.id].needs, offer),
+            limit=wire.MAX_ATTEMPTS,
         )
-        for batch in batches
-        if not misfit(batch.needs, host.offer)
-    ]
-    return take_turns(queues, room, wire.MAX_ATTEMPTS)
 
+    def claim(self, books: Books, request_id: str) -> list[Attempt]:
+        """Start attempts for the picks whose batches, now that they are locked, still have jobs."""
+        picks = [pick for pick in self.picks if _may_start(books, pick)]
+        rows = _waiting_rows(books, picks) | _rows_to_copy(self.host, picks)
+        started = []
+        for pick in (pick for pick in picks if rows.get(pick)):
+            job = rows[pick].pop()
+            job.batch = batch = books.batches[pick.batch]
+            batch.started_at = batch.started_at or books.now
+            if not pick.copy:
+                move_job(job, JobMove.START)
+            started.append(self._attempt(job, pick, request_id, books.now))
+        claimed = Job.objects.filter(pk__in=[attempt.job_id for attempt in started])
+        claimed.update(state=JobState.RUNNING)
+        return Attempt.objects.bulk_create(started)
 
-def claim(books: Books, host: Host, picks: list[Pick], request_id: str) -> list[Attempt]:
-    """Start attempts for the picks whose batches, now that they are locked, still have jobs."""
-    picks = [pick for pick in picks if _may_start(books, pick)]
-    if not picks:
-        return []
-    wanted = Counter(pick.batch for pick in picks)
-    firsts = [_first_ready(books.batches[pk], count) for pk, count in wanted.items()]
-    rows = firsts[0].union(*firsts[1:], all=True) if len(firsts) > 1 else firsts[0]
-    ready: dict[int, list[Job]] = {pk: [] for pk in wanted}
-    for job in sorted(rows, key=lambda job: -job.index):
-        ready[job.batch_id].append(job)
-
-    started = []
-    for pick in (pick for pick in picks if ready[pick.batch]):
-        job = ready[pick.batch].pop()
-        job.batch = batch = books.batches[pick.batch]
-        move_job(job, JobMove.START)
-        batch.turn = books.ledgers[batch.submitter_id].turn = pick.turn
-        batch.started_at = batch.started_at or books.now
-        started.append(Attempt(job=job, host=host, request_id=request_id, created_at=books.now))
-    claimed = Job.objects.filter(pk__in=[attempt.job_id for attempt in started])
-    claimed.update(state=JobState.RUNNING)
-    return Attempt.objects.bulk_create(started)
+    def _attempt(self, job: Job, pick: Pick, request_id: str, now: datetime) -> Attempt:
+        deadline = deadlines.job_deadline(
+            self._facts[pick.batch],
+            self.host.facts,
+            self.regulation.outlook,
+            self.rules,
+            now.timestamp(),
+            resend=pick.copy or bool(job.losses or job.failures),
+        )
+        return Attempt(
+            job=job,
+            host=self.host,
+            request_id=request_id,
+            is_copy=pick.copy,
+            created_at=now,
+            deadline=facts.moment(deadline),
+            allowed_seconds=deadline - now.timestamp(),
+        )
 
 
 def _may_start(books: Books, pick: Pick) -> bool:
     if not (batch := books.batches.get(pick.batch)):
         return False
     return batch.state == BatchState.ACTIVE and not books.ledgers[batch.submitter_id].is_full
+
+
+def _by_pick(rows: QuerySet[Job], *, copy: bool) -> dict[Pick, list[Job]]:
+    """Each batch's jobs, with the first at the end of its list."""
+    found = defaultdict(list)
+    for job in sorted(rows, key=lambda job: -job.index):
+        found[Pick(job.batch_id, copy)].append(job)
+    return found
+
+
+def _waiting_rows(books: Books, picks: list[Pick]) -> dict[Pick, list[Job]]:
+    wanted = Counter(pick.batch for pick in picks if not pick.copy)
+    if not (firsts := [_first_ready(books.batches[pk], count) for pk, count in wanted.items()]):
+        return {}
+    rows = firsts[0].union(*firsts[1:], all=True) if len(firsts) > 1 else firsts[0]
+    return _by_pick(rows, copy=False)
+
+
+def _rows_to_copy(host: Host, picks: list[Pick]) -> dict[Pick, list[Job]]:
+    wanted = CopyRequest.objects.open_to(host.pk).values("job")
+    batches = {pick.batch for pick in picks if pick.copy}
+    return _by_pick(Job.objects.filter(pk__in=wanted, batch__in=batches), copy=True)
 
 
 def _first_ready(batch: Batch, count: int) -> QuerySet[Job]:

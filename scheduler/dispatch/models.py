@@ -1,4 +1,5 @@
 import re
+from datetime import datetime
 
 from django.db import models
 from django.db.models import Q
@@ -38,7 +39,10 @@ class Attempt(models.Model):
     exit_code = models.IntegerField(null=True)
     elapsed_seconds = models.FloatField(null=True)
     created_at = models.DateTimeField()
-    deadline = models.DateTimeField(null=True)
+    deadline = models.DateTimeField(null=True, help_text="Passing it calls for another attempt.")
+    allowed_seconds = models.FloatField(default=0, help_text="The time that it was first given.")
+    progress = models.FloatField(null=True)
+    is_copy = models.BooleanField(default=False)
     ended_at = models.DateTimeField(null=True)
 
     class Meta:
@@ -56,6 +60,13 @@ class Attempt(models.Model):
     def key(self) -> str:
         """Its name on the wire, which no other attempt has, even on a site restored from backup."""
         return f"{self.pk}-{self.request_id}"
+
+    def seconds_left(self, now: datetime) -> float:
+        return (self.deadline - now).total_seconds() if self.deadline else 0
+
+    @property
+    def was_extended(self) -> bool:
+        return self.seconds_left(self.created_at) > self.allowed_seconds + 0.001
 
     @staticmethod
     def pk_in(key: str) -> int | None:

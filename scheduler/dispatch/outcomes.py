@@ -2,7 +2,7 @@
 
 from scheduler.batches.lifecycle import JobMove, move_job
 from scheduler.batches.models import Job, JobState
-from scheduler.dispatch import attempts
+from scheduler.dispatch import accounting, attempts
 from scheduler.dispatch.attempts import Move
 from scheduler.dispatch.books import Books
 from scheduler.dispatch.models import Attempt, AttemptState
@@ -24,8 +24,10 @@ def succeed(books: Books, attempt: Attempt) -> None:
     _move(books, attempt, Move.ACCEPT)
     attempt.job.accepted_id = attempt.pk
     move_job(attempt.job, JobMove.SUCCEED)
+    accounting.succeeded(books, attempt)
     for other in books.live_attempts(attempt.job):
         _move(books, other, Move.CANCEL, because("superseded"))
+        accounting.overtaken(books, other)
         books.has_news = True
 
 
@@ -33,6 +35,7 @@ def fail(books: Books, attempt: Attempt, reason: Reason, *, final: bool = False)
     """With ``final``, another try would only do the same at the same cost."""
     job = attempt.job
     _move(books, attempt, Move.FAIL, reason)
+    accounting.failed(books, attempt)
     job.failures += 1
     _carry_on(books, job, reason if final or job.failures >= MAX_FAILURES else None)
 
@@ -40,6 +43,7 @@ def fail(books: Books, attempt: Attempt, reason: Reason, *, final: bool = False)
 def lose(books: Books, attempt: Attempt, how: Move, reason: Reason) -> None:
     job = attempt.job
     _move(books, attempt, how, reason)
+    accounting.lost(attempt)
     job.losses += 1
     too_many = job.losses >= MAX_LOSSES
     _carry_on(books, job, because("too_many_losses", count=job.losses) if too_many else None)

@@ -12,6 +12,7 @@ from scheduler.dispatch.books import Books
 from scheduler.dispatch.models import Attempt, AttemptState
 from scheduler.hosts.models import Host, silent_since
 from scheduler.reasons import because
+from scheduler.regulation.models import Regulation
 from scheduler.site.models import Milestone
 
 OUTAGE = timedelta(seconds=15)
@@ -37,14 +38,14 @@ def give_up_on_silent_hosts(now: datetime) -> None:
     running = Attempt.objects.filter(state=AttemptState.RUNNING, job__batch__purge_at=None)
     for pk in list(running.filter(host__in=_silent(now)).values_list("host", flat=True).distinct()):
         with transaction.atomic():
-            if _silent(now).select_for_update(no_key=True).filter(pk=pk).first():
-                _lose(running.filter(host=pk), pk, now)
+            if host := _silent(now).select_for_update(no_key=True).filter(pk=pk).first():
+                _lose(running.filter(host=pk), host, now)
 
 
-def _lose(attempts: QuerySet[Attempt], host_id: int, now: datetime) -> None:
+def _lose(attempts: QuerySet[Attempt], host: Host, now: datetime) -> None:
     batch_of_job = dict(attempts.values_list("job", "job__batch"))
-    books = Books(set(batch_of_job.values()), now)
+    books = Books(host, set(batch_of_job.values()), Regulation.load(), now)
     for attempt in books.load(batch_of_job).values():
-        if attempt.host_id == host_id and attempt.state == AttemptState.RUNNING:
+        if attempt.host_id == host.pk and attempt.state == AttemptState.RUNNING:
             outcomes.lose(books, attempt, Move.LOSE, because("host_silent"))
     books.save()

@@ -13,16 +13,18 @@ from django.db.models import Q, prefetch_related_objects
 from django.utils.translation import gettext as _
 
 from batchyard import wire
-from scheduler.dispatch import assignments, claims, news, outcomes, reports
+from scheduler.dispatch import assignments, claims, news, outcomes, progress, reports
 from scheduler.dispatch.books import Books
 from scheduler.dispatch.models import Attempt, AttemptState
 from scheduler.errors import Refusal, TooLarge
 from scheduler.hosts import enrolling
 from scheduler.hosts.models import Host
-from scheduler.policy.turns import Room
+from scheduler.policy.choosing import Room
+from scheduler.regulation.models import Regulation
 from scheduler.site.models import SiteSettings
 
 HEARTBEAT_SECONDS = 5
+_TIMES = ("created_at", "deadline", "allowed_seconds", "progress")
 MAX_HELD = 20_000
 
 
@@ -37,7 +39,7 @@ def sync(host: Host, request: wire.SyncRequest, now: datetime) -> wire.SyncReply
         given = _exchange(host, request, site, reply, now)
         # Once the locks are gone, so may be a batch and its plan.
         prefetch_related_objects([attempt.job.batch for attempt in given], "plan")
-    reply.work = assignments.describe(given, host, site)
+    reply.work = assignments.describe(given, host, site, now)
     reply.contents = assignments.small_contents(given, reply.work)
     return reply
 
@@ -67,28 +69,37 @@ def _exchange(
     running = {key for key, attempt in known.items() if attempt.state == AttemptState.RUNNING}
     unheard = running - held - reported
     # An attempt that is simply still running takes no lock and no write.
-    unsettled = [known[key] for key in known.keys() - (running & held - reported)]
+    advanced = progress.advances(request.held, known)
+    unsettled = [known[key] for key in known.keys() - (running & held - reported - advanced.keys())]
 
     # A host that missed its last reply gets that work again, and nothing more this time.
     room = Room(*(max(n, 0) for n in (request.free_cpus, request.free_memory_bytes, request.ahead)))
-    picks = [] if unheard else claims.choose(host, room)
-    books = Books({a.job.batch_id for a in unsettled} | {pick.batch for pick in picks}, now)
+    choice = claims.Choice(host, Regulation.load(), site.rules)
+    if not unheard:
+        choice.make(room, now)
+    batch_ids = {a.job.batch_id for a in unsettled} | {pick.batch for pick in choice.picks}
+    books = Books(host, batch_ids, choice.regulation, now)
     loaded = books.load({attempt.job_id for attempt in unsettled})
     mine = {key: attempt for key, attempt in loaded.items() if attempt.host_id == host.pk}
 
     for key in (held | reported) & mine.keys():
         if outcomes.can_revive(mine[key]):
             outcomes.revive(books, mine[key])
+    for key in advanced.keys() & mine.keys():
+        progress.note(books, mine[key], advanced[key], choice.rules)
     reports.take(books, request.reports, mine, site, reply)
     books.save_attempts()
-    started = claims.claim(books, host, picks, request.request_id)
+    started = choice.claim(books, request.request_id)
     books.save()
 
-    live = {key for key, a in (known | mine).items() if a.state == AttemptState.RUNNING}
-    reply.stop = sorted(held - live)
+    live = {key: a for key, a in (known | mine).items() if a.state == AttemptState.RUNNING}
+    reply.stop = sorted(held - live.keys())
+    reply.deadlines = {
+        key: attempt.seconds_left(now) for key, attempt in live.items() if attempt.was_extended
+    }
     if unheard:
         reply.ask_again_seconds = 0.1
-    again = sorted((mine[key] for key in unheard & live & mine.keys()), key=lambda a: a.pk)
+    again = sorted((mine[key] for key in unheard & live.keys() & mine.keys()), key=lambda a: a.pk)
     return again[: wire.MAX_ATTEMPTS] + started
 
 
@@ -99,7 +110,7 @@ def _attempts_of(host: Host, keys: set[str]) -> dict[str, Attempt]:
         Attempt.objects.filter(named | Q(state=AttemptState.RUNNING, host=host))
         .filter(job__batch__purge_at=None)
         .select_related("job")
-        .only("request_id", "state", "host", "job__batch")
+        .only("request_id", "state", "host", "job__batch", *_TIMES)
     )
     mine = (attempt for attempt in attempts if attempt.host_id == host.pk)
     return {a.key: a for a in mine if a.key in keys or a.state == AttemptState.RUNNING}

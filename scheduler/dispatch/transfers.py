@@ -19,6 +19,7 @@ from scheduler.files.models import Content
 from scheduler.files.names import check_path
 from scheduler.files.staging import Staging
 from scheduler.hosts.models import Host
+from scheduler.regulation.models import Regulation
 from scheduler.site.models import SiteSettings
 
 
@@ -68,7 +69,7 @@ def receive(host: Host, key: str, file: wire.OutputFile, chunks: Iterable[bytes]
         content = staged.store()
 
     with transaction.atomic():
-        books = Books([attempt.job.batch_id], timezone.now())
+        books = Books(host, [attempt.job.batch_id], Regulation.load(), timezone.now())
         attempt = _live(books.load([attempt.job_id]).get(key), key)
         _check_limits(output)
         if outcomes.can_revive(attempt):  # Only a live attempt's end lets go of its outputs.

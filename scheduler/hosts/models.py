@@ -1,12 +1,18 @@
 from datetime import datetime, timedelta
+from typing import Any
 
+import msgspec
 from django.conf import settings
+from django.contrib.auth.models import Group
 from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import pgettext_lazy
 
 from scheduler.credentials import Credential
+from scheduler.database.stored import Stored
+from scheduler.policy.facts import HostFacts
+from scheduler.policy.learning import HostRecord
 from scheduler.policy.matching import Offer
 from scheduler.submitters.models import Submitter
 
@@ -64,6 +70,11 @@ class HostQuerySet(models.QuerySet["Host"]):
 
 class Host(Credential):
     PREFIX = "byh"
+    POLICY_FIELDS = (
+        *("id", "cpus", "memory_bytes", "pool", "allow_scripts", "platform", "stored_record"),
+        *("only_apps", "only_submitters", "min_slack_seconds"),
+        *("shortest_job_seconds", "longest_job_seconds"),
+    )
 
     name = models.CharField(_("name"), max_length=200)
     pool = models.CharField(_("pool"), max_length=10, choices=Pool)
@@ -75,6 +86,15 @@ class Host(Credential):
         related_name="hosts",
         verbose_name=_("owner"),
     )
+    group = models.ForeignKey(
+        Group,
+        models.SET_NULL,
+        null=True,
+        blank=True,
+        related_name="hosts",
+        verbose_name=_("contributed by the group"),
+        help_text=_("The host then raises this group's share, and not its owner's."),
+    )
     platform = models.CharField(_("platform"), max_length=100)
     cpus = models.PositiveIntegerField(_("CPUs"))
     memory_bytes = models.PositiveBigIntegerField(_("memory"))
@@ -82,6 +102,16 @@ class Host(Credential):
     attributes = models.JSONField(_("attributes"), default=dict, blank=True)
     agent_version = models.CharField(_("agent version"), max_length=40, blank=True)
     last_seen = models.DateTimeField(_("last seen"), default=timezone.now)
+
+    stored_record = models.JSONField(default=dict, editable=False)
+    record = Stored(HostRecord, "stored_record")
+
+    # What its owner asks for.
+    only_apps = models.JSONField(_("only these apps"), default=list, blank=True)
+    only_submitters = models.JSONField(_("only these submitters"), default=list, blank=True)
+    min_slack_seconds = models.PositiveIntegerField(_("minimum slack"), default=0)
+    shortest_job_seconds = models.PositiveIntegerField(_("shortest job"), default=0)
+    longest_job_seconds = models.PositiveIntegerField(_("longest job"), default=0)
 
     objects = HostQuerySet.as_manager()
 
@@ -94,8 +124,35 @@ class Host(Credential):
 
     @property
     def offer(self) -> Offer:
-        return Offer(self.cpus, self.memory_bytes, self.pool, self.allow_scripts, self.platform)
+        return offer_of(self)
+
+    @property
+    def facts(self) -> HostFacts:
+        return facts_of(self)
 
     @property
     def online(self) -> bool:
         return not self.revoked_at and self.last_seen >= silent_since(timezone.now())
+
+
+def offer_of(host: Any) -> Offer:
+    """From a host, or from a named row of its `Host.POLICY_FIELDS`, which is cheaper to read."""
+    limits = tuple(host.only_apps), tuple(host.only_submitters)
+    return Offer(
+        host.cpus, host.memory_bytes, host.pool, host.allow_scripts, host.platform, *limits
+    )
+
+
+def facts_of(host: Any) -> HostFacts:
+    """From the same as `offer_of`."""
+    record = msgspec.convert(host.stored_record, HostRecord)
+    return HostFacts(
+        id=host.id,
+        cpus=host.cpus,
+        speed=record.speed,
+        availability=record.availability,
+        reliability=record.reliability,
+        min_slack=host.min_slack_seconds,
+        shortest_job=host.shortest_job_seconds,
+        longest_job=host.longest_job_seconds,
+    )

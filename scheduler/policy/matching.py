@@ -14,6 +14,8 @@ class Needs:
     reach: str = "home"
     own_command: bool = False
     platforms: tuple[str, ...] = ()  # None listed means any.
+    app: int = 0
+    submitter: int = 0
 
 
 @dataclass(frozen=True)
@@ -23,12 +25,15 @@ class Offer:
     pool: str
     allow_scripts: bool
     platform: str
+    only_apps: tuple[int, ...] = ()  # Its owner's choice. None listed means all.
+    only_submitters: tuple[int, ...] = ()
 
 
 class Misfit(IntEnum):
     """In the order of the checks: the higher, the nearer the host came to fitting."""
 
     REACH = auto()
+    OWNER = auto()
     SCRIPTS = auto()
     PLATFORM = auto()
     CPUS = auto()
@@ -38,6 +43,10 @@ class Misfit(IntEnum):
 def misfit(needs: Needs, offer: Offer) -> Misfit | None:
     if POOLS.index(offer.pool) > POOLS.index(needs.reach):
         return Misfit.REACH
+    if (offer.only_apps and needs.app not in offer.only_apps) or (
+        offer.only_submitters and needs.submitter not in offer.only_submitters
+    ):
+        return Misfit.OWNER
     if needs.own_command and not offer.allow_scripts:
         return Misfit.SCRIPTS
     if needs.platforms and offer.platform not in needs.platforms:

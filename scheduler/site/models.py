@@ -4,6 +4,9 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
+from scheduler.database.stored import Stored
+from scheduler.policy.rules import Rules
+
 
 class SiteSettings(models.Model):
     """The one row of settings that admins change while the site runs."""
@@ -35,6 +38,10 @@ class SiteSettings(models.Model):
         validators=[MinValueValidator(1)],
         help_text=_("Leave empty to keep batches until their submitters delete them."),
     )
+    changed_rules = models.JSONField(
+        default=dict, editable=False, help_text="The policy's settings that are not the default."
+    )
+    rules = Stored(Rules, "changed_rules")
 
     class Meta:
         verbose_name = verbose_name_plural = _("site settings")

@@ -10,6 +10,7 @@ from scheduler.batches.models import Batch, BatchState
 from scheduler.dispatch import silence
 from scheduler.files import disk, storage, uploads
 from scheduler.packages import daily
+from scheduler.regulation import shares
 from scheduler.site import background
 from scheduler.site.models import Lease
 from scheduler.submitters import quota
@@ -33,6 +34,7 @@ def sweep(now: datetime) -> None:
     """Every few seconds."""
     silence.sweep(now)
     quota.review()
+    background.schedule("regulate")
     for task, batches in unfinished(now).items():
         for pk in list(batches.values_list("pk", flat=True)):
             background.schedule(task, pk)
@@ -46,5 +48,6 @@ def tidy(now: datetime) -> None:
     uploads.remove_abandoned(now)
     storage.collect_garbage(now)
     disk.remove_stale_scratch(now)
+    shares.forget_old(now)
     Lease.objects.filter(expires_at__lte=now).delete()
     Session.objects.filter(expire_date__lte=now).delete()

@@ -55,7 +55,10 @@ class Ledger(models.Model):
     stored_bytes = models.PositiveBigIntegerField(default=0)
     reserved_bytes = models.PositiveBigIntegerField(default=0)
     told_percent = models.PositiveSmallIntegerField(default=0)
-    turn = models.BigIntegerField(default=0)
+    clock = models.FloatField(null=True, help_text="Work charged, per unit of share.")
+    # Since the regulator last looked.
+    fresh_work = models.FloatField(default=0)
+    fresh_waste = models.FloatField(default=0)
 
     def __str__(self) -> str:
         return f"ledger of {self.submitter_id}"

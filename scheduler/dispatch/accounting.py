@@ -1,0 +1,50 @@
+"""What an attempt that has ended costs its submitter, and what it teaches about its host."""
+
+from scheduler.dispatch.books import Books
+from scheduler.dispatch.models import Attempt
+from scheduler.policy import learning, priorities
+
+CLOCK_SLACK_SECONDS = 60
+
+
+def _turnaround(books: Books, attempt: Attempt) -> float:
+    return max((books.now - attempt.created_at).total_seconds(), 0)
+
+
+def _elapsed(books: Books, attempt: Attempt) -> float:
+    """What the host reported, if it can have had the attempt for that long."""
+    return min(attempt.elapsed_seconds or 0, _turnaround(books, attempt) + CLOCK_SLACK_SECONDS)
+
+
+def _charge(books: Books, attempt: Attempt, seconds: float) -> float:
+    batch = attempt.job.batch
+    ledger, regulation = books.ledgers[batch.submitter_id], books.regulation
+    work = batch.cpus * max(seconds * attempt.host.record.speed, learning.MIN_JOB_SECONDS)
+    clock = priorities.settled(ledger.clock, regulation.outlook)
+    ledger.clock = priorities.charged(clock, work, regulation.share_of(ledger.submitter))
+    ledger.fresh_work += work
+    return work
+
+
+def succeeded(books: Books, attempt: Attempt) -> None:
+    batch, host = attempt.job.batch, attempt.host
+    elapsed, turnaround = _elapsed(books, attempt), _turnaround(books, attempt)
+    host.record = host.record.after_result(elapsed, turnaround, batch.record)
+    batch.record = batch.record.after(elapsed * host.record.speed, turnaround)
+    _charge(books, attempt, elapsed)
+
+
+def failed(books: Books, attempt: Attempt) -> None:
+    _charge(books, attempt, _elapsed(books, attempt))
+
+
+def lost(attempt: Attempt) -> None:
+    """Not the submitter's fault, so it costs them nothing."""
+    attempt.host.record = attempt.host.record.after_loss()
+
+
+def overtaken(books: Books, attempt: Attempt) -> None:
+    """Its host has not said how long it ran, which is at most until it was last heard."""
+    held = max((attempt.host.last_seen - attempt.created_at).total_seconds(), 0)
+    work = _charge(books, attempt, held * attempt.host.record.availability)
+    books.ledgers[attempt.job.batch.submitter_id].fresh_waste += work

@@ -1,0 +1,70 @@
+"""Rows as the plain values that the policy takes. Its clock is seconds since the epoch."""
+
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+
+from django.db.models import QuerySet
+
+from scheduler.batches.models import Batch, BatchState
+from scheduler.policy import priorities
+from scheduler.policy.facts import Account, BatchFacts
+from scheduler.policy.rules import Rules
+from scheduler.regulation.models import Regulation
+
+LAST_MOMENT = datetime(9000, 1, 1, tzinfo=UTC).timestamp()
+
+
+def moment(seconds: float) -> datetime:
+    """A time of the policy's as a date. An enormous batch on a tiny pool outlasts the calendar."""
+    return datetime.fromtimestamp(min(max(seconds, 0), LAST_MOMENT), UTC)
+
+
+def open_batches() -> QuerySet[Batch]:
+    """Paused batches too, since what they still have running counts against their submitter."""
+    batches = Batch.objects.visible().filter(state__in=[BatchState.ACTIVE, BatchState.PAUSED])
+    return batches.select_related("schedule", "submitter__ledger").defer("prepared", "reason")
+
+
+def may_start(batch: Batch) -> bool:
+    return batch.state == BatchState.ACTIVE and not batch.submitter.ledger.is_full
+
+
+def of_batch(batch: Batch, rules: Rules, *, held_back: bool = False) -> BatchFacts:
+    schedule, deadline = batch.current_schedule, batch.deadline
+    running_for = schedule.running_for if schedule else 0
+    waiting = 0 if held_back else batch.waiting
+    return BatchFacts(
+        id=batch.pk,
+        job_seconds=batch.record.job_seconds(batch.expected_seconds, running_for, rules),
+        waiting=waiting,
+        ready=min(batch.ready, waiting) if batch.hooks_jobs else waiting,
+        running=batch.running,
+        copies_running=schedule.copies_running if schedule else 0,
+        done=batch.done,
+        cpus=batch.cpus,
+        memory_bytes=batch.memory_bytes,
+        priority=batch.priority,
+        arrival=batch.arrival,
+        deadline=deadline.timestamp() if deadline else None,
+        deadline_is_fixed=bool(deadline and deadline == batch.extended_to),
+        usual_turnaround=batch.record.usual_turnaround,
+        allows_copies=batch.copies and not held_back,
+        kind=batch.needs,
+    )
+
+
+def accounts(
+    batches: Iterable[Batch], regulation: Regulation, rules: Rules, copies: Mapping[int, int] = {}
+) -> list[Account]:
+    """The submitters of `open_batches`. ``copies`` says how many each batch wants."""
+    found: dict[int, Account] = {}
+    for batch in batches:
+        facts = of_batch(batch, rules, held_back=not may_start(batch))
+        facts.copies_wanted = copies.get(batch.pk, 0) if facts.allows_copies else 0
+        if not facts.waiting and not facts.running:
+            continue
+        if (submitter := batch.submitter).pk not in found:
+            clock = priorities.settled(submitter.ledger.clock, regulation.outlook)
+            found[submitter.pk] = Account(submitter.pk, regulation.share_of(submitter), clock)
+        found[submitter.pk].batches.append(facts)
+    return list(found.values())

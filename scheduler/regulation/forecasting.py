@@ -1,0 +1,68 @@
+"""When a batch will finish, while it runs and before it is submitted."""
+
+import copy
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from scheduler.batches.models import Batch, BatchState
+from scheduler.policy import priorities
+from scheduler.policy.regulator import regulate
+from scheduler.regulation import facts
+from scheduler.regulation.models import Regulation
+from scheduler.regulation.survey import Survey
+from scheduler.submitters.models import Submitter
+
+Basis = Literal["results", "runtime", "similar", "assumed"]
+"""Where a job's time comes from: this batch, its submitter, an earlier batch, or nowhere."""
+
+
+@dataclass(frozen=True)
+class Finish:
+    """The batch should end between ``soonest`` and ``latest`` four times in five."""
+
+    soonest: datetime
+    likely: datetime
+    latest: datetime
+    basis: Basis
+
+
+def _basis(batch: Batch) -> Basis:
+    if batch.record.count:
+        return "results"
+    if batch.runtime_seconds:
+        return "runtime"
+    return "similar" if batch.expected_seconds else "assumed"
+
+
+def expected_seconds(batch: Batch) -> float | None:
+    """What the submitter said that a job takes, else what their last such batch's jobs took."""
+    if batch.runtime_seconds:
+        return batch.runtime_seconds
+    alike = Batch.objects.filter(submitter=batch.submitter, app=batch.app_id)
+    alike = alike.filter(name=batch.name) if batch.own_command else alike
+    last = alike.filter(succeeded__gt=0).only("stored_record").order_by("pk").last()
+    return (last.record.mean or None) if last else None
+
+
+def of(batch: Batch) -> Finish | None:
+    """The regulator's latest forecast, if the batch is getting on."""
+    plan = batch.current_schedule if batch.state == BatchState.ACTIVE else None
+    if not (plan and plan.soonest and plan.likely and plan.latest):
+        return None
+    return Finish(plan.soonest, plan.likely, plan.latest, _basis(batch))
+
+
+def if_submitted(draft: Batch, jobs: int, now: datetime) -> Finish | None:
+    """The forecast that an unsaved batch would get, or None if no online host can run it."""
+    batch = copy.copy(draft)
+    batch.pk, batch.state, batch.total, batch.hooks_jobs = 0, BatchState.ACTIVE, jobs, False
+    batch.submitter = Submitter.objects.select_related("ledger").get(pk=draft.submitter_id)
+    batch.arrival = priorities.settled(batch.submitter.ledger.clock, Regulation.load().outlook)
+    survey = Survey(now, extra=batch)
+    plan = regulate(survey.situation(), survey.rules, now.timestamp()).plans.get(batch.pk)
+    if not plan:
+        return None
+    seconds = (plan.forecast.soonest, plan.forecast.likely, plan.forecast.latest)
+    soonest, likely, latest = (facts.moment(now.timestamp() + each) for each in seconds)
+    return Finish(soonest, likely, latest, _basis(batch))

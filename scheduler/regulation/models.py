@@ -1,0 +1,129 @@
+"""What the regulator writes. It takes no batch's lock, so these are apart from dispatch's rows."""
+
+from functools import cached_property
+
+import msgspec
+from django.contrib.auth.models import Group
+from django.core.validators import MinValueValidator
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from scheduler.batches.models import Batch, Job
+from scheduler.policy.facts import Outlook
+from scheduler.policy.forecasts import Calibration
+from scheduler.policy.learning import WasteRecord
+from scheduler.submitters.models import Submitter
+
+
+class Regulation(models.Model):
+    """The one row for the whole pool."""
+
+    at = models.DateTimeField(null=True)
+    stored_outlook = models.JSONField(null=True)
+    stored_waste = models.JSONField(default=dict)
+    shares = models.JSONField(default=dict, help_text="Effective, by active submitter.")
+    misses = models.JSONField(default=list, help_text="Actual over modelled time, by batch.")
+
+    def __str__(self) -> str:
+        return f"regulation at {self.at}"
+
+    @classmethod
+    def load(cls) -> "Regulation":
+        return cls.objects.first() or cls(pk=1)
+
+    @cached_property
+    def outlook(self) -> Outlook:
+        return msgspec.convert(self.stored_outlook or {}, Outlook)
+
+    @property
+    def waste(self) -> WasteRecord:
+        return msgspec.convert(self.stored_waste, WasteRecord)
+
+    @property
+    def calibration(self) -> Calibration:
+        return Calibration.of(self.misses)
+
+    def share_of(self, submitter: Submitter) -> float:
+        return self.shares.get(str(submitter.pk), submitter.share)
+
+
+class Schedule(models.Model):
+    """The plan for a batch that has not ended. Without a forecast, it is not getting on."""
+
+    batch = models.OneToOneField(
+        Batch, models.DO_NOTHING, db_constraint=False, related_name="schedule"
+    )
+    logical_start = models.DateTimeField(null=True)
+    logical_end = models.DateTimeField(null=True)
+    deadline = models.DateTimeField(null=True)
+    starts_at = models.DateTimeField(null=True, help_text="When its next job should go out.")
+    soonest = models.DateTimeField(null=True)
+    likely = models.DateTimeField(null=True)
+    latest = models.DateTimeField(null=True)
+    running_for = models.FloatField(default=0, help_text="The mean age of its live attempts.")
+    copies_running = models.PositiveIntegerField(default=0)
+    # The forecast at a quarter done, kept to be compared with the truth.
+    quarter_at = models.DateTimeField(null=True)
+    quarter_seconds = models.FloatField(null=True)
+
+    def __str__(self) -> str:
+        return f"schedule of {self.batch_id}"
+
+
+class CopyRequestQuerySet(models.QuerySet["CopyRequest"]):
+    def open(self) -> "CopyRequestQuerySet":
+        """Those whose job still runs, and has had no attempt since the regulator looked."""
+        answered = models.Q(job__attempts__pk__gt=models.F("newest_attempt"))
+        return self.filter(~answered, job__state="running")
+
+    def open_to(self, host_id: int) -> "CopyRequestQuerySet":
+        """A copy on the host that has the straggler would share its fate."""
+        there = Job.objects.filter(attempts__state="running", attempts__host=host_id)
+        return self.open().exclude(job__in=there)
+
+
+class CopyRequest(models.Model):
+    """A running job that should get one more attempt."""
+
+    job = models.OneToOneField(
+        Job, models.DO_NOTHING, db_constraint=False, related_name="copy_request"
+    )
+    newest_attempt = models.BigIntegerField()
+
+    objects = CopyRequestQuerySet.as_manager()
+
+    def __str__(self) -> str:
+        return f"copy of {self.job_id}"
+
+
+class ShareSample(models.Model):
+    """The work that a submitter was due, and got, in one period."""
+
+    submitter = models.ForeignKey(Submitter, models.CASCADE, related_name="share_samples")
+    period = models.DateTimeField()
+    entitled = models.FloatField(default=0)
+    received = models.FloatField(default=0)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["period", "submitter"], name="one_sample_a_period")
+        ]
+
+    def __str__(self) -> str:
+        return f"share of {self.submitter_id} at {self.period}"
+
+
+class GroupShare(models.Model):
+    group = models.OneToOneField(Group, models.CASCADE, related_name="share")
+    share = models.FloatField(
+        _("share"),
+        default=0,
+        validators=[MinValueValidator(0)],
+        help_text=_("Split among the members who have work, on top of their own shares."),
+    )
+
+    class Meta:
+        verbose_name = verbose_name_plural = _("share of the pool")
+
+    def __str__(self) -> str:
+        return f"{self.share:g}"

@@ -1,0 +1,118 @@
+"""A pass of the regulator: read the pool, ask the policy, and store what it decides."""
+
+from datetime import datetime
+
+import msgspec
+from django.db import transaction
+
+from scheduler.batches.models import Batch, BatchEvent, BatchState
+from scheduler.dispatch import news
+from scheduler.policy import forecasts
+from scheduler.policy.regulator import BatchPlan, Decisions, regulate
+from scheduler.reasons import because
+from scheduler.regulation import facts, shares
+from scheduler.regulation.models import CopyRequest, Regulation, Schedule
+from scheduler.regulation.survey import Survey
+
+_PLANNED = [f.name for f in Schedule._meta.concrete_fields if f.name not in ("id", "batch")]
+
+
+def run(now: datetime) -> None:
+    if not (facts.open_batches().exists() or Schedule.objects.exists() or shares.is_due()):
+        return
+    survey = Survey(now)
+    survey.read_attempts()
+    regulation = survey.regulation
+    with transaction.atomic():
+        _take_in_finished_work(regulation, survey, now)
+        _learn_from_ended_batches(regulation)
+        regulation.save()
+
+    decisions = regulate(survey.situation(), survey.rules, now.timestamp())
+
+    with transaction.atomic():
+        _store_plans(survey, decisions)
+        _request_copies(survey, decisions)
+        if decisions.plans:
+            regulation.stored_outlook = msgspec.to_builtins(decisions.outlook)
+        regulation.shares = {str(pk): share for pk, share in survey.shares.items()}
+        regulation.save()
+
+
+def _take_in_finished_work(regulation: Regulation, survey: Survey, now: datetime) -> None:
+    # The work was done under the shares of the last pass. Newcomers since have only this one's.
+    in_force = survey.shares | {int(pk): share for pk, share in regulation.shares.items()}
+    work, waste = shares.sample(in_force, now)
+    seconds = (now - (regulation.at or now)).total_seconds()
+    regulation.stored_waste = msgspec.to_builtins(regulation.waste.after(seconds, work, waste))
+    regulation.at = now
+
+
+def _learn_from_ended_batches(regulation: Regulation) -> None:
+    """Compare their forecasts with what happened, and drop their schedules."""
+    ended = Schedule.objects.exclude(batch__in=facts.open_batches().values("pk"))
+    finished = ended.filter(batch__state=BatchState.FINISHED, quarter_seconds__gt=0)
+    for at, seconds, end in finished.values_list(
+        "quarter_at", "quarter_seconds", "batch__finished_at"
+    ):
+        if at and seconds and end and end > at:
+            regulation.misses.append((end - at).total_seconds() / seconds)
+    del regulation.misses[: -forecasts.HISTORY]
+    ended.delete()
+
+
+def _store_plans(survey: Survey, decisions: Decisions) -> None:
+    schedules, extensions = [], []
+    for batch in survey.batches.values():
+        plan = decisions.plans.get(batch.pk) if facts.may_start(batch) else None
+        schedules.append(schedule := _schedule(batch, plan, survey))
+        if plan and plan.extension and schedule.deadline:
+            reason = because(f"deadline_{plan.extension}", new_at=schedule.deadline.isoformat())
+            extensions.append(BatchEvent(batch=batch, reason=reason, at=survey.now))
+    Schedule.objects.bulk_create(
+        schedules, update_conflicts=True, unique_fields=["batch"], update_fields=_PLANNED
+    )
+    if extensions:
+        alive = set(facts.open_batches().values_list("pk", flat=True))
+        BatchEvent.objects.bulk_create(event for event in extensions if event.batch_id in alive)
+        news.announce()  # Slower hosts may now take these jobs.
+
+
+def _schedule(batch: Batch, plan: BatchPlan | None, survey: Survey) -> Schedule:
+    before, live = batch.current_schedule or Schedule(), survey.attempts.get(batch.pk, [])
+    schedule = Schedule(
+        batch_id=batch.pk,
+        running_for=survey.running_for(batch.pk),
+        copies_running=len(live) - len({attempt.job for attempt in live}),
+        # A forecast that a pause or a full quota overtook says nothing about the model.
+        quarter_at=before.quarter_at,
+        quarter_seconds=before.quarter_seconds if plan else None,
+    )
+    if not plan:
+        return schedule
+    now, forecast = survey.now.timestamp(), plan.forecast
+    schedule.logical_start = facts.moment(plan.logical_start)
+    schedule.logical_end = facts.moment(plan.logical_end)
+    schedule.deadline = facts.moment(plan.deadline)
+    schedule.starts_at = facts.moment(now + plan.starts_in)
+    schedule.soonest, schedule.likely, schedule.latest = (
+        facts.moment(now + seconds)
+        for seconds in (forecast.soonest, forecast.likely, forecast.latest)
+    )
+    if not schedule.quarter_at and batch.done * 4 >= batch.total:
+        schedule.quarter_at, schedule.quarter_seconds = survey.now, plan.modelled_seconds
+    return schedule
+
+
+def _request_copies(survey: Survey, decisions: Decisions) -> None:
+    wanted = {
+        (job, survey.newest_attempt[job]) for jobs in decisions.copies.values() for job in jobs
+    }
+    before = set(CopyRequest.objects.values_list("job", "newest_attempt"))
+    if wanted != before:
+        CopyRequest.objects.all().delete()
+        CopyRequest.objects.bulk_create(
+            CopyRequest(job_id=job, newest_attempt=attempt) for job, attempt in sorted(wanted)
+        )
+    if wanted - before:
+        news.announce()

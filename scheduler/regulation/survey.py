@@ -1,0 +1,106 @@
+"""The state of the whole pool, read for the regulator or for a forecast."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+from scheduler.batches.models import Batch
+from scheduler.dispatch.models import Attempt, AttemptState
+from scheduler.policy.facts import AttemptFacts, HostFacts
+from scheduler.policy.regulator import Situation
+from scheduler.policy.shares import Holder, effective_shares
+from scheduler.regulation import facts
+from scheduler.regulation.models import Regulation
+from scheduler.regulation.pool import Pool
+from scheduler.site.models import SiteSettings
+from scheduler.submitters.models import Submitter
+
+IN_TOUCH = timedelta(seconds=15)
+"""Three heartbeats."""
+
+
+class Survey:
+    """``extra`` is a batch that has not been submitted, to see how it would fare."""
+
+    def __init__(self, now: datetime, extra: Batch | None = None) -> None:
+        self.now = now
+        self.rules = SiteSettings.load().rules
+        self.regulation = Regulation.load()
+        self.batches = {b.pk: b for b in [*facts.open_batches(), *filter(None, [extra])]}
+        self.accounts = facts.accounts(self.batches.values(), self.regulation, self.rules)
+        self.attempts: dict[int, list[AttemptFacts]] = defaultdict(list)
+        self.newest_attempt: dict[int, int] = {}  # Of each running job.
+
+        kinds = {batch.needs for batch in self.batches.values()}
+        self.pool = Pool(kinds, now)
+        self.hosts = self.pool.capacity_for_any(kinds)
+        self.hosts_for = {kind: self.pool.capacity_for(kind) for kind in kinds}
+        self.shares = self._shares()
+        for account in self.accounts:
+            account.share = self.shares.get(account.id, account.share)
+
+    def _shares(self) -> dict[int, float]:
+        """Of the submitters who have work that some host can run."""
+        power = self.hosts.power or 1
+        active = {
+            batch.submitter_id: Holder(
+                batch.submitter.share, min(self.pool.given_by_owner[batch.submitter_id] / power, 1)
+            )
+            for account in self.accounts
+            for batch in (self.batches[each.id] for each in account.batches)
+            if self.hosts_for[batch.needs].power
+        }
+        return effective_shares(active, self._groups(active, power), self.rules)
+
+    def _groups(self, active: Iterable[int], power: float) -> list[Holder]:
+        members: dict[tuple[int, float], set[int]] = defaultdict(set)
+        memberships = Submitter.groups.through.objects.filter(submitter__in=list(active))
+        for group, share, user in memberships.values_list(
+            "group", "group__share__share", "submitter"
+        ):
+            members[group, share or 0].add(user)
+        return [
+            Holder(share, min(self.pool.given_by_group[group] / power, 1), frozenset(users))
+            for (group, share), users in members.items()
+        ]
+
+    def read_attempts(self) -> None:
+        """Add the live attempts, and correct each batch by what they show."""
+        rows = Attempt.objects.filter(state=AttemptState.RUNNING).values_list(
+            "pk", "job", "job__batch", "host", "created_at", "deadline", "progress"
+        )
+        heard = {pk for pk, at in self.pool.last_seen.items() if at >= self.now - IN_TOUCH}
+        for pk, job, batch, host, sent_at, deadline, progress in rows:
+            self.newest_attempt[job] = max(pk, self.newest_attempt.get(job, 0))
+            self.attempts[batch].append(
+                AttemptFacts(
+                    job,
+                    self.pool.hosts.get(host) or HostFacts(host, 0),
+                    sent_at.timestamp(),
+                    deadline.timestamp() if deadline else None,
+                    host in heard,
+                    progress,
+                )
+            )
+        for each in (each for account in self.accounts for each in account.batches):
+            batch, live = self.batches[each.id], self.attempts[each.id]
+            each.copies_running = len(live) - len({attempt.job for attempt in live})
+            each.job_seconds = batch.record.job_seconds(
+                batch.expected_seconds, self.running_for(each.id), self.rules
+            )
+
+    def running_for(self, batch_id: int) -> float:
+        """The mean work that a batch's live attempts have done on each core."""
+        now, live = self.now.timestamp(), self.attempts.get(batch_id, [])
+        return sum((now - a.sent_at) * a.host.pace for a in live) / len(live) if live else 0
+
+    def situation(self) -> Situation:
+        return Situation(
+            accounts=self.accounts,
+            hosts=self.hosts,
+            attempts=self.attempts,
+            outlook=self.regulation.outlook,
+            waste=self.regulation.waste,
+            calibration=self.regulation.calibration,
+            hosts_for=self.hosts_for,  # type: ignore[arg-type]  # A mapping's keys are invariant.
+        )
