@@ -4,13 +4,8 @@ import zipfile
 
 from django.core.files.uploadedfile import SimpleUploadedFile
 
+from tests.api.calls import download
 from tests.factories import settle
-
-
-def download(api, url):
-    response = api.get(url)
-    assert response.status_code == 200
-    return b"".join(response.streaming_content)
 
 
 def test_one_multipart_request_submits_and_the_results_come_back(api, host):

@@ -1,0 +1,105 @@
+import json
+import re
+
+import jsonschema
+import pytest
+from django.contrib.staticfiles import finders
+from drf_spectacular.drainage import GENERATOR_STATS
+from drf_spectacular.validation import validate_schema
+from rest_framework.test import APIClient
+
+from batchyard.wire import VERSION
+from tests.api.calls import BATCHES, submit, url_of
+from tests.factories import make_app, make_batch, settle
+
+APP = """
+    name = "count"
+    command = ["count", "{size}"]
+    [params.size]
+    type = "integer"
+    default = 1
+    min = 1
+    [params.text]
+    type = "file"
+    required = false
+"""
+
+
+def check(description, route, method, response):
+    """Check a reply against what the description says of it, and that it says no less."""
+    answers = description["paths"][route][method]["responses"]
+    answer = answers.get(str(response.status_code), answers["default"])
+    schema = answer["content"][response["Content-Type"]]["schema"]
+    components = {
+        name: component if name == "Problem" else {"additionalProperties": False} | component
+        for name, component in description["components"]["schemas"].items()
+    }
+    whole = schema | {"components": {"schemas": components}}
+    return [
+        f"{route} {error.json_path}: {error.message}"
+        for error in jsonschema.Draft202012Validator(whole).iter_errors(response.json())
+    ]
+
+
+@pytest.mark.parametrize("root", ["/api/v1/", "/dispatch/v1/"])
+def test_a_description_is_valid_and_made_without_warnings(site, root):
+    GENERATOR_STATS.reset()
+
+    description = APIClient().get(f"{root}schema/").json()
+
+    validate_schema(description)
+    assert not GENERATOR_STATS
+    assert all(path.startswith(root) for path in description["paths"])
+    named = set(re.findall(r'"#/components/schemas/([^"]+)"', json.dumps(description)))
+    assert named <= description["components"]["schemas"].keys()
+
+
+def test_real_replies_match_the_description(api, submitter, host, tmp_path):
+    make_app(tmp_path, APP, hooks="def prepare_batch(batch):\n    return [1]\n")
+    make_batch(submitter, app="count", cpus=999)
+    batch = make_batch(submitter, array="1-3", outputs=["o"])
+    host.finish(host.take()[0], {"o": b"x"}, stdout=b"log")
+    host.take()
+    api.post(url_of(batch, "packages/"))
+    settle()
+    make_batch(submitter, app="count")
+    description = api.get("/api/v1/schema/").json()
+
+    faults, statuses = [], []
+    for route, operations in sorted(description["paths"].items(), key=lambda p: "cancel" in p[0]):
+        url = route.replace("{id}", str(batch.pk))
+        url = url.replace("{name}", "count" if "apps" in route else "1")
+        for method, operation in operations.items():
+            if '"application/json"' in json.dumps(operation["responses"]):
+                body = {"command": ["true"]} if "{id}" not in route and method == "post" else None
+                response = getattr(api, method)(url, body, format="json")
+                faults += check(description, route, method, response)
+                statuses.append(response.status_code)
+    faults += check(description, BATCHES, "post", submit(api, cpus=0))
+
+    assert faults == []
+    assert set(statuses) == {200, 201, 202}
+
+
+def test_real_replies_to_hosts_match_their_description(submitter, host):
+    make_batch(submitter, files=[("a", b"a")])
+    agent = APIClient(headers={"Authorization": f"Bearer {host.credential}"})
+    description = agent.get("/dispatch/v1/schema/").json()
+    sync, wait = "/dispatch/v1/sync/", "/dispatch/v1/wait/"
+
+    reply = agent.post(sync, {"version": VERSION, "request_id": "a", "ahead": 1}, format="json")
+
+    assert len(reply.json()["work"]) == 1
+    assert check(description, sync, "post", reply) == []
+    assert check(description, wait, "get", agent.get(wait, {"news": -1})) == []
+
+
+def test_the_docs_page_loads_only_what_the_site_serves(site):
+    page = APIClient().get("/api/v1/docs/").content.decode()
+
+    addresses = re.findall(r'(?:src|href)="([^"]+)"', page)
+
+    assets = [address for address in addresses if not address.startswith("/api/v1/docs/")]
+    assert len(assets) >= 3
+    assert all(finders.find(address.removeprefix("/static/")) for address in assets)
+    assert b'"validatorUrl": null' in APIClient().get("/api/v1/docs/?script").content
