@@ -107,15 +107,13 @@ class Supervisor:
         for child in reversed(self._children):
             child.stop()
 
-    def start(self, services: Iterable[Service]) -> None:
+    def run(self, services: Iterable[Service]) -> None:
+        """Start the services and restart whatever dies, until a signal says to stop."""
         connection.close()
         if connection.vendor == "postgresql":
             connection.close_pool()  # type: ignore[attr-defined]
         gc.freeze()  # Or each child's collector would touch, and so copy, the shared pages.
         self._children.extend(map(_Child, services))
-
-    def watch(self) -> None:
-        """Restart whatever dies, until a signal says to stop."""
         while not self._stopping:
             self._children = [child.revived() for child in self._children]
             time.sleep(LOOK_SECONDS)

@@ -37,13 +37,11 @@ class Command(SiteCommand):
                 services.append(local_host.service(url))
                 self.stderr.write(local_host.WARNING, self.style.WARNING)
             with Supervisor() as supervisor:
-                supervisor.start(services)
                 self.say(f"Batchyard is serving at {url}/ (Ctrl-C stops it)")
                 self.say(f"Data folder: {settings.DATA_DIR}")
-                supervisor.start(self.errands(url))
-                supervisor.watch()
+                supervisor.run([*services, *self.errands(url)])
         self.say("Stopped.")
 
     def errands(self, url: str) -> list[Service]:
-        """What else to do once the site is up."""
+        """Do what must come before the first answer, and return what else is to run."""
         return []
