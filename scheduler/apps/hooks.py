@@ -21,6 +21,8 @@ from scheduler.files.refs import FileRef
 from scheduler.reasons import Reason, because, in_words, storable
 
 HOOKS = ("prepare_batch", "prepare_job", "prepare_outputs")
+LOAD_SECONDS = 120
+"""For starting the child and importing hooks.py, which a hook's own limit does not cover."""
 Message = dict[str, Any]
 
 # The database's password and the site's key stay out of a hook's way.
@@ -86,17 +88,19 @@ class Hooks(ExitStack):
         on_progress: Callable[[float, str], None] | None = None,
     ) -> Message:
         """Call a hook in a new working folder, and return its answer or raise `HookFailed`."""
-        deadline = time.monotonic() + seconds
+        began, limit = time.monotonic(), float(LOAD_SECONDS)
         self._printed_before = self._printed_bytes()
         self._send(arguments | {"hook": hook, "workdir": tempfile.mkdtemp(dir=self.folder)})
         while True:
             try:
-                message = self._receive(deadline)
+                message = self._receive(began + limit)
             except TimeoutError:
-                raise self._lost(because("hook_timed_out", hook=hook, seconds=seconds)) from None
+                raise self._lost(because("hook_timed_out", hook=hook, seconds=limit)) from None
             except EOFError:
                 raise self._lost(because("hook_exited", hook=hook)) from None
             match message:
+                case {"loaded": True}:
+                    began, limit = time.monotonic(), seconds
                 case {"done": answer}:
                     return answer
                 case {"rejected": text}:

@@ -15,7 +15,7 @@ from modeltranslation.utils import build_localized_fieldname
 
 from scheduler.apps import manifest as manifests
 from scheduler.apps.definition import Definition, Program
-from scheduler.apps.hooks import HOOKS, HookFailed, Hooks
+from scheduler.apps.hooks import HOOKS, LOAD_SECONDS, HookFailed, Hooks
 from scheduler.apps.models import SCRIPT, App, AppFile, AppVersion
 from scheduler.apps.params import in_language
 from scheduler.batches import scripts
@@ -88,7 +88,7 @@ def _match(folder: Path, pattern: str, files: dict[str, FileRef]) -> list[FileRe
 def _hooks_in(folder: Path) -> list[str]:
     try:
         with Hooks(folder.resolve()) as hooks:
-            names = hooks.call("list", {}, seconds=120)["names"]
+            names = hooks.call("list", {}, seconds=LOAD_SECONDS)["names"]
     except HookFailed as failure:
         text = _("hooks.py cannot be loaded:\n%(traceback)s")
         raise Refusal("bad_hooks", text, traceback=failure.traceback or str(failure)) from failure

@@ -105,6 +105,7 @@ def _answer(call: Message, send: Send) -> None:
     try:
         os.chdir(call["workdir"])
         hooks = importlib.import_module("hooks")
+        send({"loaded": True})
         if call["hook"] == "list":
             send({"done": {"names": [n for n, value in vars(hooks).items() if callable(value)]}})
         else:
