@@ -31,14 +31,14 @@ def _widget(param: Param) -> forms.Widget:
 
 
 def _help(param: Param) -> str:
+    column = _("In a table: “%(name)s”.") % {"name": param.name}
+    return " ".join(dict.fromkeys(filter(None, [param.help, _limits(param), column])))
+
+
+def _limits(param: Param) -> str:
     limits = {"min": param.min, "max": param.max}
     if param.min is not None and param.max is not None:
-        span = _("From %(min).15g to %(max).15g.") % limits
-    elif param.min is not None:
-        span = _("At least %(min).15g.") % limits
-    elif param.max is not None:
-        span = _("At most %(max).15g.") % limits
-    else:
-        span = ""
-    column = _("In a table: “%(name)s”.") % {"name": param.name}
-    return " ".join(filter(None, [param.help, span, column]))
+        return _("From %(min).15g to %(max).15g.") % limits
+    if param.min is not None:
+        return _("At least %(min).15g.") % limits
+    return "" if param.max is None else _("At most %(max).15g.") % limits

@@ -13,7 +13,7 @@ from scheduler.submitters.quota import WARNING_PERCENT
 register = template.Library()
 
 BAR_ORDER = [JobState.SUCCEEDED, JobState.FAILED, JobState.CANCELLED, JobState.RUNNING]
-THINNEST = 0.4
+THINNEST = 0.8
 """Percent, so that one failure among a million jobs still shows."""
 
 
@@ -26,7 +26,8 @@ def jobs_bar(batch: Batch) -> dict[str, Any]:
             start = min(100 * before / batch.total, 100 - width)
             stretches.append((state, f"{start:.2f}%", f"{width:.2f}%"))
             before += count
-    return {"batch": batch, "stretches": stretches}
+    failures_on_top = sorted(stretches, key=lambda stretch: stretch[0] == JobState.FAILED)
+    return {"batch": batch, "stretches": failures_on_top}
 
 
 @register.inclusion_tag("parts/quota_bar.html")

@@ -49,7 +49,9 @@ export class DropZone {
     const describe = preview && this.#items.size > PREVIEW_FILES;
     for (const { name, file, upload } of this.#items.values()) {
       if (upload || describe) {
-        const known = { name, size: file.size, upload: upload?.state === "done" ? upload.url : "" };
+        // An upload that has begun holds its quota already, and must not be counted twice.
+        const size = upload?.url ? 0 : file.size;
+        const known = { name, size, upload: upload?.state === "done" ? upload.url : "" };
         data.append(`${this.field}-known`, JSON.stringify(known));
       } else {
         data.append(this.field, file, "file");
@@ -81,8 +83,10 @@ export class DropZone {
   #add(found) {
     if (!found.length) return;
     if (!this.multiple) found = found.slice(0, 1);
+    found = found.filter((item) => !this.#isOnItsWay(item));
     const names = new Set(found.map(({ name }) => name));
-    this.#discard([...this.#items.values()].filter(({ name }) => !this.multiple || names.has(name)));
+    const replaced = ({ name }) => (this.multiple ? names.has(name) : names.size);
+    this.#discard([...this.#items.values()].filter(replaced));
 
     let riding = sizeOf([...this.#items.values()].filter(({ upload }) => !upload));
     for (const item of found.sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }))) {
@@ -92,6 +96,15 @@ export class DropZone {
       this.#items.set(item.name, item);
     }
     this.#changed();
+  }
+
+  /** Choosing a file again keeps what has been sent of it, and restarts an upload that gave up. */
+  #isOnItsWay(item) {
+    const earlier = this.#items.get(item.name);
+    const same = ["size", "lastModified"].every((key) => earlier?.file[key] === item.file[key]);
+    if (!same || !earlier.upload) return false;
+    if (earlier.upload.failed) earlier.upload = this.#upload(item);
+    return true;
   }
 
   #upload({ file, name }) {
