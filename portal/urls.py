@@ -59,3 +59,5 @@ urlpatterns = [
     path("api/v1/", include("submit_api.urls")),
     path("dispatch/v1/", include("scheduler.dispatch.urls")),
 ]
+
+handler500 = "scheduler.http.problems.server_error"

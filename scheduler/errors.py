@@ -33,7 +33,7 @@ class Refusal(Exception):
 def located(refusal: Refusal, place: str, field: str = "") -> Refusal:
     """The same refusal, with each of its faults saying where it is."""
     faults = [
-        Refusal(fault.code, "%(place)s: %(fault)s", field=field, place=place, fault=str(fault))
+        type(fault)(fault.code, "%(place)s: %(fault)s", field=field, place=place, fault=str(fault))
         for fault in refusal.faults
     ]
     return faults[0] if len(faults) == 1 else Faults(faults)
@@ -73,6 +73,7 @@ class Faults(Refusal):
     def __init__(self, faults: Sequence[Refusal]) -> None:
         self._faults = list(faults)
         super().__init__(faults[0].code, "\n".join(map(str, faults)).replace("%", "%%"))
+        self.status = faults[0].status
 
     @property
     def faults(self) -> Sequence[Refusal]:

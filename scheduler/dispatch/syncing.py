@@ -16,7 +16,8 @@ from batchyard import wire
 from scheduler.dispatch import assignments, claims, news, outcomes, reports
 from scheduler.dispatch.books import Books
 from scheduler.dispatch.models import Attempt, AttemptState
-from scheduler.errors import Refusal, TooLarge
+from scheduler.errors import DiskFull, Refusal, TooLarge
+from scheduler.files import disk
 from scheduler.hosts import enrolling
 from scheduler.hosts.models import Host
 from scheduler.policy.turns import Room
@@ -32,6 +33,7 @@ def sync(host: Host, request: wire.SyncRequest, now: datetime) -> wire.SyncReply
     # The news is read first, so that whatever happens from here on wakes the host again.
     reply = wire.SyncReply(ask_again_seconds=heartbeat, news=news.latest())
     site = SiteSettings.load()
+    _require_disk_room(host, request, now)
     with transaction.atomic():
         _renew_lease(host, request.machine, now)
         given = _exchange(host, request, site, reply, now)
@@ -48,6 +50,16 @@ def _check(request: wire.SyncRequest) -> None:
     if len(request.reports) > wire.MAX_ATTEMPTS or len(request.held) > MAX_HELD:
         text = _("A request can report at most %(limit)d attempts. Send the rest in the next.")
         raise TooLarge("too_large", text, limit=wire.MAX_ATTEMPTS)
+
+
+def _require_disk_room(host: Host, request: wire.SyncRequest, now: datetime) -> None:
+    """Small results go into the database, which shares the disk. The host keeps them meanwhile."""
+    if size := sum(len(file.data or b"") for report in request.reports for file in report.files):
+        try:
+            disk.require_room(size)
+        except DiskFull:
+            _renew_lease(host, None, now)
+            raise
 
 
 def _renew_lease(host: Host, machine: wire.Machine | None, now: datetime) -> None:

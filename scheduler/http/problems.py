@@ -10,9 +10,10 @@ from django.core.exceptions import (
     TooManyFieldsSent,
     TooManyFilesSent,
 )
-from django.http import Http404, JsonResponse, UnreadablePostError
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse, UnreadablePostError
 from django.http.multipartparser import MultiPartParserError
 from django.utils.translation import gettext as _
+from django.views import defaults
 from rest_framework import exceptions, serializers
 
 from scheduler.errors import Faults, NotFound, Refusal, TooLarge
@@ -71,6 +72,15 @@ def response(refusal: Refusal) -> JsonResponse:
         "errors": [{"code": f.code, "field": f.field, "detail": str(f)} for f in refusal.faults],
     }
     return JsonResponse(problem, status=refusal.status, content_type="application/problem+json")
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    """Django's ``handler500``, so that a program gets a problem even from a bug."""
+    if not request.path.startswith(("/api/", "/dispatch/")):
+        return defaults.server_error(request)
+    refusal = Refusal("server_error", _("The server failed. Try again, or tell an admin."))
+    refusal.status = 500
+    return response(refusal)
 
 
 def handle(error: Exception, context: dict[str, Any]) -> JsonResponse | None:

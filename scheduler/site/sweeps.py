@@ -39,12 +39,29 @@ def sweep(now: datetime) -> None:
 
 
 def tidy(now: datetime) -> None:
-    """Every minute."""
+    """Every minute. On a full disk some steps fail, and those that make room must still run."""
+    failures = []
+    for step in (
+        _start_daily_packaging,
+        retention.enforce,
+        uploads.remove_abandoned,
+        storage.collect_garbage,
+        disk.remove_stale_scratch,
+        _drop_expired_rows,
+    ):
+        try:
+            step(now)
+        except Exception as error:
+            failures.append(error)
+    if failures:
+        raise ExceptionGroup("Tidying up failed in part", failures)
+
+
+def _start_daily_packaging(now: datetime) -> None:
     if daily.is_due(now):
         background.schedule("package_daily")
-    retention.enforce(now)
-    uploads.remove_abandoned(now)
-    storage.collect_garbage(now)
-    disk.remove_stale_scratch(now)
+
+
+def _drop_expired_rows(now: datetime) -> None:
     Lease.objects.filter(expires_at__lte=now).delete()
     Session.objects.filter(expire_date__lte=now).delete()

@@ -2,16 +2,21 @@ import errno
 import io
 import shutil
 import sqlite3
+from datetime import timedelta
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from django.db import OperationalError, connection
+from django.utils import timezone
 from rest_framework.test import APIClient
 
+from scheduler.batches import retention
 from scheduler.batches.models import Batch
-from scheduler.files import storage
+from scheduler.errors import DiskFull
+from scheduler.files import storage, uploads
 from scheduler.files.models import InputFile
+from scheduler.site import sweeps
 from tests.api.calls import (
     BIG,
     begin_upload,
@@ -147,3 +152,29 @@ def test_results_can_be_downloaded_from_a_disk_that_takes_no_byte(
     writes_fail(monkeypatch)
 
     assert list(unzipped(download(api, url_of(batch, "outputs.zip")))) == ["1/o", "manifest.csv"]
+
+
+def test_small_results_wait_on_their_host_which_keeps_its_lease(submitter, host, monkeypatch):
+    batch = make_batch(submitter)
+    [job] = host.take()
+    report, later = host.report(job, stdout=b"42"), timezone.now() + timedelta(minutes=5)
+
+    with monkeypatch.context() as patches:
+        nearly_full(patches)
+        with pytest.raises(DiskFull):
+            host.sync([report], now=later)
+    host.row.refresh_from_db()
+
+    assert host.row.last_seen == later
+    assert host.sync([report]).accepted == [job.attempt]
+    assert Batch.objects.get(pk=batch.pk).log_bytes == 2
+
+
+def test_abandoned_uploads_go_even_if_another_step_of_tidying_fails(submitter, monkeypatch):
+    uploads.create(submitter, 1000)
+    monkeypatch.setattr(retention, "enforce", no_space)
+
+    with pytest.raises(ExceptionGroup):
+        sweeps.tidy(timezone.now() + timedelta(days=3))
+
+    assert not submitter.uploads.exists()
