@@ -75,7 +75,7 @@ def _apply(
 
     code, seconds = report.exit_code, report.elapsed_seconds
     attempt.exit_code = code if code is not None and abs(code) < 2**31 else None
-    attempt.elapsed_seconds = max(seconds, 0) if math.isfinite(seconds) else None
+    attempt.elapsed_seconds = round(max(seconds, 0), 4) if math.isfinite(seconds) else None
     _end(books, attempt, outcome, detail, site)
     return True
 

@@ -15,6 +15,7 @@ from celery import current_app
 from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
+from kombu.exceptions import OperationalError as BrokerError
 
 from scheduler.site.models import Lease
 
@@ -43,10 +44,15 @@ def schedule(task: str, *args: int) -> None:
         if Lease.objects.filter(key=key, expires_at__gt=timezone.now()).exists():
             return
         Lease.objects.filter(key=key, expires_at__lte=timezone.now()).delete()
-        if Lease.objects.get_or_create(key=key, defaults={"expires_at": _expiry()})[1]:
+        if not Lease.objects.get_or_create(key=key, defaults={"expires_at": _expiry()})[1]:
+            return
+        try:
             current_app.tasks[f"scheduler.tasks.{task}"].apply_async(args, retry=False)
+        except BrokerError as error:
+            logger.warning("%s is left to the sweep, since the broker is down: %s", key, error)
+            Lease.objects.filter(key=key, holder="").delete()
 
-    # With the broker down the request still succeeds, and the sweep tries again.
+    # Whatever goes wrong, the request has succeeded, and the sweep finds the work.
     transaction.on_commit(send, robust=True)
 
 

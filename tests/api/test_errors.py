@@ -151,10 +151,11 @@ def test_a_request_with_no_token_is_challenged(site):
 
 
 def test_a_bug_is_a_problem_too_and_gives_nothing_away(api, monkeypatch):
-    monkeypatch.setattr("scheduler.submitters.usage.itemise", lambda submitter: {}["secret"])
     api.raise_request_exception = False
 
-    response = api.get("/api/v1/me/")
+    with monkeypatch.context() as patches:
+        patches.setattr("scheduler.submitters.usage.itemise", lambda submitter: {}["secret"])
+        response = api.get("/api/v1/me/")
 
     assert (response.status_code, response.json()["code"]) == (500, "server_error")
     assert "secret" not in response.text
