@@ -37,9 +37,13 @@ class Capacity:
     def power(self) -> float:
         return self.tiers[-1].power if self.tiers else 0
 
+    @property
+    def cpus(self) -> int:
+        return self.tiers[-1].cpus if self.tiers else 0
+
     def pace_of_fastest(self, fraction: float) -> float:
         """The pace that the fastest ``fraction`` of the cores reach."""
-        wanted = fraction * self.tiers[-1].cpus if self.tiers else 0
+        wanted = fraction * self.cpus
         return next((tier.pace for tier in self.tiers if tier.cpus >= wanted), 1)
 
     def power_at(self, pace: float) -> float:

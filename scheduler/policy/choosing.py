@@ -1,12 +1,11 @@
 """Steps 3 and 4: the jobs that a host gets when it asks."""
 
 import heapq
-from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
-from scheduler.policy import priorities
 from scheduler.policy.facts import Account, BatchFacts, HostFacts, Outlook
+from scheduler.policy.priorities import Queue
 from scheduler.policy.rules import Rules
 
 MAX_BATCHES = 20
@@ -44,76 +43,74 @@ def too_long(batch: BatchFacts, host: HostFacts) -> bool:
 
 
 def suits(batch: BatchFacts, host: HostFacts, now: float) -> bool:
-    """The host can finish a job by the deadline with its owner's slack, and it is worth its while."""
+    """The host can end a job by the deadline with its owner's slack, and it is worth its while."""
     end = now + host.turnaround(batch.job_seconds) + host.min_slack
     in_time = batch.deadline is None or end <= batch.deadline
     return in_time and batch.job_seconds / host.speed >= host.shortest_job
 
 
 def is_of_use(batch: BatchFacts, host: HostFacts, rules: Rules, now: float) -> bool:
-    """A host with nothing that suits it takes this, unless faster ones would surely overtake it."""
+    """A host that nothing suits takes this, unless faster ones would surely overtake it."""
     left = float("inf") if batch.deadline is None else batch.deadline - now
     return host.turnaround(batch.job_seconds) <= rules.lateness_factor * max(
         left, rules.min_deadline_seconds
     )
 
 
+_Offer = tuple[tuple[bool, float, float, int], BatchFacts, bool]
+"""A submitter's next job: its rank, its batch, and whether it is a copy."""
+
+
 class _Choice:
     """One request's picks so far."""
 
-    def __init__(self, accounts: Collection[Account], outlook: Outlook, room: Room) -> None:
-        self.accounts, self.outlook, self.room = accounts, outlook, room
+    def __init__(self, outlook: Outlook, room: Room, limit: int) -> None:
+        self.outlook, self.room, self.limit = outlook, room, limit
         self.picks: list[Pick] = []
-        self._taken: Counter[Pick] = Counter()
-        self._batches: set[int] = set()
-        self._starts: dict[int, float] = {}
+        self._taken: dict[int, list[int]] = {}  # Of each batch: waiting jobs, then copies.
 
-    def fill(self, wanted: Callable[[BatchFacts], bool], copies: bool, limit: int) -> None:
-        """Take from the batch with the earliest logical end, again and again."""
-        heap = []
-        for account in self.accounts:
-            offers = self._offers(account, wanted, copies)
-            if first := next(offers, None):
-                heap.append((*first, offers))
+    @property
+    def is_open(self) -> bool:
+        return len(self.picks) < self.limit and bool(self.room.cpus or self.room.ahead)
+
+    def fill(
+        self, queues: Sequence[Queue], wanted: Callable[[BatchFacts], bool], *, copies: bool
+    ) -> None:
+        """Take the best-ranked job, again and again."""
+        heap = [(*offer, q) for q in queues if (offer := self._offer(q, wanted, copies))]
         heapq.heapify(heap)
-        while heap and len(self.picks) < limit and (self.room.cpus or self.room.ahead):
-            *_, offers = heapq.heappop(heap)
-            if following := next(offers, None):
-                heapq.heappush(heap, (*following, offers))
+        while heap and self.is_open:
+            _, batch, copy, queue = heapq.heappop(heap)
+            if self._has_room(batch, copy):  # Other picks may have taken it since the offer.
+                self._take(queue, batch, copy)
+            if self.is_open and (offer := self._offer(queue, wanted, copies)):
+                heapq.heappush(heap, (*offer, queue))
 
-    def _offers(
-        self, account: Account, wanted: Callable[[BatchFacts], bool], copies: bool
-    ) -> Iterator[tuple[float, float, int]]:
-        """Yield the rank of the submitter's next job. Being resumed means that its turn has come."""
-        batches = [b for b in priorities.own_order(account) if b.ready or b.copies_wanted]
-        for batch in filter(wanted, batches):
-            if account.id not in self._starts:
-                self._starts[account.id] = priorities.logical_start(account)
-            for pick, count in (
-                (Pick(batch.id, copy=True), batch.copies_wanted if copies else 0),
-                (Pick(batch.id), batch.ready),
-            ):
-                while self._taken[pick] < count and self._has_room(batch, pick):
-                    jobs = count if pick.copy else batch.waiting
-                    work = (jobs - self._taken[pick]) * batch.job_work
-                    start = self._starts[account.id]
-                    end = priorities.logical_end(start, work, account.share, self.outlook)
-                    yield end, work, account.id
-                    if self._has_room(batch, pick):
-                        self._take(account, batch, pick)
+    def _offer(
+        self, queue: Queue, wanted: Callable[[BatchFacts], bool], copies: bool
+    ) -> _Offer | None:
+        for batch in queue.batches:
+            sent, copied = self._taken.get(batch.id, (0, 0))
+            if copies and copied < batch.copies_wanted and self._has_room(batch, copy=True):
+                copy, jobs = True, batch.copies_wanted - copied
+            elif sent < batch.ready and self._has_room(batch, copy=False):
+                copy, jobs = False, batch.waiting - sent
+            else:
+                continue
+            if wanted(batch):
+                return queue.rank(batch, jobs, self.outlook), batch, copy
+        return None
 
-    def _has_room(self, batch: BatchFacts, pick: Pick) -> bool:
-        may_join = batch.id in self._batches or len(self._batches) < MAX_BATCHES
+    def _has_room(self, batch: BatchFacts, copy: bool) -> bool:
+        may_join = len(self._taken) < MAX_BATCHES or batch.id in self._taken
         # A copy is to run at once, so it is never queued.
-        return may_join and (self.room.holds(batch) or (self.room.ahead > 0 and not pick.copy))
+        return may_join and (self.room.holds(batch) or (self.room.ahead > 0 and not copy))
 
-    def _take(self, account: Account, batch: BatchFacts, pick: Pick) -> None:
+    def _take(self, queue: Queue, batch: BatchFacts, copy: bool) -> None:
         self.room = self.room.after(batch)
-        self.picks.append(pick)
-        self._taken[pick] += 1
-        self._batches.add(batch.id)
-        start = self._starts[account.id]
-        self._starts[account.id] = priorities.charged(start, batch.job_work, account.share)
+        self.picks.append(Pick(batch.id, copy))
+        self._taken.setdefault(batch.id, [0, 0])[copy] += 1
+        queue.advance(batch)
 
 
 def choose(
@@ -131,7 +128,8 @@ def choose(
 
     ``can_run`` holds the hard conditions: platform, reach, the owner's choice of apps and so on.
     """
-    choice = _Choice(accounts, outlook, room)
+    choice = _Choice(outlook, room, limit)
+    queues = [Queue(account, outlook) for account in accounts]
     reliable = host.reliability >= RELIABLE
 
     def possible(batch: BatchFacts) -> bool:
@@ -141,8 +139,11 @@ def choose(
         # A batch with only copies to give is late already, and asks for speed alone.
         return possible(batch) and (not batch.ready or suits(batch, host, now))
 
-    choice.fill(preferred, reliable and host.pace >= outlook.fast_pace, limit)
-    if len(choice.picks) < limit and (choice.room.cpus or choice.room.ahead):
-        fair = reliable and host.pace * rules.lateness_factor >= outlook.fast_pace
-        choice.fill(lambda b: possible(b) and is_of_use(b, host, rules, now), fair, limit)
+    def useful(batch: BatchFacts) -> bool:
+        return possible(batch) and is_of_use(batch, host, rules, now)
+
+    choice.fill(queues, preferred, copies=reliable and host.pace >= outlook.fast_pace)
+    if choice.is_open:
+        fast_enough = host.pace * rules.lateness_factor >= outlook.fast_pace
+        choice.fill(queues, useful, copies=reliable and fast_enough)
     return choice.picks

@@ -62,7 +62,7 @@ def projected_end(attempt: AttemptFacts, now: float) -> float | None:
 
 
 def after_progress(attempt: AttemptFacts, allowed: float, rules: Rules, now: float) -> float | None:
-    """A later deadline for an attempt that has just advanced. ``allowed`` is the time it had first."""
+    """A later deadline for an attempt that has just advanced. At first it had ``allowed``."""
     if attempt.deadline is None or (end := projected_end(attempt, now)) is None:
         return None
     if end <= attempt.deadline:

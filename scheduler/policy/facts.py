@@ -82,5 +82,6 @@ class Outlook:
     clock: float = 0  # The logical time of the submitters who are being served.
     slice: float = 0  # In logical time.
     credit: float = float("inf")  # In logical time.
+    express_cpus: float = 0  # For each unit of share.
     fast_pace: float = 0  # A host at least this fast may take a copy.
     pace_90: float = 1  # A job's time at this pace is its T90.

@@ -41,7 +41,7 @@ def places(accounts: Collection[Account]) -> dict[int, Place]:
     spans, stretches = [], {}
     for account in accounts:
         first = end = priorities.logical_start(account)
-        for batch in priorities.own_order(account):
+        for batch in priorities.own_order(account, account.batches):
             start, end = end, priorities.charged(end, batch.waiting * batch.job_work, account.share)
             stretches[batch.id] = (start, end)
         spans.append((first, end, account.share))

@@ -1,6 +1,6 @@
 """Step 1: the order of batches, by logical end time."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from scheduler.policy.facts import Account, BatchFacts, Outlook
 from scheduler.policy.rules import Rules
@@ -21,7 +21,7 @@ def charged(clock: float, work: float, share: float) -> float:
 
 
 def work_in_flight(account: Account) -> float:
-    return sum((b.running + b.copies_running) * b.job_work for b in account.batches)
+    return sum([(b.running + b.copies_running) * b.job_seconds * b.cpus for b in account.batches])
 
 
 def logical_start(account: Account) -> float:
@@ -34,12 +34,53 @@ def logical_end(start: float, work: float, share: float, outlook: Outlook) -> fl
     return start + min(work / share, outlook.slice)
 
 
-def own_order(account: Account) -> list[BatchFacts]:
+def own_order(account: Account, batches: Iterable[BatchFacts]) -> list[BatchFacts]:
     """Small batches go first, but only until the submitter's clock has passed a big one's end."""
     return sorted(
-        account.batches,
+        batches,
         key=lambda b: (-b.priority, b.arrival + b.waiting * b.job_work / account.share, b.id),
     )
+
+
+def express_batches(account: Account, outlook: Outlook) -> set[int]:
+    """The submitter's smallest batches, as many as fit whole into a part of its share of cores.
+
+    They skip the queue even when it is in debt. They are charged as usual, and cannot hold
+    its full share, so cutting work into tiny batches gains nothing.
+    """
+    cpus = outlook.express_cpus * account.share
+    express = set()
+    for size, pk in sorted([((b.waiting + b.running) * b.cpus, b.id) for b in account.batches]):
+        if (cpus := cpus - size) < 0:
+            break
+        express.add(pk)
+    return express
+
+
+class Queue:
+    """A submitter's batches that have a job to give, in order, as one request goes through them."""
+
+    __slots__ = ("_account", "_express", "_start", "batches")
+
+    def __init__(self, account: Account, outlook: Outlook) -> None:
+        self._account, self._start = account, logical_start(account)
+        self._express = express = express_batches(account, outlook)
+        self.batches = [batch for batch in account.batches if batch.ready or batch.copies_wanted]
+        if len(self.batches) > 1:
+            self.batches = own_order(account, self.batches)
+            self.batches.sort(key=lambda batch: (-batch.priority, batch.id not in express))
+
+    def rank(
+        self, batch: BatchFacts, jobs: int, outlook: Outlook
+    ) -> tuple[bool, float, float, int]:
+        """Lower goes first. ``jobs`` is how many the batch has left to give."""
+        work = jobs * batch.job_work
+        if batch.id in self._express:
+            return False, jobs, work, batch.id
+        return True, logical_end(self._start, work, self._account.share, outlook), work, batch.id
+
+    def advance(self, batch: BatchFacts) -> None:
+        self._start = charged(self._start, batch.job_work, self._account.share)
 
 
 def pool_clock(accounts: Collection[Account], before: float) -> float:

@@ -68,21 +68,18 @@ def regulate(situation: Situation, rules: Rules, now: float) -> Decisions:
         b.id: _plan(b, places[b.id], hosts_for(b), situation, outlook, rate, rules, now)
         for b in batches
     }
-    slow = {
-        b.id: tail.stragglers(b, situation.attempts.get(b.id, ()), outlook, rules, now)
-        for b in batches
-    }
-    work, waste = situation.waste.work, situation.waste.waste
-    copies = tail.within_budget(batches, slow, recent_work=work, recent_waste=waste, rules=rules)
+    copies = tail.copies(batches, situation.attempts, situation.waste, outlook, rules, now)
     return Decisions(outlook, {account.id: account.clock for account in accounts}, plans, copies)
 
 
 def _outlook(accounts: list[Account], situation: Situation, rate: float, rules: Rules) -> Outlook:
     """``rate`` is the logical time that passes in a second, with every submitter served."""
+    shares = sum(account.share for account in accounts)
     return Outlook(
         clock=priorities.pool_clock(accounts, situation.outlook.clock),
         slice=priorities.slice_seconds(accounts, rules) * rate,
         credit=rules.credit_seconds * rate,
+        express_cpus=rules.express_fraction * situation.hosts.cpus / shares,
         fast_pace=situation.hosts.pace_of_fastest(FAST_FRACTION),
         pace_90=situation.hosts.pace_of_fastest(0.1),
     )

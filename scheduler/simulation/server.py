@@ -19,6 +19,8 @@ LEASE = 60
 """A steady host that has stopped counts as heard for this long."""
 PRESENT = DAY
 """A volunteer's host counts as part of the pool for this long after its last request."""
+PASSES_IN_A_SURVEY = 6
+"""The pool's capacity changes slowly, and summing it up on each pass would only cost time."""
 
 
 @dataclass(slots=True)
@@ -36,6 +38,7 @@ class _BatchRow:
     record: JobRecord = field(default_factory=JobRecord)
     attempts: dict[Attempt, AttemptFacts] = field(default_factory=dict)
     marked: list[Job] = field(default_factory=list)  # The jobs that want a copy.
+    running_for: float = 0
     modelled: float = 0  # The time left, by the model, when a quarter was done.
 
 
@@ -47,6 +50,7 @@ class Server(Scheduler):
         self._rows: dict[int, _BatchRow] = {}
         self._accounts: dict[int, Account] = {}
         self._offering: dict[int, Account] = {}  # Those with a job to hand out.
+        self._capacity, self._next_survey = Capacity(), 0.0
         self._outlook = Outlook()
         self._waste = WasteRecord()
         self._passed_at = self._work_since = self._waste_since = 0.0
@@ -112,7 +116,9 @@ class Server(Scheduler):
         self._waste = self._waste.after(seconds, self._work_since, self._waste_since)
         self._passed_at, self._work_since, self._waste_since = now, 0, 0
         self._watch_attempts(now)
-        decisions = regulate(self._situation(now), self.rules, now)
+        if now >= self._next_survey:
+            self._survey_hosts(now)
+        decisions = regulate(self._situation(), self.rules, now)
         self._outlook = decisions.outlook
         for pk, clock in decisions.clocks.items():
             self._accounts[pk].clock = clock
@@ -126,19 +132,26 @@ class Server(Scheduler):
                     if not attempt.job.done:
                         self._rows[attempt.job.batch.id].attempts[attempt].heard = False
         for row in self._rows.values():
-            ages = [now - attempt.sent_at for attempt in row.attempts.values()]
-            stated, running_for = row.batch.submission.stated, fmean(ages or [0])
-            row.facts.job_seconds = row.record.job_seconds(stated, running_for, self.rules)
+            row.running_for = fmean([now - a.sent_at for a in row.attempts.values()] or [0])
+            self._estimate(row)
 
-    def _situation(self, now: float) -> Situation:
-        present = (
+    def _estimate(self, row: _BatchRow) -> None:
+        stated = row.batch.submission.stated
+        row.facts.job_seconds = row.record.job_seconds(stated, row.running_for, self.rules)
+        row.facts.usual_turnaround = row.record.usual_turnaround
+
+    def _survey_hosts(self, now: float) -> None:
+        self._next_survey = now + PASSES_IN_A_SURVEY * self.scenario.period if self._hosts else 0
+        self._capacity = Capacity.of(
             row.facts
             for host, row in self._hosts.items()
             if (host.on if self._heartbeats else now - row.seen_at < PRESENT)
         )
+
+    def _situation(self) -> Situation:
         return Situation(
             accounts=[account for account in self._accounts.values() if account.batches],
-            hosts=Capacity.of(present),
+            hosts=self._capacity,
             attempts={pk: list(row.attempts.values()) for pk, row in self._rows.items()},
             outlook=self._outlook,
             waste=self._waste,
@@ -164,7 +177,7 @@ class Server(Scheduler):
     def _learn(self, row: _BatchRow, host: _HostRow, elapsed: float, turnaround: float) -> None:
         jobs = row.record
         row.record = jobs.after(elapsed * host.record.speed, turnaround)
-        row.facts.usual_turnaround = row.record.usual_turnaround
+        self._estimate(row)
         host.record = host.record.after_result(elapsed, turnaround, jobs)
         host.facts.speed, host.facts.availability = host.record.speed, host.record.availability
 
