@@ -207,7 +207,8 @@ class Batch(models.Model):
         schedule = self.current_schedule
         if self.has_ended:
             return None
-        return max(filter(None, [schedule and schedule.deadline, self.extended_to]), default=None)
+        planned = schedule.deadline if schedule else None
+        return max(filter(None, [planned, self.extended_to]), default=None)
 
     @property
     def eta(self) -> datetime | None:

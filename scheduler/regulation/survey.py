@@ -82,6 +82,9 @@ class Survey:
                     progress,
                 )
             )
+        self._correct_batches()
+
+    def _correct_batches(self) -> None:
         for each in (each for account in self.accounts for each in account.batches):
             batch, live = self.batches[each.id], self.attempts[each.id]
             each.copies_running = len(live) - len({attempt.job for attempt in live})
