@@ -45,7 +45,7 @@ def too_long(batch: BatchFacts, host: HostFacts) -> bool:
 def suits(batch: BatchFacts, host: HostFacts, now: float) -> bool:
     """The host can end a job by the deadline with its owner's slack, and it is worth its while."""
     end = now + host.turnaround(batch.job_seconds) + host.min_slack
-    in_time = batch.deadline is None or end <= batch.deadline
+    in_time = batch.deadline is None or not now < batch.deadline < end  # A passed one bars nobody.
     return in_time and batch.job_seconds / host.speed >= host.shortest_job
 
 

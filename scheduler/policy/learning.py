@@ -12,6 +12,8 @@ MIN_TELLING_SECONDS = 1
 FORGIVEN_DELAY = 30
 """Waiting in the agent's queue and being reported is not time off."""
 MEMORY = 200
+AVAILABILITY_HALF_LIFE = 14 * DAY
+BENEFIT_OF_DOUBT = 3600
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,11 +62,11 @@ class HostRecord:
     @property
     def availability(self) -> float:
         """Computing time over turnaround, giving a new host the benefit of the doubt."""
-        return (self.computing + 3600) / (self.holding + 3600)
+        return (self.computing + BENEFIT_OF_DOUBT) / (self.holding + BENEFIT_OF_DOUBT)
 
     def after_result(self, elapsed: float, turnaround: float, jobs: JobRecord) -> "HostRecord":
         held = max(elapsed, turnaround - FORGIVEN_DELAY)
-        kept = 0.5 ** (held / (14 * DAY))
+        kept = 0.5 ** (held / AVAILABILITY_HALF_LIFE)
         record = replace(
             self,
             computing=self.computing * kept + elapsed,

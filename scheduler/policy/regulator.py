@@ -10,7 +10,7 @@ from scheduler.policy.forecasts import Calibration, Forecast
 from scheduler.policy.learning import WasteRecord
 from scheduler.policy.rules import Rules
 
-FAST_FRACTION = 0.3
+FAST_FRACTION = 0.15
 """The part of the cores, fastest first, that take copies while other work waits."""
 
 
@@ -68,7 +68,7 @@ def regulate(situation: Situation, rules: Rules, now: float) -> Decisions:
         b.id: _plan(b, places[b.id], hosts_for(b), situation, outlook, rate, rules, now)
         for b in batches
     }
-    copies = tail.copies(batches, situation.attempts, situation.waste, outlook, rules, now)
+    copies = tail.copies(batches, situation.attempts, situation.waste, rules, now)
     return Decisions(outlook, {account.id: account.clock for account in accounts}, plans, copies)
 
 

@@ -23,6 +23,6 @@ class Rules:
     extension_factor: float = 4
     # The tail
     straggler_factor: float = 3
-    waste_fraction: float = 0.04
+    waste_fraction: float = 0.045
     min_copies: int = 3
     max_live_attempts: int = 4

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from scheduler.policy import deadlines
-from scheduler.policy.facts import AttemptFacts, BatchFacts, Outlook
+from scheduler.policy.facts import AttemptFacts, BatchFacts
 from scheduler.policy.learning import WasteRecord
 from scheduler.policy.rules import Rules
 
@@ -13,7 +13,6 @@ PATIENCE = 1.5
 """A host that is not in touch is given this many times what the job should take it."""
 LEAD = 0.8
 """A straggler is marked this far to its limit, which leaves time for the copy to go out."""
-OVERTAKE = 2
 RARE = 0.1
 HEARD_PART = 0.5
 
@@ -24,7 +23,6 @@ def copies(
     batches: Sequence[BatchFacts],
     attempts: Mapping[int, Sequence[AttemptFacts]],
     recent: WasteRecord,
-    outlook: Outlook,
     rules: Rules,
     now: float,
 ) -> dict[int, list[int]]:
@@ -34,7 +32,7 @@ def copies(
     wanted = []
     for batch in sorted(batches, key=lambda b: (b.waiting + b.running) * b.job_work):
         live = attempts.get(batch.id, ())
-        slow = stragglers(batch, live, outlook, rules, now)
+        slow = stragglers(batch, live, rules, now)
         wanted += [(batch, job, tries) for job, tries in slow.items()]
         for job, tries in _by_job(live).items() if batch.copies_running else ():
             left -= sum(_stake(attempt, batch, now) for attempt in tries[1:])
@@ -50,7 +48,7 @@ def copies(
 
 
 def stragglers(
-    batch: BatchFacts, attempts: Sequence[AttemptFacts], outlook: Outlook, rules: Rules, now: float
+    batch: BatchFacts, attempts: Sequence[AttemptFacts], rules: Rules, now: float
 ) -> _Jobs:
     """The jobs of which every live attempt is past its deadline, or slow at the batch's end."""
     if not batch.allows_copies:
@@ -58,7 +56,7 @@ def stragglers(
     if batch.waiting:
         slow = [a for a in attempts if a.deadline is not None and a.deadline < now]
     else:
-        slow = [a for a in attempts if _is_slow(a, batch, outlook, rules, now)]
+        slow = [a for a in attempts if _is_slow(a, batch, rules, now)]
     if not slow:
         return {}
     # What is slow on many hosts that are in touch is long, and a copy would be as slow.
@@ -73,9 +71,7 @@ def stragglers(
     }
 
 
-def _is_slow(
-    attempt: AttemptFacts, batch: BatchFacts, outlook: Outlook, rules: Rules, now: float
-) -> bool:
+def _is_slow(attempt: AttemptFacts, batch: BatchFacts, rules: Rules, now: float) -> bool:
     """Whether a fresh attempt on a fast host is likely to end first."""
     if attempt.deadline is not None and now > attempt.deadline:
         return True
@@ -87,8 +83,7 @@ def _is_slow(
     age, expected = now - attempt.sent_at, batch.job_seconds / attempt.host.speed
     if attempt.heard:
         return age >= LEAD * limit
-    overtaken = (expected - age) * outlook.fast_pace > OVERTAKE * batch.job_seconds
-    return overtaken or age >= min(LEAD * limit, PATIENCE * expected)
+    return age >= min(LEAD * limit, PATIENCE * expected)
 
 
 def _stake(attempt: AttemptFacts, batch: BatchFacts, now: float) -> float:
