@@ -37,7 +37,7 @@ class Choice:
         if not batches:
             return
         requests = CopyRequest.objects.open_to(self.host.pk)
-        copies = dict(requests.values_list("job__batch").annotate(Count("pk")))
+        copies = dict(requests.values_list("batch").annotate(Count("pk")))
         accounts = facts.accounts(batches.values(), self.regulation, self.rules, copies)
         self._facts = {batch.id: batch for account in accounts for batch in account.batches}
         self.picks = choosing.choose(
@@ -110,9 +110,9 @@ def _waiting_rows(books: Books, picks: list[Pick]) -> dict[Pick, list[Job]]:
 
 
 def _rows_to_copy(host: Host, picks: list[Pick]) -> dict[Pick, list[Job]]:
-    wanted = CopyRequest.objects.open_to(host.pk).values("job")
     batches = {pick.batch for pick in picks if pick.copy}
-    return _by_pick(Job.objects.filter(pk__in=wanted, batch__in=batches), copy=True)
+    wanted = CopyRequest.objects.open_to(host.pk).filter(batch__in=batches)
+    return _by_pick(Job.objects.filter(pk__in=wanted.values("job")), copy=True)
 
 
 def _first_ready(batch: Batch, count: int) -> QuerySet[Job]:

@@ -6,9 +6,11 @@ import msgspec
 from django.contrib.auth.models import Group
 from django.core.validators import MinValueValidator
 from django.db import models
+from django.db.models import Exists, OuterRef
 from django.utils.translation import gettext_lazy as _
 
-from scheduler.batches.models import Batch, Job
+from scheduler.batches.models import Batch, Job, JobState
+from scheduler.dispatch.models import Attempt
 from scheduler.policy.facts import Outlook
 from scheduler.policy.forecasts import Calibration
 from scheduler.policy.learning import WasteRecord
@@ -73,13 +75,15 @@ class Schedule(models.Model):
 class CopyRequestQuerySet(models.QuerySet["CopyRequest"]):
     def open(self) -> "CopyRequestQuerySet":
         """Those whose job still runs, and has had no attempt since the regulator looked."""
-        answered = models.Q(job__attempts__pk__gt=models.F("newest_attempt"))
-        return self.filter(~answered, job__state="running")
+        attempts = Attempt.objects.filter(job=OuterRef("job"))
+        running = Job.objects.filter(pk=OuterRef("job"), state=JobState.RUNNING)
+        answered = attempts.filter(pk__gt=OuterRef("newest_attempt"))
+        return self.filter(Exists(running), ~Exists(answered))
 
     def open_to(self, host_id: int) -> "CopyRequestQuerySet":
         """A copy on the host that has the straggler would share its fate."""
-        there = Job.objects.filter(attempts__state="running", attempts__host=host_id)
-        return self.open().exclude(job__in=there)
+        there = Attempt.objects.filter(job=OuterRef("job"), host=host_id, ended_at=None)
+        return self.open().filter(~Exists(there))
 
 
 class CopyRequest(models.Model):
@@ -88,6 +92,7 @@ class CopyRequest(models.Model):
     job = models.OneToOneField(
         Job, models.DO_NOTHING, db_constraint=False, related_name="copy_request"
     )
+    batch = models.ForeignKey(Batch, models.DO_NOTHING, db_constraint=False, related_name="+")
     newest_attempt = models.BigIntegerField()
 
     objects = CopyRequestQuerySet.as_manager()

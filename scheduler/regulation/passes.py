@@ -106,13 +106,16 @@ def _schedule(batch: Batch, plan: BatchPlan | None, survey: Survey) -> Schedule:
 
 def _request_copies(survey: Survey, decisions: Decisions) -> None:
     wanted = {
-        (job, survey.newest_attempt[job]) for jobs in decisions.copies.values() for job in jobs
+        (batch, job, survey.newest_attempt[job])
+        for batch, jobs in decisions.copies.items()
+        for job in jobs
     }
-    before = set(CopyRequest.objects.values_list("job", "newest_attempt"))
+    before = set(CopyRequest.objects.values_list("batch", "job", "newest_attempt"))
     if wanted != before:
         CopyRequest.objects.all().delete()
         CopyRequest.objects.bulk_create(
-            CopyRequest(job_id=job, newest_attempt=attempt) for job, attempt in sorted(wanted)
+            CopyRequest(batch_id=batch, job_id=job, newest_attempt=attempt)
+            for batch, job, attempt in sorted(wanted)
         )
     if wanted - before:
         news.announce()

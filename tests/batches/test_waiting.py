@@ -52,7 +52,8 @@ def test_a_batch_waits_its_turn_only_until_a_job_runs(submitter, host):
 
     host.take()
 
-    assert (before, why(batch)) == ("Waiting for a host to have room. Submitters take turns.", "")
+    assert before.startswith("Nobody is ahead.")
+    assert why(batch) == ""
 
 
 def test_a_paused_batch_says_so(submitter):

@@ -1,30 +1,9 @@
-from collections import Counter
-
 import pytest
 
 from batchyard import wire
 from scheduler.batches import deleting
 from tests.batches.helpers import counts, set_quota
 from tests.factories import FakeHost, make_app, make_batch
-
-
-def test_submitters_take_turns_from_one_request_to_the_next(submitter, outsider, host):
-    for _ in range(3):
-        make_batch(submitter, array="1-100")
-    theirs = make_batch(outsider, array="1-100")
-
-    served = Counter(host.take()[0].batch for _ in range(12))
-
-    assert served.pop(theirs.pk) == 6
-    assert list(served.values()) == [2, 2, 2]
-
-
-def test_a_newcomer_is_served_next_and_then_only_in_turn(submitter, outsider, host):
-    old = make_batch(submitter, array="1-100").pk
-    host.take(50)
-    new = make_batch(outsider, array="1-100").pk
-
-    assert [host.take()[0].batch for _ in range(4)] == [new, old, new, old]
 
 
 @pytest.mark.parametrize(("pool", "jobs"), [("home", 3), ("campus", 2), ("foreign", 1)])

@@ -157,6 +157,8 @@ def test_a_request_repeated_after_a_lost_reply_gets_the_same_work(submitter, hos
 
     first, again = (sync(host, ahead=12, reports=[report]).json() for _ in range(2))
 
+    for assignment in first["work"] + again["work"]:
+        assert assignment.pop("deadline_seconds") > 0  # It counts down between the two.
     assert all(first[key] == again[key] for key in ("accepted", "work", "contents"))
     assert counts(batch) == {"succeeded": 1, "running": 12, "waiting": 17}
 
