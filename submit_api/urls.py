@@ -4,7 +4,7 @@ from django.views.decorators.csrf import csrf_exempt
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSplitView
 
 from scheduler.batches import control
-from submit_api.views import batches, results, site, uploads
+from submit_api.views import batches, results, scheduling, site, uploads
 
 app_name = "api"
 
@@ -15,6 +15,9 @@ _batch = [
     path("cancel/", batches.BatchAction.as_view(act=control.cancel), name="batch-cancel"),
     path("retry/", batches.BatchAction.as_view(act=control.retry), name="batch-retry"),
     path("keep/", batches.Keep.as_view(), name="batch-keep"),
+    path("extend/", scheduling.Extend.as_view(), name="batch-extend"),
+    path("priority/", scheduling.Priority.as_view(), name="batch-priority"),
+    path("why/", scheduling.Why.as_view(), name="batch-why"),
     path("jobs/", results.JobList.as_view(), name="jobs"),
     path("jobs/<str:name>/", results.JobDetail.as_view(), name="job"),
     path("results/", results.ResultList.as_view(), name="results"),
@@ -26,6 +29,7 @@ _batch = [
 ]
 _routes: list[URLPattern | URLResolver] = [
     path("me/", site.Me.as_view(), name="me"),
+    path("me/share/", scheduling.Share.as_view(), name="share"),
     path("apps/", site.AppList.as_view(), name="apps"),
     path("apps/<slug:name>/", site.AppDetail.as_view(), name="app"),
     path("hosts/", site.HostList.as_view(), name="hosts"),

@@ -11,8 +11,10 @@ from scheduler.batches import retention
 from scheduler.batches.models import Batch, BatchState
 from scheduler.batches.waiting import Explainer
 from scheduler.reasons import Reason
+from scheduler.regulation import forecasting
 from scheduler.site.models import SiteSettings
 from submit_api.serializers.reasons import Explained
+from submit_api.serializers.scheduling import ForecastSerializer
 
 
 class CountsSerializer(s.Serializer):
@@ -40,7 +42,9 @@ class BatchSerializer(Explained, s.ModelSerializer):
     progress = s.SerializerMethodField()
     prepared = AnyJson()
     jobs = CountsSerializer(source="counts")
+    deadline = s.DateTimeField(allow_null=True)
     eta = s.DateTimeField(allow_null=True)
+    forecast = s.SerializerMethodField()
     expires_at = s.SerializerMethodField()
     url = s.SerializerMethodField()
 
@@ -48,7 +52,8 @@ class BatchSerializer(Explained, s.ModelSerializer):
         model = Batch
         fields = [
             *("id", "name", "app", "state", "reason", "reason_code", "progress", "prepared"),
-            *("jobs", "deadline", "eta", "created_at", "finished_at", "expires_at", "keep", "url"),
+            *("jobs", "priority", "copies", "deadline", "eta", "forecast"),
+            *("created_at", "finished_at", "expires_at", "keep", "url"),
         ]
 
     @cached_property
@@ -65,6 +70,11 @@ class BatchSerializer(Explained, s.ModelSerializer):
     @extend_schema_field(ProgressSerializer(allow_null=True))
     def get_progress(self, batch: Batch) -> Any:
         return ProgressSerializer(batch).data if batch.state == BatchState.PREPARING else None
+
+    @extend_schema_field(ForecastSerializer(allow_null=True))
+    def get_forecast(self, batch: Batch) -> Any:
+        finish = forecasting.of(batch)
+        return ForecastSerializer(finish).data if finish else None
 
     def get_expires_at(self, batch: Batch) -> datetime | None:
         return retention.expires_at(batch, self._site)
@@ -85,3 +95,4 @@ class PreviewSerializer(s.Serializer):
     room_bytes = s.IntegerField()
     missing = s.ListField(child=s.CharField())
     warnings = s.ListField(child=s.CharField())
+    forecast = ForecastSerializer(allow_null=True)

@@ -68,7 +68,7 @@ class AttemptSerializer(Explained, WithFiles, s.ModelSerializer):
         model = Attempt
         fields = [
             *("number", "state", "host", "exit_code", "elapsed_seconds", "created_at"),
-            *("ended_at", "reason", "reason_code", "files"),
+            *("ended_at", "deadline", "progress", "is_copy", "reason", "reason_code", "files"),
         ]
 
     def get_number(self, attempt: Attempt) -> int:

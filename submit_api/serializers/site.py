@@ -78,10 +78,14 @@ class AppSerializer(s.ModelSerializer):
 class HostSerializer(s.ModelSerializer):
     online = s.BooleanField()
     running = s.IntegerField()
+    speed = s.FloatField(source="record.speed")
+    availability = s.FloatField(source="record.availability")
+    reliability = s.FloatField(source="record.reliability")
 
     class Meta:
         model = Host
         fields = [
             *("id", "name", "pool", "platform", "cpus", "memory_bytes", "allow_scripts"),
             *("attributes", "online", "last_seen", "running"),
+            *("speed", "availability", "reliability"),
         ]

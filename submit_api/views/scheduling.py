@@ -1,0 +1,83 @@
+"""Asking why a batch waits, moving its deadline or its place, and reading one's share."""
+
+from datetime import timedelta
+
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers as s
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from scheduler import keys
+from scheduler.batches import control, jobs, why
+from scheduler.batches.models import Job
+from scheduler.batches.spec import PriorityField
+from scheduler.errors import NotFound
+from submit_api import parsing, shares
+from submit_api.serializers.batches import BatchSerializer
+from submit_api.serializers.scheduling import ShareSerializer, WhySerializer
+from submit_api.views.base import BatchView, SubmitterView
+
+
+class ExtensionSerializer(keys.Keys):
+    by = keys.DurationField()
+
+
+class Extend(BatchView):
+    serializer_class = BatchSerializer
+
+    @extend_schema(request=ExtensionSerializer)
+    def post(self, request: Request, id: int) -> Response:
+        """Move the deadline of the batch, and of its running attempts."""
+        seconds = ExtensionSerializer.read(parsing.body(request))["by"]
+        control.extend(self.batch, timedelta(seconds=seconds), actor=self.submitter)
+        return Response(self.get_serializer(self.batch).data)
+
+
+class PrioritySerializer(keys.Keys):
+    priority = PriorityField()
+
+
+class Priority(BatchView):
+    serializer_class = BatchSerializer
+
+    @extend_schema(request=PrioritySerializer)
+    def post(self, request: Request, id: int) -> Response:
+        """Set the batch's place among your own: higher goes first."""
+        control.prioritise(self.batch, PrioritySerializer.read(parsing.body(request))["priority"])
+        return Response(self.get_serializer(self.batch).data)
+
+
+class WhyQuery(s.Serializer):
+    job = s.CharField(required=False, trim_whitespace=False, help_text="A job's name.")
+
+
+class Why(BatchView):
+    serializer_class = WhySerializer
+
+    @extend_schema(parameters=[WhyQuery])
+    def get(self, request: Request, id: int) -> Response:
+        """Why the batch, or one of its jobs, is waiting."""
+        batch, name = self.batch, self.query(WhyQuery).get("job")
+        answer = why.explain(batch, self._job(name) if name else None)
+        return Response(self.get_serializer(answer).data)
+
+    def _job(self, name: str) -> Job:
+        if job := jobs.named(self.batch, name):
+            return job
+        raise NotFound("not_found", _("This batch has no job called “%(name)s”."), name=name[:255])
+
+
+class ShareQuery(s.Serializer):
+    span = s.ChoiceField(list(shares.SPANS), default=shares.DEFAULT_SPAN)
+
+
+class Share(SubmitterView):
+    serializer_class = ShareSerializer
+
+    @extend_schema(parameters=[ShareQuery])
+    def get(self, request: Request) -> Response:
+        """Your share, and the work that you were entitled to and received."""
+        standing = shares.standing(self.submitter, self.query(ShareQuery)["span"], timezone.now())
+        return Response(self.get_serializer(standing).data)
