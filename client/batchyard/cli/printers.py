@@ -4,6 +4,7 @@ import json
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 
+from batchyard.cli import forecasts
 from batchyard.cli.text import clean, clean_lines, count, moment, shorten, span, table
 from batchyard.sdk.connection import Json
 from batchyard.units import format_size
@@ -37,16 +38,19 @@ def batch(data: Json) -> Iterator[str]:
         "reason": clean_lines(data.get("reason") or ""),
         "app": clean(data.get("app")),
         "jobs": tally(data["jobs"]),
+        "priority": clean(data.get("priority") or ""),
         "preparing": preparing(data["progress"]) if data.get("progress") else "",
         "prepared": "" if data.get("prepared") is None else reply(data["prepared"]),
         "submitted": moment(data.get("created_at")),
-        "expected": moment(data.get("eta")),
+        "expected": forecasts.finish(data["forecast"]) if data.get("forecast") else "",
         "deadline": moment(data.get("deadline")),
         "finished": moment(data.get("finished_at")),
         "expires": "never (kept)" if data.get("keep") else moment(data.get("expires_at")),
         "page": clean(data.get("url")),
     }
     yield from (f"  {label:<10} {value}" for label, value in facts.items() if value)
+    if forecasts.is_assumed(data.get("forecast")):
+        yield forecasts.ASSUMED
 
 
 def batches(items: Iterable[Json]) -> Iterator[str]:
@@ -124,6 +128,7 @@ def preview(data: Json) -> Iterator[str]:
         yield f"  {clean(job['name'])}: {clean(line)}"
     charged, room = format_size(data["charged_bytes"]), format_size(data["room_bytes"])
     yield f"It would take {charged} of your quota, which has {room} free."
+    yield from forecasts.sentences(data.get("forecast"))
     yield from map(warning, data["warnings"])
     yield "Nothing was submitted."
 
@@ -223,14 +228,16 @@ def hosts(items: Iterable[Json]) -> Iterator[str]:
             host["platform"],
             host["cpus"],
             format_size(host["memory_bytes"] or 0),
+            f"{host.get('speed', 1):.2f}",
             "yes" if host["allow_scripts"] else "no",
             host["running"],
             moment(host["last_seen"]),
         )
         for host in items
     )
+    hardware = ("PLATFORM", "CPUS", "MEMORY", "SPEED")
     return table(
-        ("NAME", "STATE", "POOL", "PLATFORM", "CPUS", "MEMORY", "SCRIPTS", "RUNNING", "LAST SEEN"),
+        ("NAME", "STATE", "POOL", *hardware, "SCRIPTS", "RUNNING", "LAST SEEN"),
         rows,
         empty="No host has joined yet. An admin adds one on the portal's Hosts page.",
     )

@@ -8,7 +8,7 @@ from itertools import takewhile
 
 import click
 
-from batchyard.cli import account, batches, results, submit
+from batchyard.cli import account, batches, results, scheduling, submit
 from batchyard.cli.report import Report, json_option, print_json
 from batchyard.cli.text import clean_lines
 from batchyard.sdk.errors import BatchyardError, explaining_file_errors
@@ -33,7 +33,13 @@ class Program(click.Group):
 
 @click.group(
     cls=Program,
-    commands=[submit.submit, *batches.COMMANDS, *results.COMMANDS, *account.COMMANDS],
+    commands=[
+        submit.submit,
+        *batches.COMMANDS,
+        *scheduling.COMMANDS,
+        *results.COMMANDS,
+        *account.COMMANDS,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="batchyard")

@@ -61,11 +61,18 @@ def _pairs(ctx: click.Context, option: click.Parameter, typed: tuple[str, ...]) 
 @click.option("--memory", metavar="2GB", help="Memory per job.")
 @click.option("--runtime", metavar="10m", help="How long a job takes.")
 @click.option("--reach", metavar="home|campus|foreign", help="The farthest pool to use.")
+@click.option("--priority", type=int, metavar="N", help="Among your batches, higher goes first.")
+@click.option("--no-copies", is_flag=True, help="Never run a job on two hosts at once.")
 @click.option("--wait", is_flag=True, help="Wait, and exit 0 only if every job succeeds.")
 @click.option("--dry-run", is_flag=True, help="Show what would happen, and submit nothing.")
 @json_option
 def submit(
-    words: tuple[str, ...], no_unpack: bool, wait: bool, dry_run: bool, **flags: Any
+    words: tuple[str, ...],
+    no_unpack: bool,
+    no_copies: bool,
+    wait: bool,
+    dry_run: bool,
+    **flags: Any,
 ) -> Report:
     """Submit a batch, from a batch.toml or from flags.
 
@@ -78,6 +85,8 @@ def submit(
     keys = {key: value for key, value in flags.items() if value not in (None, (), [], {})}
     if no_unpack:
         keys["unpack"] = False
+    if no_copies:
+        keys["copies"] = False
     batch_file = _batch_file(words, keys)
     if dry_run:
         return Report(Client().preview(batch_file, **keys), printers.preview)

@@ -3,20 +3,23 @@
 from functools import partial
 from itertools import islice
 
-from batchyard.cli import printers
+from batchyard.cli import forecasts, printers
 from batchyard.cli.report import Report
 from batchyard.cli.text import clean, clean_lines
 from batchyard.sdk import Batch, progress
+from batchyard.sdk.connection import Json
 from batchyard.sdk.patience import patiently
 
 FAILURES_SHOWN = 5
+SLIP_SECONDS = 30
 
 
 class Commentary:
-    """Tells of each change in why a batch waits, or in how its preparation goes."""
+    """Tells of each change in why a batch waits, how its preparation goes, or when it will end."""
 
     def __init__(self) -> None:
         self._said: dict[str, object] = {}
+        self._forecast: Json | None = None
 
     def __call__(self, batch: Batch) -> None:
         if batch.done:
@@ -30,6 +33,19 @@ class Commentary:
             self._say("reason", clean_lines(batch.reason), batch.reason_code)
         if batch.state == "paused":
             self._say("paused", f"It is paused. To go on: batchyard resume {clean(batch.id)}")
+        if (forecast := batch.data.get("forecast")) and self._is_news(forecast):
+            self._forecast = forecast
+            progress.note(f"It should end {forecasts.finish(forecast)}.")
+            if forecasts.is_assumed(forecast):
+                self._say("assumed", forecasts.ASSUMED)
+
+    def _is_news(self, forecast: Json) -> bool:
+        """A forecast shifts at every poll. It is news once it leaves the range that was told."""
+        if not (told := self._forecast) or told["basis"] != forecast["basis"]:
+            return True
+        soonest, latest = (forecasts.seconds_until(told[key]) for key in ("soonest", "latest"))
+        likely = forecasts.seconds_until(forecast["likely"])
+        return not soonest - SLIP_SECONDS <= likely <= latest + SLIP_SECONDS
 
     def _say(self, topic: str, text: str, gist: str = "") -> None:
         if self._said.get(topic) != (gist or text):

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import Self, TypeVar
@@ -145,6 +146,19 @@ class Batch(Record):
     def retry(self) -> Self:
         """Run again the jobs that failed."""
         return self._act("retry")
+
+    def why(self, job: str | int | None = None) -> Json:
+        """Why the batch, or one of its jobs, is waiting."""
+        query = {} if job is None else {"job": job}
+        return self._connection.json("GET", self._route + "why/", expect="ahead", params=query)
+
+    def extend(self, by: str | float | timedelta) -> Self:
+        """Move the deadline by ``"2d"``, a number of seconds or a timedelta."""
+        return self._act("extend", {"by": by.total_seconds() if isinstance(by, timedelta) else by})
+
+    def set_priority(self, priority: int) -> Self:
+        """Set its place among your own batches: higher goes first."""
+        return self._act("priority", {"priority": priority})
 
     def set_keep(self, keep: bool = True) -> Self:
         """Exempt the batch from expiry, or stop doing so."""

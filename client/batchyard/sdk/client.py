@@ -62,6 +62,10 @@ class Client:
         """Your account, with its quota and what uses it."""
         return self._connection.json("GET", "me/", expect="username")
 
+    def share(self, span: str = "day") -> Json:
+        """What you were entitled to and received, over ``3h``, a ``day``, ``week`` or ``month``."""
+        return self._connection.json("GET", "me/share/", expect="steps", params={"span": span})
+
     def apps(self) -> list[Json]:
         return list(self._connection.items("apps/"))
 
