@@ -12,6 +12,7 @@ def test_job_sees_a_clean_environment(pool):
     seen = dict(line.split("=", 1) for line in printed.splitlines())
     assert seen.pop("HOME") == seen.pop("TMPDIR")
     assert seen.pop("PATH")
+    assert seen.pop("BATCHYARD_PROGRESS")
     assert seen.pop("BATCHYARD_MARKER")
     assert seen == {
         "LANG": "C.UTF-8",

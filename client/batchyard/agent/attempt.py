@@ -26,6 +26,7 @@ class Attempt:
     pid: int | None = None
     cancelled: threading.Event = field(default_factory=threading.Event)
     times_sent: int = 0
+    urgent: bool = False
 
     @property
     def job_folder(self) -> Path:

@@ -9,7 +9,7 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from queue import SimpleQueue
 
 from batchyard import wire
@@ -52,7 +52,7 @@ class Board:
     def take(self) -> Task:
         """Wait for the first queued attempt that fits beside those that are running."""
         with self._lock:
-            while not (task := next(filter(self._fits, self._queued), None)):
+            while not (task := next(filter(self._fits, self._urgent_first()), None)):
                 self._slots_wake.wait()
             self._queued.remove(task)
             self._running.add(task.attempt)
@@ -166,6 +166,11 @@ class Board:
 
     # The rest runs with the lock held.
 
+    def _urgent_first(self) -> Iterator[Task]:
+        """The queue itself stays in order of arrival, which handing back relies on."""
+        yield from (task for task in self._queued if task.attempt.urgent)
+        yield from self._queued
+
     def _fits(self, task: Task) -> bool:
         wanted = task.assignment
         return wanted.cpus <= self._free_cpus and wanted.memory_bytes <= self._free_memory
@@ -195,7 +200,8 @@ class Board:
             self.uploads.put((attempt, report))
         else:
             self._ready[attempt.id] = report
-        self._sync_within(0 if len(self._queued) <= self._low_water else _LINGER_SECONDS)
+        at_once = attempt.urgent or len(self._queued) <= self._low_water
+        self._sync_within(0 if at_once else _LINGER_SECONDS)
 
     def _drop(self, attempt_id: str) -> None:
         if not (attempt := self._held.pop(attempt_id, None)):

@@ -8,8 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from batchyard import wire
+from batchyard.agent import progress
 from batchyard.agent.attempt import Attempt, Task
 from batchyard.agent.board import Board
+from batchyard.agent.deadlines import Deadlines
 from batchyard.agent.errors import Unavailable
 from batchyard.agent.server import Server, backoff
 from batchyard.names import path_fault
@@ -27,6 +29,7 @@ class Conversation:
         self._machine: wire.Machine | None = machine
         self._attempts = attempts
         self._news = 0
+        self._deadlines = Deadlines()
         self._synced = threading.Event()
 
     def keep_in_sync(self) -> None:
@@ -74,7 +77,11 @@ class Conversation:
     def _sync(self) -> None:
         request = wire.SyncRequest(wire.VERSION, secrets.token_hex(16), machine=self._machine)
         self._board.fill(request)
+        for held in request.held:
+            if held.started:
+                held.progress = progress.read(self._attempts / held.attempt)
         reply = self._server.sync(request)
+        self._deadlines.note(request, reply, time.monotonic())
         self._machine = None
         self._board.settle(request, reply, self._new_tasks(reply))
         self._news = reply.news
@@ -86,7 +93,7 @@ class Conversation:
             if path_fault(name) or "/" in name:
                 log.error("Ignoring attempt %r: its id is not a safe folder name.", name)
             elif not self._board.knows(name):
-                attempt = Attempt(name, self._attempts / name)
+                attempt = Attempt(name, self._attempts / name, urgent=assignment.urgent)
                 with suppress(OSError):  # The slot meets the same error, and reports it.
                     attempt.folder.mkdir()
                 tasks.append(Task(attempt, assignment, reply.contents, time.monotonic()))

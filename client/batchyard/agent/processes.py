@@ -11,7 +11,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from batchyard.agent import guardian
+from batchyard.agent import guardian, progress
 from batchyard.agent.attempt import Attempt, Task
 from batchyard.agent.errors import Failed
 from batchyard.wire import Assignment, FileKind, Outcome
@@ -64,6 +64,7 @@ class Processes:
             "BATCHYARD_BATCH": str(assignment.batch),
             "BATCHYARD_JOB": assignment.job,
             "BATCHYARD_CPUS": str(assignment.cpus),
+            "BATCHYARD_PROGRESS": str(task.attempt.folder / progress.FILE_NAME),
             "OMP_NUM_THREADS": str(assignment.cpus),
             guardian.MARKER_VARIABLE: marker,
         }
