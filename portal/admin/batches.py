@@ -1,21 +1,29 @@
 from collections.abc import Callable
+from datetime import timedelta
 from functools import partial
 from typing import Any, cast
 
+from django import forms
 from django.contrib import admin, messages
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from batchyard.units import format_size
 from portal.admin.base import MadeElsewhere
+from portal.forms.durations import SecondsField
 from scheduler.batches import control, deleting
 from scheduler.batches.models import Batch, BatchEvent
 from scheduler.batches.waiting import Explainer
 from scheduler.errors import Refusal
 from scheduler.reasons import in_words
 from scheduler.submitters.models import Submitter
+
+
+class ExtensionForm(forms.Form):
+    by = SecondsField(label=_("By"), help_text=_("Such as 90m or 2d."), min_value=1, initial="1d")
 
 
 class HistoryInline(MadeElsewhere, admin.TabularInline):
@@ -48,9 +56,9 @@ class BatchAdmin(admin.ModelAdmin):
     list_display_links = ["id", "name"]
     list_filter = ["state", "version__app"]
     search_fields = ["name", "submitter__username"]
-    fields = ["name", "submitter", "app", "state", "why", "total", "size", "created_at"]
+    fields = ["name", "submitter", "app", "state", "why", "due", "total", "size", "created_at"]
     inlines = [HistoryInline]
-    actions = ["pause", "resume", "cancel"]
+    actions = ["pause", "resume", "extend", "cancel"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Batch]:
         return Batch.objects.visible().select_related("submitter", "version__app")
@@ -66,6 +74,10 @@ class BatchAdmin(admin.ModelAdmin):
     @admin.display(description=_("reason"))
     def why(self, batch: Batch) -> str:
         return in_words(Explainer().reason(batch))
+
+    @admin.display(description=_("deadline"))
+    def due(self, batch: Batch) -> str:
+        return f"{batch.deadline:%Y-%m-%d %H:%M %Z}" if batch.deadline else ""
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
@@ -90,6 +102,18 @@ class BatchAdmin(admin.ModelAdmin):
     @admin.action(description=_("Resume"), permissions=["change"])
     def resume(self, request: HttpRequest, batches: QuerySet[Batch]) -> None:
         self._as_admin(request, batches, control.resume)
+
+    @admin.action(description=_("Extend the deadline…"), permissions=["change"])
+    def extend(self, request: HttpRequest, batches: QuerySet[Batch]) -> HttpResponse | None:
+        form = ExtensionForm(request.POST if "by" in request.POST else None)
+        if not form.is_valid():
+            context = {"form": form, "batches": batches, "title": _("Extend the deadline")}
+            return render(
+                request, "admin/extend.html", self.admin_site.each_context(request) | context
+            )
+        by = timedelta(seconds=form.cleaned_data["by"])
+        self._as_admin(request, batches, partial(control.extend, by=by))
+        return None
 
     @admin.action(description=_("Cancel"), permissions=["change"])
     def cancel(self, request: HttpRequest, batches: QuerySet[Batch]) -> None:

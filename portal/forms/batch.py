@@ -24,7 +24,7 @@ from scheduler.hosts.models import Pool
 
 MAX_FILES_KEPT = 100
 PLAIN_KEYS = ("name", "command", "grid", "cpus", "memory", "runtime", "reach")
-MORE = ("cpus", "memory", "runtime", "reach", "encoding")
+MORE = ("cpus", "memory", "runtime", "reach", "encoding", "no_copies")
 SOURCES = {
     "none": _("Just one job"),
     "table": _("Each row of a table"),
@@ -116,6 +116,12 @@ class BatchForm(forms.Form):
         required=False,
     )
     encoding = _text(_("Encoding of the table"), _("Only if asked for, such as windows-1252."))
+    no_copies = forms.BooleanField(
+        label=_("Never run a job on two hosts at once"),
+        help_text=_("For jobs that change things elsewhere. A slow host can then delay the end."),
+        required=False,
+        initial=False,
+    )
 
     def __init__(self, app: App, *args: Any) -> None:
         super().__init__(*args)
@@ -136,6 +142,8 @@ class BatchForm(forms.Form):
         for name, default in defaults.items():
             self.fields[name].widget.attrs["placeholder"] = default
         self.initial["reach"] = self.definition.reach
+        if not self.definition.copies:
+            self.fields["no_copies"].initial = self.fields["no_copies"].disabled = True
 
     def _fit_installed_app(self) -> None:
         del self.fields["command"], self.fields["outputs"]
@@ -181,7 +189,8 @@ class BatchForm(forms.Form):
             "files": [file.as_key() for file in files],
             "outputs": [name.strip() for name in outputs if name.strip()],
         }
-        return {key: value for key, value in keys.items() if value} | self._jobs()
+        copies = {"copies": False} if given["no_copies"] else {}
+        return {key: value for key, value in keys.items() if value} | copies | self._jobs()
 
     def _file_params(self) -> list[str]:
         return [f"params.{name}" for name in self.definition.file_params]

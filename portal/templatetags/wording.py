@@ -38,6 +38,13 @@ def duration(seconds: float | None) -> str:
     return _("%(hours)d h %(minutes)d min") % {"hours": minutes // 60, "minutes": minutes % 60}
 
 
+@register.filter
+def figure(value: float) -> str:
+    """About three digits, with no trailing zeros."""
+    places = next((n for n, least in enumerate((100, 10, 0.1)) if value >= least), 3)
+    return formats.number_format(f"{round(value, places):.12g}", force_grouping=True)
+
+
 @register.filter(expects_localtime=True)
 def relative(moment: datetime) -> str:
     """“3 minutes ago”, with the date and time on hover."""

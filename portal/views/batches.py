@@ -8,10 +8,11 @@ from django.views.decorators.http import require_safe
 
 from portal.forms.jobs import JobFilter
 from portal.views.base import SignedIn, own_batch, page_of
-from scheduler.batches import control, jobs, lifecycle, retention
+from scheduler.batches import control, jobs, lifecycle, retention, why
 from scheduler.batches.lifecycle import BatchMove
-from scheduler.batches.models import Batch, JobState
+from scheduler.batches.models import ENDED, Batch, BatchState, JobState
 from scheduler.batches.waiting import Explainer
+from scheduler.regulation import forecasting
 from scheduler.site.models import SiteSettings
 from scheduler.submitters import quota
 
@@ -37,9 +38,15 @@ def index(request: SignedIn) -> HttpResponse:
 @require_safe
 def detail(request: SignedIn, pk: int) -> HttpResponse:
     batch, site = own_batch(request, pk), SiteSettings.load()
+    is_open = batch.state in (BatchState.ACTIVE, BatchState.PAUSED)
+    waits = batch.state == BatchState.ACTIVE and batch.waiting > 0
     context = {
         "batch": batch,
-        "reason": Explainer().reason(batch),
+        "why": why.explain(batch) if waits else None,
+        "reason": None if waits else Explainer().reason(batch),
+        "forecast": forecasting.of(batch),
+        "can_extend": is_open,
+        "can_go_first": is_open and _has_rival(batch),
         "can": {move.value: lifecycle.can(batch, move) for move in BatchMove},
         "can_retry": batch.failed and control.can_retry(batch),
         "retention_days": site.retention_days,
@@ -49,6 +56,12 @@ def detail(request: SignedIn, pk: int) -> HttpResponse:
         "jobs": _jobs(batch, **JobFilter(request.GET).wanted()),
     }
     return render(request, "batches/detail.html", context)
+
+
+def _has_rival(batch: Batch) -> bool:
+    """Whether its submitter has another open batch that it does not outrank already."""
+    others = batch.submitter.batches.visible().exclude(state__in=ENDED).exclude(pk=batch.pk)
+    return others.filter(priority__gte=batch.priority).exists()
 
 
 def _jobs(batch: Batch, *, state: str = "", start: int = 0) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """The buttons of a batch's page. What cannot be undone asks first."""
 
+from datetime import timedelta
+
 from django.contrib import messages
 from django.contrib.humanize.templatetags.humanize import intcomma
 from django.http import HttpResponse
@@ -11,6 +13,7 @@ from django.views.decorators.http import require_POST
 from portal.views.base import SignedIn, own_batch, refusal_as_message
 from scheduler.batches import control, deleting
 from scheduler.submitters import usage
+from submit_api.views.scheduling import ExtensionSerializer
 
 
 @require_POST
@@ -44,6 +47,25 @@ def keep(request: SignedIn, pk: int) -> HttpResponse:
     batch = own_batch(request, pk)
     with refusal_as_message(request):
         control.keep(batch, "keep" in request.POST)
+    return redirect(batch)
+
+
+@require_POST
+def extend(request: SignedIn, pk: int) -> HttpResponse:
+    batch = own_batch(request, pk)
+    with refusal_as_message(request):
+        seconds = ExtensionSerializer.read({"by": request.POST.get("by")})["by"]
+        control.extend(batch, timedelta(seconds=seconds), actor=request.user)
+        messages.success(request, _("Extended the deadline."))
+    return redirect(batch)
+
+
+@require_POST
+def put_first(request: SignedIn, pk: int) -> HttpResponse:
+    batch = own_batch(request, pk)
+    with refusal_as_message(request):
+        control.put_first(batch)
+        messages.success(request, _("This batch now goes before your others."))
     return redirect(batch)
 
 

@@ -7,8 +7,9 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
 from portal.forms.credentials import AddHostForm
+from portal.forms.preferences import PreferencesForm
 from portal.views.base import SignedIn, page_of, refusal_as_message, site_url
-from scheduler.hosts import enrolling
+from scheduler.hosts import enrolling, preferences
 from scheduler.hosts.models import EnrolmentToken, Host
 from scheduler.submitters.models import Submitter
 
@@ -40,6 +41,16 @@ def add(request: SignedIn) -> HttpResponse:
             context = form.cleaned_data | {"secret": secret, "site_url": site_url(request)}
             return render(request, "hosts/added.html", context)
     return render(request, "hosts/add.html", {"form": form})
+
+
+def edit_preferences(request: SignedIn, pk: int) -> HttpResponse:
+    host = get_object_or_404(Host.objects.enrolled().managed_by(request.user), pk=pk)
+    form = PreferencesForm(host, request.user, request.POST if request.method == "POST" else None)
+    if not form.is_valid():
+        return render(request, "hosts/preferences.html", {"host": host, "form": form})
+    preferences.change(host, form.preferences())
+    messages.success(request, _("Saved the preferences of “%(name)s”.") % {"name": host.name})
+    return redirect("hosts")
 
 
 @require_POST

@@ -6,9 +6,8 @@ from django.views.decorators.http import require_safe
 
 from portal.views import previews
 from portal.views.base import SignedIn, own_batch, page_of
-from scheduler.batches import jobs
+from scheduler.batches import jobs, why
 from scheduler.batches.models import Job, JobState
-from scheduler.batches.waiting import Explainer
 from scheduler.dispatch.models import Attempt, OutputKind
 from scheduler.packages import results
 from scheduler.reasons import storable
@@ -31,11 +30,12 @@ def detail(request: SignedIn, pk: int, index: int) -> HttpResponse:
     attempt = _attempt_to_show(job, request.GET.get("attempt"))
     files = results.files_of([attempt]).get(attempt.pk, []) if attempt else []
     outputs = page_of(request, [f for f in files if f.output.kind == OutputKind.OUTPUT])
+    live = job.state in (JobState.WAITING, JobState.RUNNING)
     context = {
         "batch": batch,
         "job": job,
-        "live": job.state in (JobState.WAITING, JobState.RUNNING),
-        "reason": Explainer().reason(batch) if job.state == JobState.WAITING else job.reason,
+        "live": live,
+        "why": why.explain(batch, job) if live else None,
         "command": jobs.command_of(job),
         "params": list(batch.plan.recipe.params_of(job.params).items()),
         "shown": attempt,

@@ -1,0 +1,148 @@
+"""The policy's settings as form fields, one for each field of `Rules`."""
+
+from dataclasses import Field, dataclass, fields
+from typing import Any
+
+from django import forms
+from django.utils.text import format_lazy
+from django.utils.translation import gettext_lazy as _
+
+from portal.forms.durations import YEAR, SecondsField, as_typed
+from scheduler.policy.rules import DAY, Rules
+from scheduler.site.models import SiteSettings
+
+
+@dataclass(frozen=True)
+class Setting:
+    label: Any
+    help: Any
+    least: float
+    most: float
+
+
+SETTINGS = {
+    "credit_seconds": Setting(
+        _("Credit for idle time"),
+        _("The most idle time for which a submitter earns credit."),
+        0,
+        YEAR,
+    ),
+    "slice_seconds": Setting(
+        _("Slice"),
+        _("Big batches take turns in slices of at most this much of the pool's time."),
+        1,
+        7 * DAY,
+    ),
+    "express_fraction": Setting(
+        _("Room for small batches"),
+        _("The part of a submitter's share of the CPUs that small batches may take out of turn."),
+        0,
+        1,
+    ),
+    "contribution_weight": Setting(
+        _("Weight of contributed hosts"),
+        _("How much a host raises the share of its owner or group, with 0 for not at all."),
+        0,
+        100,
+    ),
+    "min_deadline_seconds": Setting(
+        _("Shortest deadline"),
+        _("No batch or attempt is given less time than this."),
+        1,
+        30 * DAY,
+    ),
+    "min_admitted_fraction": Setting(
+        _("Hosts that a deadline must admit"),
+        _("A deadline is extended if less than this part of the pool could meet it."),
+        0.01,
+        1,
+    ),
+    "unknown_job_seconds": Setting(
+        _("Assumed job time"),
+        _("What a job is taken to need until a result or its submitter says otherwise."),
+        1,
+        30 * DAY,
+    ),
+    "lateness_factor": Setting(
+        _("Lateness allowed to idle hosts"),
+        _("An idle host takes a job if it needs at most this many times the time that is left."),
+        1,
+        1000,
+    ),
+    "resend_rounds": Setting(
+        _("Rounds kept for resending"),
+        _("A first attempt is due this many job times before its batch's deadline."),
+        0,
+        100,
+    ),
+    "extension_factor": Setting(
+        _("Extension for progress"),
+        _("An attempt that reports progress gets up to this many times its first allowance."),
+        1,
+        100,
+    ),
+    "straggler_factor": Setting(
+        _("Straggler threshold"),
+        _("Near a batch's end, a job is copied within this many times the usual turnaround."),
+        1,
+        100,
+    ),
+    "waste_fraction": Setting(
+        _("Budget for copies"),
+        _("The part of all work that may be spent on copies that lose."),
+        0,
+        1,
+    ),
+    "min_copies": Setting(
+        _("Copies always allowed"),
+        _("This many copies may run even when the budget is spent."),
+        0,
+        10_000,
+    ),
+    "max_live_attempts": Setting(
+        _("Attempts of a job at once"),
+        _("The most hosts that may run the same job at the same time."),
+        1,
+        100,
+    ),
+}
+RULES = [rule for rule in fields(Rules) if rule.name in SETTINGS]
+
+
+def _form_field(rule: Field) -> forms.Field:
+    setting, default = SETTINGS[rule.name], getattr(Rules(), rule.name)
+    kind: Any = forms.IntegerField if rule.type is int else forms.FloatField
+    shown = f"{default:g}"
+    if rule.name.endswith("_seconds"):
+        kind, shown = SecondsField, as_typed(default)
+    field = kind(
+        label=setting.label,
+        help_text=format_lazy(_("{help} The default is {shown}."), help=setting.help, shown=shown),
+        min_value=setting.least,
+        max_value=setting.most,
+        required=False,
+    )
+    field.widget.attrs["placeholder"] = shown
+    return field
+
+
+class _RulesForm(forms.ModelForm):
+    """Stores only what differs from the default, so that the rest follows new releases."""
+
+    instance: SiteSettings
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.initial = {**self.initial, **self.instance.changed_rules}
+
+    def save(self, commit: bool = True) -> SiteSettings:
+        given = {rule.name: self.cleaned_data[rule.name] for rule in RULES}
+        self.instance.changed_rules = {
+            name: value
+            for name, value in given.items()
+            if value not in (None, getattr(Rules(), name))
+        }
+        return super().save(commit)
+
+
+SettingsForm = type("SettingsForm", (_RulesForm,), {r.name: _form_field(r) for r in RULES})
