@@ -25,7 +25,13 @@ _TEXTS: dict[str, Any] = {
     "paused": _("The batch is paused. Resume it to start more jobs."),
     "quota_full": _(
         "Your disk quota is full (%(used_bytes)s of %(quota_bytes)s), so no job starts. "
-        "Delete a batch or ask an admin for more, and this one goes on by itself."
+        "Delete another batch or ask an admin for more, and this one goes on by itself."
+    ),
+    "not_allowed": _(
+        "The account is deactivated, or may no longer run its own commands. Ask an admin."
+    ),
+    "awaits_preparing": _(
+        "Your batches are prepared %(count)d at a time. This one waits for the earlier ones."
     ),
     "no_host_online": _("No host is online. Jobs start as soon as one is."),
     "no_host_in_reach": _(

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable
+from functools import partial
 
 from celery import shared_task
 from django.utils import timezone
@@ -16,8 +17,13 @@ from scheduler.site import background, sweeps
 
 def _work_on(task: str, pk: int, action: Callable[[Batch, Callable[[], None]], object]) -> None:
     with background.claimed(task, pk) as claim, contextlib.suppress(NotFound):
-        if claim and (batch := sweeps.unfinished(timezone.now())[task].filter(pk=pk).first()):
-            action(batch, claim.renew)
+        if not claim or not (
+            batch := sweeps.unfinished(timezone.now())[task].filter(pk=pk).first()
+        ):
+            return
+        with background.seated(task, batch.submitter_id) as seat:
+            if seat:
+                action(batch, partial(background.renew_all, claim, seat))
 
 
 @shared_task

@@ -115,7 +115,7 @@ def move_batch(batch: Batch, move: BatchMove, *, actor: Submitter | None = None)
     elif batch.state == BatchState.CANCELLED:
         news.announce()
     if batch.has_ended and batch.sequence > batch.packaged:
-        batch.package_due = True
+        batch.to_package = batch.sequence
         background.schedule("package", batch.pk)
 
 

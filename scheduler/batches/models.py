@@ -17,7 +17,8 @@ from scheduler.files.models import InputFile
 from scheduler.hosts.models import Pool
 from scheduler.policy.learning import JobRecord
 from scheduler.policy.matching import Needs
-from scheduler.submitters.models import Submitter
+from scheduler.reasons import Reason, because
+from scheduler.submitters.models import Ledger, Submitter
 
 if TYPE_CHECKING:
     from scheduler.dispatch.models import Attempt
@@ -43,6 +44,7 @@ class JobState(models.TextChoices):
 
 
 ENDED = (BatchState.REJECTED, BatchState.FINISHED, BatchState.CANCELLED)
+PACKAGE_DUE = Q(to_package__gt=F("packaged"))
 _NOT_WAITING = F("running") + F("succeeded") + F("failed") + F("held") + F("cancelled")
 
 
@@ -122,7 +124,7 @@ class Batch(models.Model):
     log_bytes = models.PositiveBigIntegerField(default=0)
     package_bytes = models.PositiveBigIntegerField(default=0)
     packaged = models.PositiveBigIntegerField(default=0, help_text="The last sequence packaged.")
-    package_due = models.BooleanField(default=False)
+    to_package = models.PositiveBigIntegerField(default=0, help_text="The last one asked for.")
 
     created_at = models.DateTimeField(_("submitted"), default=timezone.now)
     started_at = models.DateTimeField(null=True, blank=True)
@@ -151,7 +153,7 @@ class Batch(models.Model):
             models.Index(
                 fields=["purge_at"], condition=Q(purge_at__isnull=False), name="batch_to_purge"
             ),
-            models.Index(fields=["id"], condition=Q(package_due=True), name="batch_to_package"),
+            models.Index(fields=["id"], condition=PACKAGE_DUE, name="batch_to_package"),
         ]
 
     def __str__(self) -> str:
@@ -188,6 +190,22 @@ class Batch(models.Model):
     @property
     def has_ended(self) -> bool:
         return self.state in ENDED
+
+    @property
+    def package_due(self) -> bool:
+        return self.to_package > self.packaged
+
+    def hindrance(self, ledger: Ledger) -> Reason | None:
+        """What keeps any job of this batch from starting, whatever the hosts."""
+        submitter = ledger.submitter
+        if self.state == BatchState.PAUSED:
+            return because("paused")
+        if not submitter.is_active or (self.own_command and not submitter.may_run_scripts):
+            return because("not_allowed")
+        if ledger.is_full:
+            used, limit = ledger.stored_bytes, submitter.quota_bytes
+            return because("quota_full", used_bytes=used, quota_bytes=limit)
+        return None
 
     @property
     def counts(self) -> dict[str, int]:

@@ -46,7 +46,7 @@ def preview(intake: Intake, data: Any) -> Preview:
     quota.require_room(ledger, charged, already_reserved=reserved)
     program = draft.definition.programs[0]
     batch = draft.new_batch()
-    warning = waiting.Explainer().no_host_for(batch)
+    warning = waiting.Explainer().obstacle(batch)
     return Preview(
         jobs=draft.total,
         commands=[

@@ -11,6 +11,7 @@ from scheduler.policy.matching import Misfit, Offer, misfit, nearest_miss
 from scheduler.policy.rules import Rules
 from scheduler.reasons import Reason, because
 from scheduler.regulation import facts
+from scheduler.site.background import SEATS
 from scheduler.site.models import SiteSettings
 from scheduler.submitters import quota
 from scheduler.submitters.models import Ledger
@@ -21,6 +22,7 @@ class Explainer:
 
     def __init__(self) -> None:
         self._ledgers: dict[int, Ledger] = {}
+        self._preparing: dict[int, list[int]] = {}
 
     @cached_property
     def _hosts(self) -> list[Any]:
@@ -57,11 +59,11 @@ class Explainer:
         return counts
 
     def reason(self, batch: Batch) -> Reason | None:
-        if batch.state == BatchState.PAUSED:
-            return because("paused")
-        if batch.state != BatchState.ACTIVE or not batch.waiting:
+        if batch.state == BatchState.PREPARING:
+            return self._awaits_seat(batch)
+        if batch.has_ended or (batch.state == BatchState.ACTIVE and not batch.waiting):
             return batch.reason
-        blocked = self._quota_full(batch.submitter_id) or self.no_host_for(batch)
+        blocked = self.obstacle(batch)
         if blocked or batch.running:
             return blocked
         return self.place_in_line(batch)
@@ -78,14 +80,20 @@ class Explainer:
             "others_ahead", submitters=", ".join([*names[:5], *["…"] * (len(names) > 5)])
         )
 
-    def _quota_full(self, submitter_id: int) -> Reason | None:
-        if submitter_id not in self._ledgers:
-            self._ledgers[submitter_id] = quota.current(submitter_id)
-        ledger = self._ledgers[submitter_id]
-        if not ledger.is_full:
-            return None
-        limit = ledger.submitter.quota_bytes
-        return because("quota_full", used_bytes=ledger.stored_bytes, quota_bytes=limit)
+    def _awaits_seat(self, batch: Batch) -> Reason | None:
+        if batch.submitter_id not in self._preparing:
+            preparing = Batch.objects.visible().filter(state=BatchState.PREPARING)
+            first = preparing.filter(submitter=batch.submitter_id).order_by("pk")[:SEATS]
+            self._preparing[batch.submitter_id] = list(first.values_list("pk", flat=True))
+        seated = self._preparing[batch.submitter_id]
+        waits = len(seated) == SEATS and batch.pk > seated[-1]
+        return because("awaits_preparing", count=SEATS) if waits else None
+
+    def obstacle(self, batch: Batch) -> Reason | None:
+        """What would keep the batch's jobs from starting even if it were their turn."""
+        if batch.submitter_id not in self._ledgers:
+            self._ledgers[batch.submitter_id] = quota.current(batch.submitter_id)
+        return batch.hindrance(self._ledgers[batch.submitter_id]) or self.no_host_for(batch)
 
     def no_host_for(self, batch: Batch) -> Reason | None:
         if not self._offers:

@@ -27,7 +27,7 @@ _ATTEMPT_FIELDS = [
 ]
 _BATCH_FIELDS = [
     *("state", "cursor", "running", "succeeded", "failed", "sequence", "stored_record"),
-    *("output_bytes", "log_bytes", "package_due", "started_at", "finished_at"),
+    *("output_bytes", "log_bytes", "to_package", "started_at", "finished_at"),
 ]
 
 

@@ -90,7 +90,8 @@ class Choice:
 def _may_start(books: Books, pick: Pick) -> bool:
     if not (batch := books.batches.get(pick.batch)):
         return False
-    return batch.state == BatchState.ACTIVE and not books.ledgers[batch.submitter_id].is_full
+    ledger = books.ledgers[batch.submitter_id]
+    return batch.state == BatchState.ACTIVE and not batch.hindrance(ledger)
 
 
 def _by_pick(rows: QuerySet[Job], *, copy: bool) -> dict[Pick, list[Job]]:

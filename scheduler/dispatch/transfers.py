@@ -87,5 +87,11 @@ def _check_limits(output: Output) -> None:
     sent = others.aggregate(size=Sum("size", default=0), files=Count("pk"))
     limit = site.max_output_bytes if output.kind == OutputKind.OUTPUT else site.max_log_bytes
     if sent["size"] + output.size > limit or sent["files"] >= wire.MAX_OUTPUT_FILES:
-        text = _("“%(name)s” takes the job past its limit of %(limit)s or 10,000 files.")
-        raise TooLarge("too_large", text, name=str(output), limit=format_size(limit))
+        text = _("“%(name)s” takes the job past its limit of %(limit)s or %(files)d files.")
+        raise TooLarge(
+            "too_large",
+            text,
+            name=str(output),
+            limit=format_size(limit),
+            files=wire.MAX_OUTPUT_FILES,
+        )

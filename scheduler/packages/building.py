@@ -19,7 +19,7 @@ def request(batch: Batch) -> bool:
     with lifecycle.changing(batch):
         anything = results.ended(batch, after=batch.packaged).exclude(accepted=None).exists()
         if anything:
-            batch.package_due = True
+            batch.to_package = batch.sequence
             background.schedule("package", batch.pk)
     return anything
 
@@ -36,8 +36,6 @@ def build(batch: Batch, renew: Callable[[], None] = lambda: None) -> Package | N
         if batch.packaged != package.after:
             return None  # Another run got there first.
         batch.packaged = package.through
-        # A running batch always has something newer, and would be packaged at every sweep.
-        batch.package_due = batch.has_ended and batch.sequence > package.through
         if not package.jobs:
             return None
         _save(package, changes, files)

@@ -59,7 +59,7 @@ def _package(batch: Batch, renew: Callable[[], None]) -> Package | None:
     except Exception:
         # One batch must not cost everyone else their packages. The sweep tries this one again.
         logger.exception("Packaging batch %s failed", batch.pk)
-        Batch.objects.filter(pk=batch.pk).update(package_due=True)
+        Batch.objects.filter(pk=batch.pk).update(to_package=wanted)
     return None
 
 

@@ -26,7 +26,7 @@ def open_batches() -> QuerySet[Batch]:
 
 
 def may_start(batch: Batch) -> bool:
-    return batch.state == BatchState.ACTIVE and not batch.submitter.ledger.is_full
+    return batch.state == BatchState.ACTIVE and not batch.hindrance(batch.submitter.ledger)
 
 
 def of_batch(batch: Batch, rules: Rules, *, held_back: bool = False) -> BatchFacts:

@@ -22,6 +22,8 @@ from scheduler.site.models import Lease
 logger = logging.getLogger(__name__)
 
 LEASE = timedelta(seconds=30)
+SEATS = 3
+"""Workers that one submitter can hold for one kind of task, so slow hooks delay nobody else."""
 
 
 class Superseded(Exception):
@@ -80,6 +82,11 @@ class Claim:
         Lease.objects.filter(key=self._key, holder=self._holder).delete()
 
 
+def renew_all(*claims: Claim) -> None:
+    for claim in claims:
+        claim.renew()
+
+
 @contextmanager
 def claimed(task: str, *args: int) -> Iterator[Claim | None]:
     """Claim a piece of work, or give None if another worker has it.
@@ -95,3 +102,15 @@ def claimed(task: str, *args: int) -> Iterator[Claim | None]:
     except Superseded:
         logger.info("Dropped %s, which was no longer needed", _key(task, args))
     claim.release()
+
+
+@contextmanager
+def seated(task: str, submitter_id: int) -> Iterator[Claim | None]:
+    """Claim one of a submitter's seats for a kind of task, or give None if all are taken."""
+    seats = (Claim(_key(f"seat:{task}", (submitter_id, number))) for number in range(SEATS))
+    seat = next((seat for seat in seats if seat.take()), None)
+    try:
+        yield seat
+    finally:
+        if seat:
+            seat.release()

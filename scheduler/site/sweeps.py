@@ -1,12 +1,13 @@
 """The periodic work that finds whatever is unfinished, whatever became of its task."""
 
 from datetime import datetime
+from itertools import groupby, islice
 
 from django.contrib.sessions.models import Session
 from django.db.models import F, Q, QuerySet
 
 from scheduler.batches import jobs, retention
-from scheduler.batches.models import Batch, BatchState
+from scheduler.batches.models import PACKAGE_DUE, Batch, BatchState
 from scheduler.dispatch import silence
 from scheduler.files import disk, storage, uploads
 from scheduler.packages import daily
@@ -25,7 +26,7 @@ def unfinished(now: datetime) -> dict[str, QuerySet[Batch]]:
         "prepare_jobs": visible.runnable().filter(
             Q(unprepared__gt=0) | running_low, hooks_jobs=True
         ),
-        "package": visible.filter(package_due=True),
+        "package": visible.filter(PACKAGE_DUE),
         "purge": Batch.objects.filter(purge_at__lte=now),
     }
 
@@ -36,8 +37,10 @@ def sweep(now: datetime) -> None:
     quota.review()
     background.schedule("regulate")
     for task, batches in unfinished(now).items():
-        for pk in list(batches.values_list("pk", flat=True)):
-            background.schedule(task, pk)
+        rows = batches.order_by("submitter", "pk").values_list("submitter", "pk")
+        for _, theirs in groupby(list(rows), lambda row: row[0]):
+            for _, pk in islice(theirs, background.SEATS):
+                background.schedule(task, pk)
 
 
 def tidy(now: datetime) -> None:

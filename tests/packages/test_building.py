@@ -216,3 +216,18 @@ def test_one_batch_that_cannot_be_packaged_costs_the_others_nothing(
 
     assert [package.batch for package in made] == [other]
     assert batch.packages.count() == 1
+
+
+def test_a_request_made_during_a_build_gets_its_own_package(submitter, host):
+    batch = make_batch(submitter, array="1-3")
+    first, second = host.take(2)
+    host.finish(first)
+    building.request(batch)
+    being_built = Batch.objects.get(pk=batch.pk)
+    host.finish(second)
+    building.request(batch)
+
+    building.build(being_built)
+    settle()
+
+    assert [package.jobs for package in batch.packages.all()] == [1, 1]
