@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import replace
 from datetime import datetime
 from functools import cache
@@ -27,8 +27,7 @@ class Pool:
         self.given_by_group: dict[int, float] = defaultdict(float)
         self._cpus = sorted({0, *(kind.cpus for kind in kinds)})
         self._memory = sorted({0, *(kind.memory_bytes for kind in kinds)})
-        self._groups: dict[Offer, Counter[int]] = defaultdict(Counter)
-        self._capacity_of = cache(self._sum_up)
+        groups: dict[Offer, Counter[int]] = defaultdict(Counter)
 
         online = Host.objects.enrolled().filter(last_seen__gte=silent_since(now))
         for row in online.values_list(
@@ -39,7 +38,21 @@ class Pool:
             given = self.given_by_group if row.group else self.given_by_owner
             given[row.group or row.owner] += host.cpus * host.pace
             step = round(math.log(host.pace, _PACE_STEP))
-            self._groups[self._rounded(offer_of(row))][step] += host.cpus
+            groups[self._rounded(offer_of(row))][step] += host.cpus
+
+        self._cpus_by_step = list(groups.values())
+        self._capacity_of = cache(self._sum_up)
+        # A host that its owner keeps for some submitters is tried on their batches alone.
+        offers: dict[int | None, list[tuple[int, Offer]]] = defaultdict(list)
+        for number, offer in enumerate(groups):
+            for submitter in offer.only_submitters or [None]:
+                offers[submitter].append((number, offer))
+        self._fitting = {
+            kind: frozenset(
+                n for n, o in offers[None] + offers[kind.submitter] if not misfit(kind, o)
+            )
+            for kind in kinds
+        }
 
     def _rounded(self, offer: Offer) -> Offer:
         """The least offer that fits the same batches."""
@@ -49,18 +62,15 @@ class Pool:
             memory_bytes=self._memory[bisect_right(self._memory, offer.memory_bytes) - 1],
         )
 
-    def _sum_up(self, offers: frozenset[Offer]) -> Capacity:
+    def _sum_up(self, groups: frozenset[int]) -> Capacity:
         cpus: Counter[int] = Counter()
-        for offer in offers:
-            cpus.update(self._groups[offer])
+        for group in groups:
+            cpus.update(self._cpus_by_step[group])
         return Capacity.of(HostFacts(0, count, _PACE_STEP**step) for step, count in cpus.items())
 
-    def _fitting(self, kind: Needs) -> Iterable[Offer]:
-        return (offer for offer in self._groups if not misfit(kind, offer))
-
     def capacity_for(self, kind: Needs) -> Capacity:
-        return self._capacity_of(frozenset(self._fitting(kind)))
+        return self._capacity_of(self._fitting[kind])
 
-    def capacity_for_any(self, kinds: Iterable[Needs]) -> Capacity:
+    def capacity(self) -> Capacity:
         """A host that none of the batches can use is no part of what they share."""
-        return self._capacity_of(frozenset(o for kind in kinds for o in self._fitting(kind)))
+        return self._capacity_of(frozenset().union(*self._fitting.values()))

@@ -33,7 +33,7 @@ class Survey:
 
         kinds = {batch.needs for batch in self.batches.values()}
         self.pool = Pool(kinds, now)
-        self.hosts = self.pool.capacity_for_any(kinds)
+        self.hosts = self.pool.capacity()
         self.hosts_for = {kind: self.pool.capacity_for(kind) for kind in kinds}
         self.shares = self._shares()
         for account in self.accounts:

@@ -198,8 +198,10 @@ def test_one_batch_that_cannot_be_packaged_costs_the_others_nothing(
     submitter, batch, host, monkeypatch
 ):
     finish(host)
-    deleted, other = (make_batch(submitter, array="1-9", outputs=["o"]) for _ in range(2))
-    finish(host, 3)
+    deleted = make_batch(submitter, array="1-9", outputs=["o"], priority=1)
+    finish(host)
+    other = make_batch(submitter, array="1-9", outputs=["o"], priority=2)
+    finish(host)
     chunks = manifests.chunks
 
     def troubled(of, *args):
