@@ -39,7 +39,7 @@ class Chart:
 
 
 def draw(standing: Standing) -> Chart:
-    seconds, slot = standing.step.total_seconds(), 100 / len(standing.steps)
+    seconds, slot = standing.step_seconds, 100 / len(standing.steps)
     levels = _levels(max(max(s.entitled, s.received) for s in standing.steps) / seconds)
     scale = 100 / levels[-1]
     bars, corners = [], []

@@ -27,6 +27,10 @@ class Standing:
     pool_fraction: float | None  # None while they have no work that a host can run.
 
     @property
+    def step_seconds(self) -> float:
+        return self.step.total_seconds()
+
+    @property
     def entitled(self) -> float:
         return sum(step.entitled for step in self.steps)
 

@@ -54,7 +54,8 @@ class PreferencesForm(forms.Form):
         super().__init__(data, initial=initial)
         usable = Q(pk__in=App.objects.open_to(user).values("pk"))
         apps = App.objects.filter(usable | Q(name=SCRIPT) | Q(pk__in=host.only_apps))
-        choices = [(app.pk, app.title) for app in apps.order_by("name")]
+        scripts = _("Submitters' own commands")
+        choices = [(a.pk, scripts if a.is_script else a.title) for a in apps.order_by("name")]
         self.fields["only_apps"].choices = choices  # type: ignore[attr-defined]
 
     def clean_only_submitters(self) -> list[int]:

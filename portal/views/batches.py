@@ -45,7 +45,6 @@ def detail(request: SignedIn, pk: int) -> HttpResponse:
         "why": why.explain(batch) if waits else None,
         "reason": None if waits else Explainer().reason(batch),
         "forecast": forecasting.of(batch),
-        "can_extend": is_open,
         "can_go_first": is_open and _has_rival(batch),
         "can": {move.value: lifecycle.can(batch, move) for move in BatchMove},
         "can_retry": batch.failed and control.can_retry(batch),

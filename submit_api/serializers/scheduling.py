@@ -66,7 +66,7 @@ class ShareSerializer(s.Serializer):
     effective_share = s.FloatField()
     pool_fraction = s.FloatField(allow_null=True)
     span = s.CharField()
-    step_seconds = s.IntegerField(source="step.total_seconds")
+    step_seconds = s.IntegerField()
     entitled_core_hours = CoreHours(source="entitled")
     received_core_hours = CoreHours(source="received")
     steps = StepSerializer(many=True)

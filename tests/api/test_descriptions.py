@@ -4,11 +4,13 @@ import re
 import jsonschema
 import pytest
 from django.contrib.staticfiles import finders
+from django.utils import timezone
 from drf_spectacular.drainage import GENERATOR_STATS
 from drf_spectacular.validation import validate_schema
 from rest_framework.test import APIClient
 
 from batchyard.wire import VERSION
+from scheduler.regulation import passes
 from tests.api.calls import BATCHES, submit, url_of
 from tests.factories import make_app, make_batch, settle
 
@@ -23,6 +25,7 @@ APP = """
     type = "file"
     required = false
 """
+BODIES = {"extend": {"by": "1h"}, "priority": {"priority": 1}}
 
 
 def check(description, route, method, response):
@@ -63,6 +66,7 @@ def test_real_replies_match_the_description(api, submitter, host, tmp_path):
     api.post(url_of(batch, "packages/"))
     settle()
     make_batch(submitter, app="count")
+    passes.run(timezone.now())
     description = api.get("/api/v1/schema/").json()
 
     faults, statuses = [], []
@@ -72,6 +76,7 @@ def test_real_replies_match_the_description(api, submitter, host, tmp_path):
         for method, operation in operations.items():
             if '"application/json"' in json.dumps(operation["responses"]):
                 body = {"command": ["true"]} if "{id}" not in route and method == "post" else None
+                body = BODIES.get(route.split("/")[-2], body)
                 response = getattr(api, method)(url, body, format="json")
                 faults += check(description, route, method, response)
                 statuses.append(response.status_code)

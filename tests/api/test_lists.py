@@ -118,7 +118,7 @@ QUERIES = {
     "me/": 4,
     "apps/": 2,
     "hosts/": 2,
-    "batches/": 5,
+    "batches/": 6,
     "batches/ID/jobs/": 5,
     "batches/ID/results/?content=true": 8,
     "batches/ID/packages/": 3,

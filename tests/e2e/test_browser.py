@@ -186,3 +186,22 @@ def drop(page, target, path):
     for step in ("dragEnter", "dragOver", "drop"):
         where = {"x": box["x"] + 10, "y": box["y"] + 10}
         session.send("Input.dispatchDragEvent", {"type": step, "data": data} | where)
+
+
+def test_a_deadline_is_extended_while_the_page_refreshes(page):
+    page.goto("/batches/new/script/")
+    page.get_by_label("Command").fill("""sh -c 'echo 0.4 > "$BATCHYARD_PROGRESS"; sleep 600'""")
+    page.get_by_role("button", name="Submit batch").click()
+
+    page.get_by_text("Extend…").click()
+    with page.expect_response(page.url):
+        pass
+    page.get_by_role("button", name="By a week").click()
+
+    expect(page.locator("#deadline")).to_contain_text("week")
+    batch = page.url
+    page.goto(f"{batch}jobs/0/")
+    expect(page.get_by_role("cell", name="40%")).to_be_visible()
+    page.goto(f"{batch}cancel/")
+    page.locator("main form button").click()
+    expect(page.get_by_role("heading", level=1)).to_contain_text("cancelled")

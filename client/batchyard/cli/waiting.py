@@ -12,6 +12,7 @@ from batchyard.sdk.patience import patiently
 
 FAILURES_SHOWN = 5
 SLIP_SECONDS = 30
+IN_LINE = ("hosts_busy", "others_ahead", "own_batch_ahead")
 
 
 class Commentary:
@@ -30,7 +31,9 @@ class Commentary:
             self._say("prepared", f"The app replied: {printers.reply(batch.prepared)}")
         if batch.reason:
             # The words may hold figures that change at every poll; the code does not.
-            self._say("reason", clean_lines(batch.reason), batch.reason_code)
+            # A batch that shares the pool goes in and out of turn, so each of those is said once.
+            topic = batch.reason_code if batch.reason_code in IN_LINE else "reason"
+            self._say(topic, clean_lines(batch.reason), batch.reason_code)
         if batch.state == "paused":
             self._say("paused", f"It is paused. To go on: batchyard resume {clean(batch.id)}")
         if (forecast := batch.data.get("forecast")) and self._is_news(forecast):
