@@ -2,10 +2,10 @@
 
 from collections import Counter, defaultdict
 from functools import cached_property
-from typing import Any
 
 from scheduler.batches.models import Batch, BatchState
-from scheduler.hosts.models import Host, facts_of, offer_of
+from scheduler.hosts.models import Host
+from scheduler.hosts.profiles import Profile
 from scheduler.policy.choosing import too_long
 from scheduler.policy.matching import Misfit, Offer, misfit, nearest_miss
 from scheduler.policy.rules import Rules
@@ -25,14 +25,10 @@ class Explainer:
         self._preparing: dict[int, list[int]] = {}
 
     @cached_property
-    def _hosts(self) -> list[Any]:
-        return list(Host.objects.online().values_list(*Host.POLICY_FIELDS, named=True))
-
-    @cached_property
-    def _offers(self) -> dict[Offer, list[Any]]:
+    def _offers(self) -> dict[Offer, list[Profile]]:
         offers = defaultdict(list)
-        for host in self._hosts:
-            offers[offer_of(host)].append(host)
+        for (host,) in Host.objects.online().profiles():
+            offers[host.offer].append(host)
         return offers
 
     @cached_property
@@ -121,8 +117,7 @@ class Explainer:
             hosts for offer, hosts in self._offers.items() if not misfit(batch.needs, offer)
         )
         return all(
-            host.longest_job_seconds
-            and too_long(facts.of_batch(batch, self._rules), facts_of(host))
+            host.longest_job_seconds and too_long(facts.of_batch(batch, self._rules), host.facts)
             for hosts in suitable
             for host in hosts
         )

@@ -1,7 +1,7 @@
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Any
 
-import msgspec
 from django.conf import settings
 from django.contrib.auth.models import Group
 from django.db import models
@@ -10,7 +10,9 @@ from django.utils.translation import gettext_lazy as _
 from django.utils.translation import pgettext_lazy
 
 from scheduler.credentials import Credential
+from scheduler.database.expressions import quick_json
 from scheduler.database.stored import Stored
+from scheduler.hosts.profiles import JSON_COLUMNS, Profile
 from scheduler.policy.facts import HostFacts
 from scheduler.policy.learning import HostRecord
 from scheduler.policy.matching import Offer
@@ -60,6 +62,12 @@ class HostQuerySet(models.QuerySet["Host"]):
     def online(self) -> "HostQuerySet":
         return self.enrolled().filter(last_seen__gte=silent_since(timezone.now()))
 
+    def profiles(self, *more: Any) -> Iterator[tuple[Any, ...]]:
+        """Each host's `Profile`, then its ``more`` columns. It is far cheaper than whole hosts."""
+        columns = [quick_json(name) if name in JSON_COLUMNS else name for name in Profile._fields]
+        for row in self.values_list(*columns, *more):
+            yield Profile._make(row[: len(columns)]), *row[len(columns) :]
+
     def managed_by(self, user: Submitter) -> "HostQuerySet":
         return self.all() if user.is_superuser else self.filter(owner=user)
 
@@ -70,11 +78,6 @@ class HostQuerySet(models.QuerySet["Host"]):
 
 class Host(Credential):
     PREFIX = "byh"
-    POLICY_FIELDS = (
-        *("id", "cpus", "memory_bytes", "pool", "allow_scripts", "platform", "stored_record"),
-        *("only_apps", "only_submitters", "min_slack_seconds"),
-        *("shortest_job_seconds", "longest_job_seconds"),
-    )
 
     name = models.CharField(_("name"), max_length=200)
     pool = models.CharField(_("pool"), max_length=10, choices=Pool)
@@ -124,35 +127,16 @@ class Host(Credential):
 
     @property
     def offer(self) -> Offer:
-        return offer_of(self)
+        return self._profile.offer
 
     @property
     def facts(self) -> HostFacts:
-        return facts_of(self)
+        return self._profile.facts
+
+    @property
+    def _profile(self) -> Profile:
+        return Profile(*(getattr(self, name) for name in Profile._fields))
 
     @property
     def online(self) -> bool:
         return not self.revoked_at and self.last_seen >= silent_since(timezone.now())
-
-
-def offer_of(host: Any) -> Offer:
-    """From a host, or from a named row of its `Host.POLICY_FIELDS`, which is cheaper to read."""
-    limits = tuple(host.only_apps), tuple(host.only_submitters)
-    return Offer(
-        host.cpus, host.memory_bytes, host.pool, host.allow_scripts, host.platform, *limits
-    )
-
-
-def facts_of(host: Any) -> HostFacts:
-    """From the same as `offer_of`."""
-    record = msgspec.convert(host.stored_record, HostRecord)
-    return HostFacts(
-        id=host.id,
-        cpus=host.cpus,
-        speed=record.speed,
-        availability=record.availability,
-        reliability=record.reliability,
-        min_slack=host.min_slack_seconds,
-        shortest_job=host.shortest_job_seconds,
-        longest_job=host.longest_job_seconds,
-    )

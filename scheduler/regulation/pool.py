@@ -4,11 +4,12 @@ import math
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Collection
-from dataclasses import replace
 from datetime import datetime
 from functools import cache
 
-from scheduler.hosts.models import Host, facts_of, offer_of, silent_since
+from scheduler.database.expressions import Epoch
+from scheduler.hosts.models import Host, silent_since
+from scheduler.hosts.profiles import Profile
 from scheduler.policy.capacity import Capacity
 from scheduler.policy.facts import HostFacts
 from scheduler.policy.matching import Needs, Offer, misfit
@@ -22,7 +23,7 @@ class Pool:
 
     def __init__(self, kinds: Collection[Needs], now: datetime) -> None:
         self.hosts: dict[int, HostFacts] = {}
-        self.last_seen: dict[int, datetime] = {}
+        self.last_seen: dict[int, float] = {}
         self.given_by_owner: dict[int, float] = defaultdict(float)  # Power, as for groups.
         self.given_by_group: dict[int, float] = defaultdict(float)
         self._cpus = sorted({0, *(kind.cpus for kind in kinds)})
@@ -30,15 +31,14 @@ class Pool:
         groups: dict[Offer, Counter[int]] = defaultdict(Counter)
 
         online = Host.objects.enrolled().filter(last_seen__gte=silent_since(now))
-        for row in online.values_list(
-            *Host.POLICY_FIELDS, "owner", "group", "last_seen", named=True
+        for profile, owner, group, last_seen in online.profiles(
+            "owner", "group", Epoch("last_seen")
         ):
-            host = self.hosts[row.id] = facts_of(row)
-            self.last_seen[row.id] = row.last_seen
-            given = self.given_by_group if row.group else self.given_by_owner
-            given[row.group or row.owner] += host.cpus * host.pace
-            step = round(math.log(host.pace, _PACE_STEP))
-            groups[self._rounded(offer_of(row))][step] += host.cpus
+            host = self.hosts[profile.id] = profile.facts
+            self.last_seen[host.id] = last_seen
+            given = self.given_by_group if group else self.given_by_owner
+            given[group or owner] += host.cpus * host.pace
+            groups[self._rounded(profile)][round(math.log(host.pace, _PACE_STEP))] += host.cpus
 
         self._cpus_by_step = list(groups.values())
         self._capacity_of = cache(self._sum_up)
@@ -54,13 +54,10 @@ class Pool:
             for kind in kinds
         }
 
-    def _rounded(self, offer: Offer) -> Offer:
+    def _rounded(self, host: Profile) -> Offer:
         """The least offer that fits the same batches."""
-        return replace(
-            offer,
-            cpus=self._cpus[bisect_right(self._cpus, offer.cpus) - 1],
-            memory_bytes=self._memory[bisect_right(self._memory, offer.memory_bytes) - 1],
-        )
+        cpus = self._cpus[bisect_right(self._cpus, host.cpus) - 1]
+        return host.offer_of(cpus, self._memory[bisect_right(self._memory, host.memory_bytes) - 1])
 
     def _sum_up(self, groups: frozenset[int]) -> Capacity:
         cpus: Counter[int] = Counter()

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 from scheduler.batches.models import Batch
+from scheduler.database.expressions import Epoch
 from scheduler.dispatch.models import Attempt, AttemptState
 from scheduler.policy.facts import AttemptFacts, HostFacts
 from scheduler.policy.regulator import Situation
@@ -67,21 +68,15 @@ class Survey:
     def read_attempts(self) -> None:
         """Add the live attempts, and correct each batch by what they show."""
         rows = Attempt.objects.filter(state=AttemptState.RUNNING).values_list(
-            "pk", "job", "job__batch", "host", "created_at", "deadline", "progress"
+            "pk", "job", "job__batch", "host", Epoch("created_at"), Epoch("deadline"), "progress"
         )
-        heard = {pk for pk, at in self.pool.last_seen.items() if at >= self.now - IN_TOUCH}
+        recently = (self.now - IN_TOUCH).timestamp()
+        heard = {pk for pk, at in self.pool.last_seen.items() if at >= recently}
         for pk, job, batch, host, sent_at, deadline, progress in rows:
             self.newest_attempt[job] = max(pk, self.newest_attempt.get(job, 0))
-            self.attempts[batch].append(
-                AttemptFacts(
-                    job,
-                    self.pool.hosts.get(host) or HostFacts(host, 0),
-                    sent_at.timestamp(),
-                    deadline.timestamp() if deadline else None,
-                    host in heard,
-                    progress,
-                )
-            )
+            where = self.pool.hosts.get(host) or HostFacts(host, 0)
+            live = AttemptFacts(job, where, sent_at, deadline, host in heard, progress)
+            self.attempts[batch].append(live)
         self._correct_batches()
 
     def _correct_batches(self) -> None:
