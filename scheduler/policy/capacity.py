@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from scheduler.policy.facts import HostFacts
 
 CLASSES = 20
+FAST_FRACTION, FEWEST_FAST_HOSTS = 0.05, 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,6 +16,7 @@ class Tier:
     pace: float
     cpus: int
     power: float  # Work each second.
+    hosts: int = 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +32,7 @@ class Capacity:
         for number, (pace, cpus) in enumerate(paces, 1):
             all_cpus, power = all_cpus + cpus, power + cpus * pace
             if all_cpus >= step * (len(tiers) + 1) or number == len(paces):
-                tiers.append(Tier(pace, all_cpus, power))
+                tiers.append(Tier(pace, all_cpus, power, number))
         return cls(tuple(tiers))
 
     @property
@@ -41,11 +43,16 @@ class Capacity:
     def cpus(self) -> int:
         return self.tiers[-1].cpus if self.tiers else 0
 
+    @property
+    def fast_pace(self) -> float:
+        """The pace of the few fastest cores. In a small pool, where one host may be the very
+        one that is stuck, it is the pace that most hosts reach.
+        """
+        hosts = min(FEWEST_FAST_HOSTS, self.tiers[-1].hosts // 2 + 1)
+        enough = next(tier.pace for tier in self.tiers if tier.hosts >= hosts)
+        return min(enough, self.pace_of_fastest(FAST_FRACTION))
+
     def pace_of_fastest(self, fraction: float) -> float:
         """The pace that the fastest ``fraction`` of the cores reach."""
         wanted = fraction * self.cpus
         return next((tier.pace for tier in self.tiers if tier.cpus >= wanted), 1)
-
-    def power_at(self, pace: float) -> float:
-        """The power of the hosts that reach a pace."""
-        return max((tier.power for tier in self.tiers if tier.pace >= pace), default=0)

@@ -12,8 +12,10 @@ MIN_TELLING_SECONDS = 1
 FORGIVEN_DELAY = 30
 """Waiting in the agent's queue and being reported is not time off."""
 MEMORY = 200
+"""How many results a batch's averages rest on."""
 AVAILABILITY_HALF_LIFE = 14 * DAY
 BENEFIT_OF_DOUBT = 3600
+"""A new host starts as if it had computed this long without a break."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +45,7 @@ class JobRecord:
         )
 
     def job_seconds(self, stated: float | None, running_for: float, rules: Rules) -> float:
-        """A job's expected time. ``running_for`` is how long the live attempts have run, on average.
+        """A job's expected time. ``running_for`` is the mean work of the live attempts so far.
 
         A stated time counts only until there is a result, and never for less than jobs have run.
         """

@@ -10,9 +10,6 @@ from scheduler.policy.forecasts import Calibration, Forecast
 from scheduler.policy.learning import WasteRecord
 from scheduler.policy.rules import Rules
 
-FAST_FRACTION = 0.15
-"""The part of the cores, fastest first, that take copies while other work waits."""
-
 
 @dataclass(frozen=True)
 class Situation:
@@ -69,6 +66,9 @@ def regulate(situation: Situation, rules: Rules, now: float) -> Decisions:
         for b in batches
     }
     copies = tail.copies(batches, situation.attempts, situation.waste, rules, now)
+    # A batch that only slow hosts can run must still get its copies.
+    paces = [hosts_for(batch).fast_pace for batch in batches if batch.id in copies]
+    outlook = replace(outlook, fast_pace=min([outlook.fast_pace, *paces]))
     return Decisions(outlook, {account.id: account.clock for account in accounts}, plans, copies)
 
 
@@ -80,7 +80,7 @@ def _outlook(accounts: list[Account], situation: Situation, rate: float, rules: 
         slice=priorities.slice_seconds(accounts, rules) * rate,
         credit=rules.credit_seconds * rate,
         express_cpus=rules.express_fraction * situation.hosts.cpus / shares,
-        fast_pace=situation.hosts.pace_of_fastest(FAST_FRACTION),
+        fast_pace=situation.hosts.fast_pace,
         pace_90=situation.hosts.pace_of_fastest(0.1),
     )
 

@@ -11,7 +11,7 @@ from scheduler.simulation.world import Scheduler
 BASELINES = {"fifo": Fifo, "round-robin": RoundRobin, "boinc": Boinc, "lst": LogicalStart}
 POLICIES = ("batchyard", *BASELINES)
 
-PATIENCE = {Availability.STEADY: 4, Availability.AS_PUBLISHED: 4, Availability.SWAPPED: 2.5}
+PATIENCE = {Availability.STEADY: 4, Availability.AS_PUBLISHED: 4, Availability.SWAPPED: 2.25}
 """The baselines' resend deadlines: those with the best turnaround for at most 5% of waste."""
 
 

@@ -132,7 +132,8 @@ class Server(Scheduler):
                     if not attempt.job.done:
                         self._rows[attempt.job.batch.id].attempts[attempt].heard = False
         for row in self._rows.values():
-            row.running_for = fmean([now - a.sent_at for a in row.attempts.values()] or [0])
+            work = [(now - a.sent_at) * a.host.pace for a in row.attempts.values()]
+            row.running_for = fmean(work or [0])
             self._estimate(row)
 
     def _estimate(self, row: _BatchRow) -> None:
