@@ -50,7 +50,7 @@ class WhySerializer(Explained):
 
 
 @extend_schema_field({"type": "number"})
-class CoreHours(s.FloatField):
+class CoreHours(s.Field):
     def to_representation(self, value: float) -> float:
         return value / 3600
 

@@ -30,8 +30,9 @@ class Extend(BatchView):
     @extend_schema(request=ExtensionSerializer)
     def post(self, request: Request, id: int) -> Response:
         """Move the deadline of the batch, and of its running attempts."""
+        batch = self.batch  # First, so that another's batch is a 404 whatever the body says.
         seconds = ExtensionSerializer.read(parsing.body(request))["by"]
-        control.extend(self.batch, timedelta(seconds=seconds), actor=self.submitter)
+        control.extend(batch, timedelta(seconds=seconds), actor=self.submitter)
         return Response(self.get_serializer(self.batch).data)
 
 
