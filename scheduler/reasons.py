@@ -67,6 +67,7 @@ _TEXTS: dict[str, Any] = {
         "Others have had less than their share, and go first: %(submitters)s. "
         "This batch's turn comes as theirs run."
     ),
+    "sharing": _("The hosts are busy, and are split by share with: %(submitters)s."),
     "own_batch_ahead": _(
         "Your batch %(batch)d, “%(name)s”, goes first. Raise this one's priority to change that."
     ),

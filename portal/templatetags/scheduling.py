@@ -13,7 +13,7 @@ from scheduler.regulation.forecasting import Finish
 
 register = template.Library()
 
-IN_LINE = {"hosts_busy", "others_ahead", "own_batch_ahead", "preparing_jobs"}
+IN_LINE = {"hosts_busy", "others_ahead", "own_batch_ahead", "sharing", "preparing_jobs"}
 """Reasons that clear by themselves, and so call for no warning."""
 UNITS = [
     (86400, ngettext_lazy("%d day", "%d days")),

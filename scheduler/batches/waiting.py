@@ -70,11 +70,13 @@ class Explainer:
         ahead = self.ahead_of(batch)
         if own := [other for other in ahead if other.submitter_id == batch.submitter_id]:
             return because("own_batch_ahead", batch=own[0].pk, name=own[0].name)
-        if not (names := list(dict.fromkeys(str(other.submitter) for other in ahead))):
+        # Among batches that are being served, the order changes from one job to the next.
+        rivals = self._queue if batch.running else ahead
+        others = (str(b.submitter) for b in rivals if b.submitter_id != batch.submitter_id)
+        if not (names := list(dict.fromkeys(others))):
             return because("hosts_busy")
-        return because(
-            "others_ahead", submitters=", ".join([*names[:5], *["…"] * (len(names) > 5)])
-        )
+        listed = ", ".join(names[:5]) + (", …" if names[5:] else "")
+        return because("sharing" if batch.running else "others_ahead", submitters=listed)
 
     def _awaits_seat(self, batch: Batch) -> Reason | None:
         if batch.submitter_id not in self._preparing:

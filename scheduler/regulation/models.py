@@ -4,7 +4,7 @@ from functools import cached_property
 
 import msgspec
 from django.contrib.auth.models import Group
-from django.core.validators import MinValueValidator
+from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models import Exists, OuterRef
 from django.utils.translation import gettext_lazy as _
@@ -14,7 +14,7 @@ from scheduler.dispatch.models import Attempt
 from scheduler.policy.facts import Outlook
 from scheduler.policy.forecasts import Calibration
 from scheduler.policy.learning import WasteRecord
-from scheduler.submitters.models import Submitter
+from scheduler.submitters.models import MAX_SHARE, Submitter
 
 
 class Regulation(models.Model):
@@ -123,7 +123,7 @@ class GroupShare(models.Model):
     share = models.FloatField(
         _("share"),
         default=0,
-        validators=[MinValueValidator(0)],
+        validators=[MinValueValidator(0), MaxValueValidator(MAX_SHARE)],
         help_text=_("Split among the members who have work, on top of their own shares."),
     )
 

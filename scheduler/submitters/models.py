@@ -3,7 +3,7 @@ from typing import Any
 
 from django.contrib.auth.models import AbstractUser
 from django.core.exceptions import ValidationError
-from django.core.validators import MinValueValidator
+from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models, transaction
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
@@ -11,10 +11,14 @@ from django.utils.translation import gettext_lazy as _
 from scheduler.credentials import Credential
 from scheduler.site.models import SiteSettings
 
+MAX_SHARE = 1_000_000
+
 
 class Submitter(AbstractUser):
     quota_bytes = models.PositiveBigIntegerField(_("disk quota"), blank=True)
-    share = models.FloatField(_("share"), default=1, validators=[MinValueValidator(0.001)])
+    share = models.FloatField(
+        _("share"), default=1, validators=[MinValueValidator(0.001), MaxValueValidator(MAX_SHARE)]
+    )
     scripts = models.BooleanField(
         _("may run their own commands"),
         default=False,

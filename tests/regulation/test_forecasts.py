@@ -111,6 +111,19 @@ def test_why_names_who_is_ahead_and_nothing_of_their_batches(lab, submitter, out
     assert "secret" not in repr(answer)
 
 
+def test_a_batch_that_is_being_served_says_with_whom_it_shares(lab, submitter, outsider):
+    host = lab.add_host(cpus=3)
+    batches = [make_batch(user, array="1-1000") for user in (submitter, outsider)]
+    lab.ask(host)
+
+    lab.regulate()
+
+    assert [why.explain(fresh(batch)).reason for batch in batches] == [
+        {"code": "sharing", "submitters": "outsider"},
+        {"code": "sharing", "submitters": "submitter"},
+    ]
+
+
 def test_why_points_to_ones_own_batch_that_goes_first(lab, submitter):
     lab.add_host()
     later = make_batch(submitter, array="1-100")
