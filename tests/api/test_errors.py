@@ -154,7 +154,7 @@ def test_a_bug_is_a_problem_too_and_gives_nothing_away(api, monkeypatch):
     api.raise_request_exception = False
 
     with monkeypatch.context() as patches:
-        patches.setattr("scheduler.submitters.usage.itemise", lambda submitter: {}["secret"])
+        patches.setattr("submit_api.views.site.Me.get_object", lambda view: {}["secret"])
         response = api.get("/api/v1/me/")
 
     assert (response.status_code, response.json()["code"]) == (500, "server_error")
