@@ -32,8 +32,16 @@ def send_due(now: datetime, renew: Callable[[], None] = lambda: None) -> None:
             except (smtplib.SMTPRecipientsRefused, smtplib.SMTPDataError, ValueError) as error:
                 # One bad address must not hold up everyone else's mail.
                 logger.warning("Notice %s could not be mailed: %s", notice.pk, error)
+                if _is_temporary(error):
+                    continue
             unmailed.filter(pk=notice.pk).update(mailed=True)
             renew()
+
+
+def _is_temporary(error: Exception) -> bool:
+    """SMTP's 4xx means "try again later", as in greylisting."""
+    codes = [code for code, _text in getattr(error, "recipients", {}).values()]
+    return any(400 <= code < 500 for code in [*codes, getattr(error, "smtp_code", 0)])
 
 
 def _message(notice: Notice) -> EmailMessage:

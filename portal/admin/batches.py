@@ -5,6 +5,7 @@ from typing import Any, cast
 from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
@@ -25,7 +26,7 @@ class HistoryInline(MadeElsewhere, admin.TabularInline):
 
     @admin.display(description=_("when"))
     def when(self, event: BatchEvent) -> str:
-        return f"{event.at:%Y-%m-%d %H:%M:%S %Z}"
+        return f"{timezone.localtime(event.at):%Y-%m-%d %H:%M:%S %Z}"
 
     @admin.display(description=_("what"))
     def what(self, event: BatchEvent) -> str:
@@ -50,6 +51,7 @@ class BatchAdmin(admin.ModelAdmin):
     search_fields = ["name", "submitter__username"]
     fields = ["name", "submitter", "app", "state", "why", "total", "size", "created_at"]
     inlines = [HistoryInline]
+    view_on_site = False  # The portal shows a batch to its submitter alone.
     actions = ["pause", "resume", "cancel"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Batch]:

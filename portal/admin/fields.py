@@ -30,4 +30,9 @@ class SizeField(forms.IntegerField):
             raise forms.ValidationError(self.error_messages["invalid"], "invalid") from error
 
 
-SIZES: Any = {models.PositiveBigIntegerField: {"form_class": SizeField, "widget": forms.TextInput}}
+SIZES: Any = {
+    models.PositiveBigIntegerField: {
+        "form_class": SizeField,
+        "widget": forms.TextInput({"size": 12}),
+    }
+}

@@ -74,20 +74,24 @@ def test_mail_waits_while_its_server_is_down(reader, host, mailoutbox, monkeypat
     assert len(mailoutbox) == 1
 
 
-def test_a_refused_address_holds_up_nobody_else(reader, host, mailoutbox, monkeypatch):
+@pytest.mark.parametrize(("code", "tried_again"), [(550, False), (450, True)])
+def test_a_refused_address_holds_up_nobody_else(
+    reader, host, mailoutbox, monkeypatch, code, tried_again
+):
     finish_a_batch(make_submitter("gone", email="gone@example.org"), host)
     finish_a_batch(reader, host)
     deliver = EmailBackend.send_messages
 
     def picky(self, messages):
         if messages[0].to == ["gone@example.org"]:
-            raise smtplib.SMTPRecipientsRefused({})
+            raise smtplib.SMTPRecipientsRefused({"gone@example.org": (code, b"No")})
         return deliver(self, messages)
 
     monkeypatch.setattr(EmailBackend, "send_messages", picky)
     mail.send_due(timezone.now())
 
     assert [message.to for message in mailoutbox] == [["reader@example.org"]]
+    assert Notice.objects.filter(mailed=False).exists() == tried_again
 
 
 BATCH = {"batch": 7, "name": "fits"}
