@@ -8,6 +8,14 @@ MAX_PATH_BYTES = 1000
 MAX_PART_BYTES = 255
 MAX_DEPTH = 32
 
+LOG_NAMES = {"stdout": "stdout.txt", "stderr": "stderr.txt"}
+"""What a job's logs are called beside its outputs, by kind."""
+RESULTS_TABLE = "results.csv"
+MANIFEST = "manifest.csv"
+FETCH_MARKER = ".batchyard-batch.json"
+RESERVED_NAMES = (RESULTS_TABLE, MANIFEST, FETCH_MARKER)
+"""The files that lie beside the jobs' folders, so that no job can have their names."""
+
 _FORBIDDEN = re.compile(r"[\x00-\x1f\x7f\\\ud800-\udfff]")
 
 

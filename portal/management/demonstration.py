@@ -44,7 +44,7 @@ def run_batch(url: str, user: Submitter, say: Callable[[str], None]) -> None:
     try:
         with _client(url, user) as client:
             batch = _earlier_batch(client, say) or _new_batch(client, say)
-            batch.wait().fetch(results)
+            batch.wait().fetch(results, force=True)
     except batchyard.BatchyardError as error:
         say(f"The example batch did not run: {error}")
         return

@@ -7,6 +7,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
+from batchyard.names import MANIFEST
 from scheduler.batches import jobs
 from scheduler.batches.models import Batch, Job
 from scheduler.database.sets import chunked
@@ -15,7 +16,7 @@ from scheduler.packages import results, spreadsheet
 from scheduler.packages.models import PackageFile
 from scheduler.packages.results import Placed
 
-NAME = "manifest.csv"
+NAME = MANIFEST
 _HEADER = ["job", "parameters", "state", "host", "run_seconds", "file", "size", "sha256"]
 
 

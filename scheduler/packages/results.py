@@ -7,6 +7,7 @@ from itertools import accumulate, groupby
 
 from django.db.models import Count, QuerySet
 
+from batchyard.names import LOG_NAMES as LOG_NAMES
 from batchyard.names import MAX_PART_BYTES, folded
 from scheduler.batches import jobs, lifecycle
 from scheduler.batches.models import Batch, Job
@@ -17,7 +18,6 @@ from scheduler.files.names import folders_of
 MAX_CONTENT_BYTES = 8_000_000
 PORTION_FILES = 5000
 """The files described at a time, unless a single job has more."""
-LOG_NAMES: dict[str, str] = {OutputKind.STDOUT: "stdout.txt", OutputKind.STDERR: "stderr.txt"}
 
 
 @dataclass

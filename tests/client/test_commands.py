@@ -71,6 +71,27 @@ def test_wait_tells_the_story_once_and_what_to_do_next(cli, server):
         assert words in run.out
 
 
+@pytest.mark.parametrize(("seconds", "told"), [(3600, ""), (0, "Busy.\n")])
+def test_wait_calls_the_pool_busy_only_once_that_lasts(cli, server, monkeypatch, seconds, told):
+    monkeypatch.setattr("batchyard.cli.waiting.BUSY_SECONDS", seconds)
+    busy = a_batch(reason="Busy.", reason_code="hosts_busy")
+    server.on("GET", "batches/7/", busy, busy, busy, a_batch("finished", {"succeeded": 1}))
+
+    run = cli("wait", "7")
+
+    assert run.err == told
+    assert "batchyard fetch 7 results-7" in run.out
+
+
+def test_logs_of_a_running_job_are_said_to_come_later(cli, server):
+    attempts = [{"number": 1, "state": "running", "host": "h1", "files": []}]
+    server.on("GET", "batches/7/", a_batch())
+    server.on("GET", "batches/7/jobs/1/", a_job("1", "running", attempts=attempts))
+
+    assert "arrive when the attempt ends" in cli("logs", "7", "1").out
+    assert "arrive when the attempt ends" in cli("logs", "7", "1", "--only", "stdout").err
+
+
 def test_json_list_joins_all_pages_from_our_own_server(cli, server):
     first = page(a_job("1"), next=INNER + "batches/7/jobs/?cursor=abc")
     server.on("GET", "batches/", page(a_batch()))

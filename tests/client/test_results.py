@@ -3,6 +3,7 @@ import os
 import pytest
 
 from batchyard import BatchyardError, Unreachable, WaitTimeout
+from batchyard.names import FETCH_MARKER
 from tests.client.loopback import HANG_UP, INNER, a_batch, a_file, a_job, page
 
 CONTENT = bytes(range(256)) * 4000
@@ -29,7 +30,8 @@ def the_rest(request):
 
 
 def tree(folder):
-    return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+    files = (p for p in folder.rglob("*") if p.is_file() and p.name != FETCH_MARKER)
+    return {str(p.relative_to(folder)): p.read_bytes() for p in files}
 
 
 def test_fetch_writes_outputs_both_logs_and_the_summary(batch, server, project):
@@ -55,8 +57,40 @@ def test_second_fetch_takes_only_what_differs(batch, server, write):
 
     fetched = batch.fetch("out")
 
-    assert (fetched.new_files, spoilt.read_bytes()) == (1, b"good")
+    assert (fetched.new_files, fetched.replaced_files, spoilt.read_bytes()) == (0, 1, b"good")
     assert len(server.seen("GET", "files/1")) == 1
+
+
+def test_folder_of_another_batch_is_overwritten_only_by_force(batch, server, cli, project):
+    has_results(server, a_file("fit", b"seven"))
+    batch.fetch("out")
+    files = [a_file("fit", b"eight")]
+    server.on("GET", "batches/8/", a_batch("finished", {"succeeded": 1}) | {"id": 8})
+    server.on("GET", "batches/8/results/", page(a_job("a", sequence=1, files=files)))
+    server.on("GET", "batches/8/results.csv", b"name\na\n")
+
+    refused = cli("fetch", "8", "out")
+    assert (refused.code, (project / "out/a/fit").read_bytes()) == (1, b"seven")
+    assert "results of batch 7" in refused.err
+
+    assert "Replaced 1 file" in cli("fetch", "8", "out", "--force").out
+    assert (cli("fetch", "8", "out").code, cli("fetch", "7", "out").code) == (0, 1)
+
+
+def test_same_id_on_another_portal_is_another_batch(batch, write):
+    write(f"out/{FETCH_MARKER}", '{"url": "https://other.example", "batch": 7}')
+
+    with pytest.raises(BatchyardError, match="batch 7 at https://other"):
+        batch.fetch("out")
+
+
+def test_fetch_of_a_rejected_batch_says_why_and_writes_nothing(server, cli, project):
+    server.on("GET", "batches/7/", a_batch("rejected", reason="Not FASTA."))
+
+    run = cli("fetch", "7", "out")
+
+    assert (run.code, (project / "out").exists()) == (1, False)
+    assert "Not FASTA." in run.err
 
 
 @pytest.mark.parametrize("second", [the_rest, CONTENT], ids=["by range", "range ignored"])

@@ -101,7 +101,7 @@ def ended(data: Json, failures: Sequence[Json]) -> Iterator[str]:
         yield f"Read a log:       batchyard logs {id} {_argument(failures[0]['name'])}"
         yield f"Run them again:   batchyard retry {id}"
     if counts["succeeded"]:
-        yield f"Get the results:  batchyard fetch {id} results"
+        yield f"Get the results:  batchyard fetch {id} results-{id}"
 
 
 def _why(job: Json) -> str:
@@ -173,6 +173,8 @@ def fetched(data: Json) -> Iterator[str]:
         f"{clean(data['folder'])} has the results of {count(data['jobs'], 'job')}: "
         f"{new if data['new_files'] else 'nothing new'}."
     )
+    if data["replaced_files"]:
+        yield f"Replaced {count(data['replaced_files'], 'file')} that differed from the server's."
     if data["unfinished_jobs"]:
         yield f"Fetch again for {count(data['unfinished_jobs'], 'job')} still to end."
 

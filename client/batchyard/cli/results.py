@@ -11,10 +11,12 @@ import click
 from batchyard.cli import printers
 from batchyard.cli.report import Report, json_option
 from batchyard.cli.text import clean_lines, count
+from batchyard.names import LOG_NAMES
 from batchyard.sdk import Batch, BatchyardError, Client, progress
 from batchyard.sdk.connection import Json
 
-_LOGS = ("stdout", "stderr")
+_LOGS = tuple(LOG_NAMES)
+_STILL_RUNNING = "Its logs arrive when the attempt ends."
 
 
 @click.command()
@@ -37,7 +39,10 @@ def _print_logs(
         yield from () if only else printers.unstarted(job)
         return
     files = {file["kind"]: file for file in attempt["files"] if file["kind"] in _LOGS}
+    running = attempt["state"] == "running"
     if only:
+        if running:
+            progress.note(_STILL_RUNNING)
         yield from _log(batch.stream(files[only]) if only in files else ())
         return
     yield from printers.attempt(job, attempt)
@@ -45,7 +50,7 @@ def _print_logs(
         yield f"\n==> {kind} <=="
         yield from _log(batch.stream(files[kind]))
     if not files:
-        yield "It has printed nothing."
+        yield _STILL_RUNNING if running else "It has printed nothing."
 
 
 def _attempt(job: Json, number: int | None) -> Json | None:
@@ -68,11 +73,12 @@ def _log(blocks: Iterable[bytes]) -> Iterator[bytes]:
 @click.command()
 @click.argument("batch")
 @click.argument("folder")
+@click.option("--force", is_flag=True, help="Write over another batch's results in FOLDER.")
 @json_option
-def fetch(batch: str, folder: str) -> Report:
+def fetch(batch: str, folder: str, force: bool) -> Report:
     """Download results; run again, it takes only what is new."""
     found = Client().batch(batch)
-    fetched = found.fetch(folder)
+    fetched = found.fetch(folder, force=force)
     unfinished = sum(found.counts[state] for state in ("waiting", "running", "held"))
     summary = asdict(fetched) | {"folder": str(fetched.folder), "unfinished_jobs": unfinished}
     return Report(summary, printers.fetched)

@@ -1,5 +1,6 @@
 """Waiting for a batch, saying what holds it up."""
 
+import time
 from functools import partial
 from itertools import islice
 
@@ -9,6 +10,7 @@ from batchyard.cli.text import clean, clean_lines
 from batchyard.sdk import Batch, progress
 from batchyard.sdk.patience import patiently
 
+BUSY_SECONDS = 5
 FAILURES_SHOWN = 5
 
 
@@ -16,6 +18,7 @@ class Commentary:
     """Tells of each change in why a batch waits, or in how its preparation goes."""
 
     def __init__(self) -> None:
+        self._busy_since: float | None = None
         self._said: dict[str, object] = {}
 
     def __call__(self, batch: Batch) -> None:
@@ -25,7 +28,7 @@ class Commentary:
             self._say("progress", f"Preparing: {printers.preparing(batch.progress)}")
         if batch.prepared is not None:
             self._say("prepared", f"The app replied: {printers.reply(batch.prepared)}")
-        if batch.reason:
+        if not self._is_briefly_busy(batch) and batch.reason:
             # The words may hold figures that change at every poll; the code does not.
             self._say("reason", clean_lines(batch.reason), batch.reason_code)
         if batch.state == "paused":
@@ -35,6 +38,15 @@ class Commentary:
         if self._said.get(topic) != (gist or text):
             self._said[topic] = gist or text
             progress.note(text)
+
+    def _is_briefly_busy(self, batch: Batch) -> bool:
+        """Even an idle pool looks busy until one of its hosts asks for work."""
+        if batch.data.get("reason_code") != "hosts_busy":
+            self._busy_since = None
+            return False
+        if self._busy_since is None:
+            self._busy_since = time.monotonic()
+        return time.monotonic() - self._busy_since < BUSY_SECONDS
 
 
 def wait_for(batch: Batch, timeout: float | None = None) -> Report:

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Self, TypeVar
 
+from batchyard.names import RESULTS_TABLE
 from batchyard.sdk import fetching, progress
 from batchyard.sdk.connection import Connection, Json, segment
 from batchyard.sdk.draft import PathLike
@@ -79,20 +80,28 @@ class Batch(Record):
             for result in self._results(after, partial(self._outlasting, deadline)):
                 after = result.sequence
                 yield result
+        self._raise_if_rejected()
+
+    def _raise_if_rejected(self) -> None:
         if self.state == "rejected":
             raise BatchyardError("rejected", f"Batch {self.id} was rejected: {self.reason}")
 
     @explaining_file_errors()
-    def fetch(self, folder: PathLike) -> fetching.Fetched:
-        """Write each ended job's outputs and logs, and ``results.csv``, taking only what is new."""
+    def fetch(self, folder: PathLike, *, force: bool = False) -> fetching.Fetched:
+        """Write each ended job's outputs and logs, and ``results.csv``, taking only what is new.
+
+        A folder that holds another batch's results is refused, unless ``force`` is given.
+        """
         counts, target = self.refresh().counts, Path(folder).expanduser()
+        self._raise_if_rejected()
+        fetching.claim(target, self._connection.url, self.id, force=force)
         fetched = fetching.fetch_results(
             self._connection,
             self._results(0, patiently),
             target,
             expected=counts["succeeded"] + counts["failed"],
         )
-        route, path = self._route + "results.csv", target / "results.csv"
+        route, path = self._route + "results.csv", target / RESULTS_TABLE
         patiently(lambda: fetching.fetch_summary(self._connection, route, path))
         return fetched
 
