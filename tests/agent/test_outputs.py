@@ -19,13 +19,20 @@ BIG = "head -c 100000 /dev/zero > big; echo done"
         ("d", {"d/c.txt", "d/e/f.txt"}),
         ("d/e/", {"d/e/f.txt"}),
         ("*/", {"d/c.txt", "d/e/f.txt"}),
-        ("*.png", set()),
+        ("empty/", set()),
     ],
 )
 def test_pattern_brings_back_what_it_names(pool, pattern, names):
     report = pool.run(MAKE_TREE, outputs=[pattern])
 
     assert (report.outcome, set(pool.files(report))) == (Outcome.EXITED, names)
+
+
+@pytest.mark.parametrize("glob", ["*.pgn", "plots/*.png", "in*"])
+def test_glob_that_brings_nothing_back_fails_the_job(pool, glob):
+    report = pool.run("touch a.png", files={"input": b"old"}, outputs=["*.png", glob])
+
+    assert (report.outcome, report.detail) == (Outcome.OUTPUT_MISSING, glob)
 
 
 def test_output_folders_exist_when_the_job_starts(pool):

@@ -19,12 +19,21 @@ def output_names(root: Path, assignment: Assignment) -> Iterator[str]:
         if not is_glob(pattern):
             yield from _named(root, pattern)
     globs = [pattern for pattern in assignment.outputs if is_glob(pattern)]
-    if globs and stat.S_ISDIR(_mode(root, "")):
-        inputs = {file.name: file for file in assignment.files}
-        for name in _files_below(root, ""):
-            wanted = any(_matches(name, glob) for glob in globs)
-            if wanted and not (name in inputs and _unchanged(root / name, inputs[name])):
-                yield name
+    if globs:
+        yield from _globbed(root, globs, {file.name: file for file in assignment.files})
+
+
+def _globbed(root: Path, globs: list[str], inputs: dict[str, InputFile]) -> Iterator[str]:
+    """A glob that brings nothing back is probably mistyped, and the real output would be lost."""
+    matched: set[str] = set()
+    for name in _files_below(root, "") if stat.S_ISDIR(_mode(root, "")) else ():
+        wanting = [glob for glob in globs if _matches(name, glob)]
+        if wanting and not (name in inputs and _unchanged(root / name, inputs[name])):
+            matched.update(wanting)
+            yield name
+    for glob in globs:
+        if glob not in matched:
+            raise Failed(Outcome.OUTPUT_MISSING, glob)
 
 
 def _named(root: Path, pattern: str) -> Iterator[str]:
