@@ -89,3 +89,12 @@ def test_each_matching_folder_is_one_job(project, write):
         ("runs/a/deep/2.txt", "runs/a"),
         ("runs/b.txt", None),
     ]
+
+
+@pytest.mark.parametrize("pattern", [".", "*", "**", "**/*.py"])
+def test_virtual_environments_are_left_out_unless_named(write, names, pattern):
+    for name in ("fit.py", ".venv/pyvenv.cfg", "env/pyvenv.cfg", "env/lib/a.py"):
+        write(name)
+
+    assert names(pattern) == ["fit.py"]
+    assert names("env") == ["env/lib/a.py", "env/pyvenv.cfg"]

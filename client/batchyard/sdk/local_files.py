@@ -110,8 +110,17 @@ def _matches(pattern: str, base: Path) -> Iterator[tuple[Path, str]]:
     for match in sorted(glob.glob(wild, root_dir=root, recursive=True)):  # noqa: PTH207
         path = root / match
         # A final ** matches every file below, so the folders that it matches would be repeats.
-        if CLUTTER.isdisjoint(Path(match).parts) and not (parts[-1] == "**" and path.is_dir()):
+        if not (parts[-1] == "**" and path.is_dir()) and not _lies_in_clutter(Path(match), root):
             yield path, _name(path, base, root)
+
+
+def _is_clutter(path: Path) -> bool:
+    """A virtual environment is large, and works only where it was made."""
+    return path.name in CLUTTER or os.path.lexists(path / "pyvenv.cfg")
+
+
+def _lies_in_clutter(match: Path, root: Path) -> bool:
+    return any(_is_clutter(root / step) for step in (match, *match.parents[:-1]))
 
 
 def _name(path: Path, base: Path, otherwise_from: Path) -> str:
@@ -125,7 +134,7 @@ def _walk(folder: Path, name: str, above: frozenset[Path]) -> Iterator[LocalFile
         return
     for path in sorted(folder.iterdir()):
         inner = f"{name}/{path.name}" if name else path.name
-        if path.name in CLUTTER:
+        if _is_clutter(path):
             continue
         if path.is_dir():
             yield from _walk(path, inner, above | {real})
