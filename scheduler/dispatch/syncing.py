@@ -64,7 +64,7 @@ def _require_disk_room(host: Host, request: wire.SyncRequest, now: datetime) -> 
 
 def _renew_lease(host: Host, machine: wire.Machine | None, now: datetime) -> None:
     """This write also locks the host, so that its requests are served one at a time."""
-    fields = {"last_seen": now} | (enrolling.described(machine) if machine else {})
+    fields = {"last_seen": now} | (enrolling.described(machine, host) if machine else {})
     for name, value in fields.items():
         setattr(host, name, value)
     host.save(update_fields=fields)

@@ -1,7 +1,10 @@
 """How hosts join, describe themselves and leave."""
 
+import re
+from itertools import count
 from typing import Any
 
+from django.db import transaction
 from django.utils.translation import gettext as _
 
 from batchyard import wire
@@ -12,6 +15,8 @@ from scheduler.reasons import storable
 from scheduler.submitters.models import Submitter
 
 MAX_ATTRIBUTES = 200
+MAX_NAME_LENGTH = 200
+_NUMBER_LENGTH = len(" (1000000)")
 
 
 def pools_open_to(user: Submitter) -> list[Pool]:
@@ -27,12 +32,15 @@ def issue_token(pool: str, owner: Submitter | None = None) -> str:
     return EnrolmentToken.issue(pool=pool, owner=owner)[1]
 
 
+@transaction.atomic
 def enrol(token: EnrolmentToken, machine: wire.Machine) -> tuple[Host, str]:
     """Add a host to the token's pool, and return it with its own credential."""
+    # Agents that start together take turns, so that each sees the names of those before it.
+    EnrolmentToken.objects.select_for_update().filter(pk=token.pk).first()
     return Host.issue(pool=token.pool, owner_id=token.owner_id, **described(machine))
 
 
-def described(machine: wire.Machine) -> dict[str, Any]:
+def described(machine: wire.Machine, host: Host | None = None) -> dict[str, Any]:
     """The fields of a host that it may set itself."""
     attributes = machine.attributes
     if len(attributes) > MAX_ATTRIBUTES or any(
@@ -41,7 +49,7 @@ def described(machine: wire.Machine) -> dict[str, Any]:
         text = _("A host can have at most %(limit)d attributes, each plain text or a number.")
         raise Refusal("invalid", text, limit=MAX_ATTRIBUTES)
     return {
-        "name": storable(machine.name, 200),
+        "name": _distinct_name(storable(machine.name, MAX_NAME_LENGTH), host),
         "platform": storable(machine.platform, 100),
         "cpus": min(max(machine.cpus, 0), 100_000),
         "memory_bytes": min(max(machine.memory_bytes, 0), 2**60),
@@ -49,3 +57,15 @@ def described(machine: wire.Machine) -> dict[str, Any]:
         "attributes": attributes,
         "agent_version": storable(machine.agent_version, 40),
     }
+
+
+def _distinct_name(wanted: str, host: Host | None) -> str:
+    """The name, or “name (2)” if an enrolled host has it. A host keeps the number that it got."""
+    stem, enrolled = wanted[: MAX_NAME_LENGTH - _NUMBER_LENGTH], Host.objects.enrolled()
+    if host:
+        fits = host.name == wanted or re.fullmatch(rf"{re.escape(stem)} \(\d+\)", host.name)
+        if fits and not enrolled.filter(name=host.name, pk__lt=host.pk).exists():
+            return host.name
+    taken = set(enrolled.filter(name__startswith=stem).values_list("name", flat=True))
+    names = (f"{stem} ({number})" if number > 1 else wanted for number in count(1))
+    return next(name for name in names if name not in taken)
