@@ -7,13 +7,13 @@ from django.http import QueryDict
 from django.utils.translation import gettext as _
 from rest_framework import parsers
 
+from batchyard.units import decimal_as_typed
 from scheduler.errors import Refusal
 
 
 def from_json(text: str | bytes, what: str) -> Any:
     try:
-        # Decimals stay text, so that 0.10 reaches a job as it was typed.
-        return json.loads(text, parse_float=str)
+        return json.loads(text, parse_float=decimal_as_typed)
     except (ValueError, RecursionError) as error:
         problem = _("%(what)s is not valid JSON: %(error)s")
         raise Refusal("parse_error", problem, what=what, error=str(error)) from error

@@ -50,3 +50,11 @@ def parse_duration(text: str) -> int:
     if not spans or _SPAN.sub("", typed) or any(unit not in _SECONDS for _, unit in spans):
         raise ValueError(f"{text!r} is not a duration. Write it like 90s, 10m or 1h30m.")
     return round(sum(float(number) * _SECONDS[unit] for number, unit in spans))
+
+
+def decimal_as_typed(text: str) -> float | str:
+    """A decimal from JSON or TOML: a number if that prints as it was typed, else text (0.10)."""
+    number = float(text)
+    # PostgreSQL's JSON gives 1e+16 back as a whole number, and -0.0 without its sign.
+    survives_storing = abs(number) < 1e16 and text != "-0.0"
+    return number if survives_storing and repr(number) == text else text

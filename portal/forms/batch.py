@@ -147,7 +147,8 @@ class BatchForm(forms.Form):
             field = self.fields[f"params.{param.name}"] = params.field_for(param)
             field.help_text = escape(field.help_text)  # Django takes help texts for HTML.
         if "prepare_batch" in self.definition.hooks:
-            sources = SOURCES | {"none": _("Leave it to the app")}
+            offered = {} if self.definition.makes_jobs else SOURCES
+            sources = offered | {"none": _("Leave it to the app")}
             self.fields["source"].choices = sources  # type: ignore[attr-defined]
 
     def param_fields(self) -> list[forms.BoundField]:

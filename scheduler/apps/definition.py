@@ -20,6 +20,7 @@ class Definition(Struct):
     platforms: dict[str, Program] = {}
     outputs: list[str] = []
     params: list[Param] = []
+    makes_jobs: bool = False
     cpus: int = 1
     memory_bytes: int = 0
     runtime_seconds: int | None = None

@@ -69,6 +69,9 @@ def _define(folder: Path, manifest: dict[str, Any], files: dict[str, FileRef]) -
     definition.default = program({}) if "command" in manifest else None
     definition.platforms = {name: program(own) for name, own in manifest["platforms"].items()}
     definition.hooks = _hooks_in(folder) if "hooks.py" in files else []
+    if definition.makes_jobs and "prepare_batch" not in definition.hooks:
+        text = _("app.toml says makes_jobs, but no prepare_batch hook makes them. Remove the key.")
+        raise Refusal("bad_hooks", text)
     definition.outputs = [check_output(output) for output in definition.outputs]
     return definition
 

@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 from rest_framework import serializers
 from rest_framework.exceptions import ValidationError
 
+from batchyard.units import decimal_as_typed
 from scheduler import keys
 from scheduler.apps.params import Param, ParamType
 from scheduler.errors import Refusal, located
@@ -57,6 +58,7 @@ class AppKeys(ProgramKeys, keys.NeedsKeys):
     title = TextByLanguage(required=False)
     description = TextByLanguage(required=False)
     outputs = keys.OneOrMore(child=serializers.CharField(), default=list)
+    makes_jobs = serializers.BooleanField(required=False)
     params = keys.NamedValues(child=ParamKeys(), default=dict)
     platforms = keys.NamedValues(child=ProgramKeys(), default=dict)
     hook_time_limit = keys.DurationField(source="hook_seconds", required=False)
@@ -80,8 +82,7 @@ def read(folder: Path) -> dict[str, Any]:
     """The checked keys of the folder's app.toml, with ``params`` as a list of `Param`."""
     path = folder / "app.toml"
     try:
-        # Floats stay text, so that 0.10 reaches a job as it was typed.
-        written = tomllib.loads(path.read_text(encoding="utf-8-sig"), parse_float=str)
+        written = tomllib.loads(path.read_text(encoding="utf-8-sig"), parse_float=decimal_as_typed)
     except OSError as error:
         text = _("%(path)s cannot be read (%(error)s). “batchyard new-app” starts an app.")
         raise Refusal("missing_file", text, path=str(path), error=error.strerror) from error

@@ -7,14 +7,14 @@ from django.utils.translation import gettext as _
 
 from scheduler.apps.models import SCRIPT, App
 from scheduler.apps.params import Params, Value
-from scheduler.batches import scripts, sources
+from scheduler.batches import misplaced, preview_warnings, scripts, sources
 from scheduler.batches.listing import SAMPLE, Listing
 from scheduler.batches.models import Batch
 from scheduler.batches.recipes import Archive, Entry, Recipe
-from scheduler.batches.rules import Rules, no_value
-from scheduler.batches.spec import SOURCES, Submission
+from scheduler.batches.rules import Rules, makes_own_jobs, no_value
+from scheduler.batches.spec import SOURCES, Array, Submission
 from scheduler.batches.supply import Supply, missing_file
-from scheduler.errors import FaultList, Forbidden, Refusal, TooLarge, nearest, suggestion
+from scheduler.errors import FaultList, Forbidden, Refusal, TooLarge, suggestion
 from scheduler.files.intake import Intake
 from scheduler.files.names import check_output
 from scheduler.files.refs import FileRef
@@ -29,8 +29,8 @@ QUICK_TAR_BYTES = 1_000_000
 
 def check_total(recipe: Recipe) -> None:
     if recipe.total > MAX_JOBS:
-        text = _("A batch can have at most 100,000,000 jobs. Let each job do more, or split it.")
-        raise TooLarge("too_large", text)
+        text = _("A batch can have at most %(most)s jobs. Let each job do more, or split it.")
+        raise TooLarge("too_large", text, most=f"{MAX_JOBS:,}")
 
 
 def _app_for(submitter: Submitter, spec: dict[str, Any]) -> App:
@@ -53,17 +53,22 @@ class Draft(ExitStack):
 
     def __init__(self, intake: Intake, data: Any) -> None:
         super().__init__()
+        misplaced.check_unread(data)
         self._spec = spec = Submission.read(data)
         self.app = _app_for(intake.submitter, spec)
         self.definition = self.app.version.definition
+        if self.definition.makes_jobs and (listed_by := spec.keys() & SOURCES):
+            raise makes_own_jobs(listed_by.pop())
         self.supply = Supply(intake, spec)
         self.unpacked_bytes = 0
+        array = spec.get("array", Array([]))
         self.recipe = Recipe(
             command=spec.get("command", []),
             outputs=[*self.definition.outputs, *map(check_output, spec.get("outputs", []))],
             files=list(dict.fromkeys(map(self.supply.ref, spec.get("files", [])))),
             file_params=self.definition.file_params,
-            array=spec.get("array", []),
+            array=array.spans,
+            index_width=array.width,
         )
         hooks = self.definition.hooks
         self._hook_lists = "prepare_batch" in hooks and not spec.keys() & SOURCES
@@ -72,6 +77,7 @@ class Draft(ExitStack):
         self.listing = self.enter_context(Listing(self._rules))
 
     def check(self) -> None:
+        misplaced.check_unused(self._spec, self._rules.wanted)
         self._set_params(self._spec.get("params", {}), self._spec.get("grid", {}))
         self._list_jobs()
         if not self.recipe.archive:
@@ -156,13 +162,7 @@ class Draft(ExitStack):
         self.recipe.files = shared  # The members have no hashes yet.
 
     def warnings(self) -> list[str]:
-        """A mistyped heading would leave every job with the default, and nothing would fail."""
-        text = _("The app has no parameter “%(name)s”. Did you mean “%(word)s”?")
-        columns, rules = self.recipe.columns, self._rules
-        unused = [name for name in columns if name not in (*rules.wanted, "name", "input")]
-        not_given = [name for name in rules.declared if name not in columns]
-        pairs = ((name, nearest(name, not_given)) for name in unused)
-        return [text % {"name": name, "word": word} for name, word in pairs if word]
+        return preview_warnings.about(self._spec, self.definition, self._rules)
 
     @property
     def needs_preparing(self) -> bool:

@@ -18,7 +18,7 @@ from scheduler.batches.drafts import check_total
 from scheduler.batches.lifecycle import BatchMove
 from scheduler.batches.listing import Listing
 from scheduler.batches.models import Batch, BatchState, Plan
-from scheduler.batches.rules import Rules
+from scheduler.batches.rules import Rules, makes_own_jobs
 from scheduler.errors import NotFound, Refusal
 from scheduler.files import disk, inputs
 from scheduler.files.intake import Intake
@@ -138,14 +138,15 @@ class _Preparation:
                 self.rules.check(recipe.counted_entry(0))
         text = json.dumps(reply, ensure_ascii=False)
         if storable(text, MAX_REPLY_LENGTH) != text or "\\u0000" in text:
-            problem = _("The app's prepare_batch returned over 64,000 characters, or binary data.")
-            raise Refusal("bad_reply", problem)
+            problem = _(
+                "The app's prepare_batch returned over %(most)s characters, or binary data."
+            )
+            raise Refusal("bad_reply", problem, most=f"{MAX_REPLY_LENGTH:,}")
         return reply
 
     def _list_added(self, jobs_file: Path) -> None:
         if self.recipe.has_entries:
-            text = _("This app makes its own jobs. Submit it with no table, range or job list.")
-            raise Refusal("invalid", text)
+            raise makes_own_jobs()
 
         def added() -> Iterator[dict[str, Any]]:
             with jobs_file.open() as lines:

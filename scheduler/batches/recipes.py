@@ -44,6 +44,7 @@ class Recipe(Struct):
     array: list[tuple[int, int, int]] = []  # The arguments of ranges.
     grid: list[tuple[str, list[Value]]] = []
     archive: Archive | None = None
+    index_width: int = 0  # The digits that an array's numbers are padded to, as in 001-100.
 
     @property
     def has_entries(self) -> bool:
@@ -69,7 +70,8 @@ class Recipe(Struct):
         """The entry at a position, in a recipe that lists none."""
         for numbers in (range(*span) for span in self.array):
             if position < len(numbers):
-                return Entry(str(numbers[position]), {"index": numbers[position]})
+                name = str(numbers[position]).zfill(self.index_width)
+                return Entry(name, {"index": name if self.index_width else numbers[position]})
             position -= len(numbers)
         return Entry("1")
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 
 from django.utils.translation import gettext as _
 
+from batchyard.names import RESERVED_NAMES
 from scheduler.apps.definition import Definition
 from scheduler.apps.params import Params, as_text
 from scheduler.batches import placeholders
@@ -15,7 +16,7 @@ from scheduler.keys import value_fault
 from scheduler.reasons import storable
 
 MAX_FILES_PER_JOB = 10_000
-RESERVED_NAMES = ("results.csv", "manifest.csv")
+MAX_JOB_NAME_BYTES = 240
 
 
 class Rules:
@@ -27,6 +28,8 @@ class Rules:
         commands = [word for program in definition.programs for word in program.command]
         self.placeholders = placeholders.names_in([*recipe.command, *commands, *recipe.outputs])
         self.named_files: set[str] = set()
+        self.inherited: set[str] = set()
+        """The batch's parameters that some job has no value of its own for."""
         self._file_params = definition.file_params
         self._final = final
         self._varied_outputs = [o for o in recipe.outputs if placeholders.names_in([o])]
@@ -98,6 +101,7 @@ class Rules:
             self.check_columns(params)
         self.check_files(entry.files)
         self._check_outputs(params)
+        self.inherited |= self.recipe.params.keys() - params.keys()
         return Entry(entry.name, params, entry.files)
 
     def _check_outputs(self, params: Params) -> None:
@@ -139,17 +143,26 @@ class Rules:
 
 
 def _check_job_name(name: str) -> None:
-    if "/" in check_path(name) or name.lower() in RESERVED_NAMES or len(name.encode()) > 240:
+    limit = MAX_JOB_NAME_BYTES
+    if "/" in check_path(name) or name.lower() in RESERVED_NAMES or len(name.encode()) > limit:
         text = _(
-            "“%(name)s” cannot name a job, which becomes a folder beside results.csv and "
-            "manifest.csv. Use another name, with no “/” and at most 240 bytes."
+            "“%(name)s” cannot name a job, which becomes a folder beside %(reserved)s. "
+            "Use another name, with no “/” and at most %(limit)d bytes."
         )
-        raise Refusal("bad_name", text, name=name)
+        raise Refusal("bad_name", text, name=name, reserved=", ".join(RESERVED_NAMES), limit=limit)
 
 
 def no_value(name: str) -> Refusal:
     text = _("Parameter “%(param)s” has no value. Give it one, for the batch or for each job.")
     return Refusal("bad_param", text, field=f"params.{name}", param=name)
+
+
+def makes_own_jobs(field: str = "") -> Refusal:
+    text = _(
+        "This app makes its own jobs, so it takes no “table”, “each”, “array” or “jobs”. "
+        "Give its input as a parameter."
+    )
+    return Refusal("invalid", text, field=field)
 
 
 def _given_twice(name: str) -> Refusal:

@@ -1,7 +1,8 @@
 """The keys of a submission, which are the same in batch.toml, the API and the form."""
 
 import re
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from django.utils.translation import gettext as _
 from rest_framework import serializers
@@ -43,11 +44,19 @@ class JobKeys(keys.Keys):
     files = keys.OneOrMore(child=FileKeys(), required=False)
 
 
+class Array(NamedTuple):
+    spans: list[tuple[int, int, int]]
+    """The arguments of ranges."""
+    width: int = 0
+    """The digits of the longest number that was typed with a leading zero."""
+
+
 class ArrayField(serializers.CharField):
-    """``1-1000``, ``0-100:5`` or ``1,4,9-12``, as the arguments of ranges."""
+    """``1-1000``, ``001-100``, ``0-100:5`` or ``1,4,9-12``."""
 
     def run_validation(self, data: Any = serializers.empty) -> Any:
         spans: list[tuple[int, int, int]] = []
+        padded: list[str] = []
         for part in super().run_validation(data).split(",", 1000):
             if not (match := _SPAN.fullmatch(part.strip())):
                 raise ValidationError(_("Write a range like 1-1000, 0-100:5 or 1,4,9-12."))
@@ -55,7 +64,8 @@ class ArrayField(serializers.CharField):
             if last < first or (spans and first < spans[-1][1]):
                 raise ValidationError(_("Write the numbers in rising order, each just once."))
             spans.append((first, last + 1, int(match[3] or 1)))
-        return spans
+            padded += [n for n in match.group(1, 2) if n and n != "0" and n.startswith("0")]
+        return Array(spans, max(map(len, padded), default=0))
 
 
 class Submission(keys.NeedsKeys):
@@ -80,4 +90,24 @@ class Submission(keys.NeedsKeys):
         if len(given := [key for key in SOURCES if key in attrs]) > 1:
             text = _("“%(one)s” and “%(other)s” both list the jobs. Keep one of them.")
             raise ValidationError(text % {"one": given[0], "other": given[1]})
+        if _is_whole_line(attrs):
+            try:
+                attrs["command"] = self.fields["command"].run_validation(attrs["command"][0])
+            except ValidationError as error:
+                raise ValidationError({"command": error.detail}) from None
         return attrs
+
+
+def file_names(spec: Mapping[str, Any]) -> list[str]:
+    """The files that a submission sends to any of its jobs."""
+    own = (file for job in spec.get("jobs", []) for file in job.get("files", []))
+    files = [*spec.get("files", []), *spec.get("each", []), *own]
+    return list(dict.fromkeys(file["name"].removeprefix("./") for file in files))
+
+
+def _is_whole_line(spec: Mapping[str, Any]) -> bool:
+    """Whether the command is one quoted argument, like "echo {index}", and no program's name."""
+    if len(command := spec.get("command", [])) != 1:
+        return False
+    has_spaces = re.search(r"\s", re.sub(r"\{[^{}]+\}", "", command[0]))
+    return bool(has_spaces) and command[0].removeprefix("./") not in file_names(spec)

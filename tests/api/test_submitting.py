@@ -166,3 +166,14 @@ def test_real_curl_submits(live_server, submitter, host, tmp_path):
 
     assert [job.command for job in host.run_all()] == [["echo", "007"]]
     assert [file.name for file in Batch.objects.get().plan.recipe.files] == ['Größe "1".txt']
+
+
+def test_numbers_come_back_as_numbers_unless_that_would_respell_them(api, host):
+    typed = ["0.1", "1", "1.0", "1e-07", "0.10", "1e3", "1e+16", "-0.0", "1e999"]
+    body = '{"command": ["echo", "{a}"], "grid": {"a": [' + ",".join(typed) + "]}}"
+
+    response = api.post(BATCHES, body, content_type="application/json")
+
+    assert commands(response, host) == [f"echo | {text}" for text in typed]
+    jobs = api.get(f"{BATCHES}{response.json()['id']}/jobs/").json()["results"]
+    assert [job["params"]["a"] for job in jobs] == [0.1, 1, 1.0, 1e-07, *typed[4:]]

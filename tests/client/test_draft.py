@@ -121,3 +121,9 @@ def test_values_that_cannot_be_sent_are_refused(keys):
         body(**keys)
 
     assert caught.value.code == "invalid"
+
+
+def test_decimal_in_batch_toml_is_a_number_if_that_keeps_its_spelling(write):
+    write("batch.toml", "[grid]\nrate = [0.1, 0.10, inf, nan]")
+
+    assert body("batch.toml") == {"grid": {"rate": [0.1, "0.10", "inf", "nan"]}}

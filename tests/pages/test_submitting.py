@@ -6,6 +6,8 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 
+from portal import examples
+from scheduler.apps import installing
 from scheduler.batches import jobs
 from scheduler.batches.models import Batch
 from scheduler.files import uploads
@@ -230,3 +232,16 @@ def test_form_is_guarded_against_other_sites(submitter):
 
     assert post(strict, files=file("a", b"a")).status_code == 403
     assert post(strict, files=file("a", b"a"), csrfmiddlewaretoken=token).status_code == 302
+
+
+def test_app_that_makes_its_jobs_offers_no_other_source(browser):
+    installing.install(examples.FASTA_STATS)
+
+    page = browser.get("/batches/new/fasta-stats/").text
+
+    assert re.findall(r'name="source" value="(\w+)"', page) == ["none"]
+    assert 'name="table"' not in page
+
+
+def test_preview_shows_warnings(browser):
+    assert "not among the batch" in post(browser, command="python3 fit.py", preview="1").text

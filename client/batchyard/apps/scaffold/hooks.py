@@ -1,4 +1,4 @@
-"""What runs on the server. Delete this file if submitters list the jobs themselves."""
+"""What runs on the server. If submitters list the jobs, delete this and app.toml's makes_jobs."""
 
 from itertools import islice
 
