@@ -90,7 +90,7 @@ def _attribute(text: str) -> tuple[str, this_machine.Attribute]:
     "--no-sandbox",
     is_flag=True,
     expose_value=False,
-    help="Changes nothing: there is no sandbox yet, and jobs always run as you.",
+    help="Changes nothing: jobs always run as you, with no sandbox.",
 )
 @click.option(
     "--attribute",
@@ -98,7 +98,7 @@ def _attribute(text: str) -> tuple[str, this_machine.Attribute]:
     type=_explained(_attribute),
     metavar="K=V",
     multiple=True,
-    help="A fact that batches can require. true, false and numbers are typed.",
+    help="A fact to publish about this host. true, false and numbers are typed.",
 )
 @click.option("--name", help="The host's name in the portal.  [default: its host name]")
 @click.option(
