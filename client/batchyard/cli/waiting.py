@@ -1,5 +1,6 @@
 """Waiting for a batch, saying what holds it up."""
 
+import time
 from functools import partial
 from itertools import islice
 
@@ -10,6 +11,7 @@ from batchyard.sdk import Batch, progress
 from batchyard.sdk.connection import Json
 from batchyard.sdk.patience import patiently
 
+BUSY_SECONDS = 5
 FAILURES_SHOWN = 5
 SLIP_SECONDS = 30
 IN_LINE = ("hosts_busy", "others_ahead", "own_batch_ahead")
@@ -19,6 +21,7 @@ class Commentary:
     """Tells of each change in why a batch waits, how its preparation goes, or when it will end."""
 
     def __init__(self) -> None:
+        self._busy_since: float | None = None
         self._said: dict[str, object] = {}
         self._forecast: Json | None = None
 
@@ -29,7 +32,7 @@ class Commentary:
             self._say("progress", f"Preparing: {printers.preparing(batch.progress)}")
         if batch.prepared is not None:
             self._say("prepared", f"The app replied: {printers.reply(batch.prepared)}")
-        if batch.reason:
+        if not self._is_briefly_busy(batch) and batch.reason:
             # The words may hold figures that change at every poll; the code does not.
             # A batch that shares the pool goes in and out of turn, so each of those is said once.
             topic = batch.reason_code if batch.reason_code in IN_LINE else "reason"
@@ -54,6 +57,15 @@ class Commentary:
         if self._said.get(topic) != (gist or text):
             self._said[topic] = gist or text
             progress.note(text)
+
+    def _is_briefly_busy(self, batch: Batch) -> bool:
+        """Even an idle pool looks busy until one of its hosts asks for work."""
+        if batch.data.get("reason_code") != "hosts_busy":
+            self._busy_since = None
+            return False
+        if self._busy_since is None:
+            self._busy_since = time.monotonic()
+        return time.monotonic() - self._busy_since < BUSY_SECONDS
 
 
 def wait_for(batch: Batch, timeout: float | None = None) -> Report:
