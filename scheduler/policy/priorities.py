@@ -25,8 +25,8 @@ def work_in_flight(account: Account) -> float:
 
 
 def logical_start(account: Account) -> float:
-    """Running attempts count at their estimate, which goes when they end or are cancelled."""
-    return charged(account.clock, work_in_flight(account), account.share)
+    """Running attempts count as half done, an estimate that goes when they end or are cancelled."""
+    return charged(account.clock, work_in_flight(account) / 2, account.share)
 
 
 def logical_end(start: float, work: float, share: float, outlook: Outlook) -> float:
@@ -50,7 +50,8 @@ def express_batches(account: Account, outlook: Outlook) -> set[int]:
     """
     cpus = outlook.express_cpus * account.share
     express = set()
-    for size, pk in sorted([((b.waiting + b.running) * b.cpus, b.id) for b in account.batches]):
+    sizes = [((b.waiting + b.running + b.copies_running) * b.cpus, b.id) for b in account.batches]
+    for size, pk in sorted(sizes):
         if (cpus := cpus - size) < 0:
             break
         express.add(pk)

@@ -10,7 +10,7 @@ class Rules:
     # Priorities
     credit_seconds: float = 7 * DAY
     slice_seconds: float = 1800
-    express_fraction: float = 0.75
+    express_fraction: float = 0.25
     contribution_weight: float = 1
     # Batch deadlines
     min_deadline_seconds: float = 600

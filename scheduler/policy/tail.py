@@ -28,8 +28,7 @@ class _Budget:
 
     def allows(self, batch: BatchFacts, live: Sequence[AttemptFacts]) -> bool:
         # A job that may well be computing leaves half of the budget to those that are not.
-        doubtful = any(attempt.heard for attempt in live) or len(live) > 1
-        reserve = self._allowance / 2 if doubtful else 0
+        reserve = self._allowance / 2 if any(attempt.heard for attempt in live) else 0
         return self._few > 0 or self._stake(batch, live[0]) <= self._left - reserve
 
     def spend(self, batch: BatchFacts, attempt: AttemptFacts) -> None:

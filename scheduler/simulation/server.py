@@ -1,6 +1,7 @@
 """Batchyard's own policy, fed as production feeds it and with nothing that a server cannot know."""
 
 from dataclasses import dataclass, field
+from math import inf
 from statistics import fmean
 
 from scheduler.policy import deadlines, priorities
@@ -52,6 +53,8 @@ class Server(Scheduler):
         self._offering: dict[int, Account] = {}  # Those with a job to hand out.
         self._capacity, self._next_survey = Capacity(), 0.0
         self._outlook = Outlook()
+        # A loser did no more than the winner, however far off its host's learned speed is.
+        self._losers: dict[Attempt, float] = {}
         self._waste = WasteRecord()
         self._passed_at = self._work_since = self._waste_since = 0.0
         self._ratios: list[float] = []
@@ -98,8 +101,9 @@ class Server(Scheduler):
 
     def succeeded(self, attempt: Attempt, now: float) -> None:
         job, row = attempt.job, self._rows[attempt.job.batch.id]
-        self._charge(attempt)
         self._learn(row, self._hosts[attempt.host], attempt.elapsed, now - attempt.sent_at)
+        work = self._charge(attempt, inf)
+        self._losers.update(dict.fromkeys(job.attempts, work))
         for ended in (attempt, *job.attempts):
             del row.attempts[ended]
         if job in row.marked:
@@ -109,7 +113,7 @@ class Server(Scheduler):
             self._retire(row, now)
 
     def lost(self, attempt: Attempt, now: float) -> None:
-        self._waste_since += self._charge(attempt)
+        self._waste_since += self._charge(attempt, self._losers.pop(attempt))
 
     def tick(self, now: float) -> None:
         seconds = now - self._passed_at
@@ -168,18 +172,17 @@ class Server(Scheduler):
         if not batch.forecast and 4 * batch.done >= len(batch.submission.costs):
             batch.forecast, row.modelled = (now, plan.forecast), plan.modelled_seconds
 
-    def _charge(self, attempt: Attempt) -> float:
+    def _charge(self, attempt: Attempt, at_most: float) -> float:
         account = self._accounts[attempt.job.batch.submission.submitter]
-        work = attempt.elapsed * self._hosts[attempt.host].record.speed
+        work = min(attempt.elapsed * self._hosts[attempt.host].record.speed, at_most)
         account.clock = priorities.charged(account.clock, work, account.share)
         self._work_since += work
         return work
 
     def _learn(self, row: _BatchRow, host: _HostRow, elapsed: float, turnaround: float) -> None:
-        jobs = row.record
-        row.record = jobs.after(elapsed * host.record.speed, turnaround)
+        host.record = host.record.after_result(elapsed, turnaround, row.record)
+        row.record = row.record.after(elapsed * host.record.speed, turnaround)
         self._estimate(row)
-        host.record = host.record.after_result(elapsed, turnaround, jobs)
         host.facts.speed, host.facts.availability = host.record.speed, host.record.availability
 
     def _recount(self, row: _BatchRow) -> None:

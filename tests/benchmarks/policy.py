@@ -34,11 +34,11 @@ SHARES = ("shares", "shares-understated", "shares-tiny")
 EAGER, LAX = "boinc, no quorum", "round-robin, 1 week"
 VARIANTS = {
     # Accelerates however few hosts are fast, which takes a change to BOINC's code.
-    EAGER: lambda scenario: Boinc(scenario, patience=8, min_fast=0),
+    EAGER: lambda scenario: Boinc(scenario, patience=12, min_fast=0),
     # Waits a week for an hour's job, as an untuned site might.
     LAX: lambda scenario: RoundRobin(scenario, patience=7 * DAY / HOUR),
 }
-TRACE_PATIENCE = {Availability.AS_PUBLISHED: 8, Availability.SWAPPED: 5}
+TRACE_PATIENCE = {Availability.AS_PUBLISHED: 8, Availability.SWAPPED: 6}
 """On volunteers' hosts the trace's long jobs call for deadlines of their own."""
 
 
