@@ -20,7 +20,8 @@ def effective_shares(
 ) -> dict[int, float]:
     """A group's share is split evenly among those of its members who are active."""
     holders = [(holder, {pk}) for pk, holder in active.items()]
-    holders += [(group, set(users)) for group in groups if (users := group.members & active.keys())]
+    holders += [(group, active.keys() & group.members) for group in groups]
+    holders = [(holder, users) for holder, users in holders if users]
     total = sum(holder.share for holder, _ in holders)
     shares = dict.fromkeys(active, 0.0)
     for holder, users in holders:

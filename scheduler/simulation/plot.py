@@ -31,7 +31,9 @@ class _Axis:
     @classmethod
     def decades(cls, values: Sequence[float]) -> "_Axis":
         low, high = math.floor(math.log10(min(values))), math.ceil(math.log10(max(values)))
-        return cls([10.0**n for n in range(low, max(high, low + 1) + 1)], logarithmic=True)
+        high, steps = max(high, low + 1), (1, 2, 5) if high - low < 3 else (1,)
+        ticks = [step * 10.0**n for n in range(low, high) for step in steps]
+        return cls([*ticks, 10.0**high], logarithmic=True)
 
     def part(self, value: float) -> float:
         low, high = self.ticks[0], self.ticks[-1]

@@ -2,9 +2,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import files, latency
+from tests.benchmarks import files, latency, policy
 
-BENCHMARKS = {"latency": latency.run, "files": files.run}
+BENCHMARKS = {"latency": latency.run, "files": files.run, "policy": policy.run}
 
 
 def main(names):

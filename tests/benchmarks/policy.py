@@ -73,7 +73,8 @@ def _mixed(runs, reading):
     errors = _each(ours, "forecast_error_of_remaining", 100)
     yield _figure("forecast error, of the time left", errors, "%")
     covered = _each(ours, "forecast_coverage", 100)
-    yield _figure("truth within the 80% range", covered, "%", at_least=70, at_most=90)
+    for bound in ({"at_least": 70}, {"at_most": 90}):
+        yield _figure("truth within the 80% range", covered, "%", **bound)
 
 
 def _shares(workers, availability):
@@ -103,7 +104,7 @@ def _costs(policy, results):
     limit = 5 if policy == "batchyard" else None
     yield _figure(f"{policy}: waste", _each(results, "waste", 100), "%", at_most=limit)
     if any(unfinished := _each(results, "unfinished")):
-        yield _figure(f"{policy}: unfinished", unfinished, f"of {results[0].batches}")
+        yield _figure(f"{policy}: unfinished", unfinished, "batches")
 
 
 def _useful_work(runs):
@@ -138,7 +139,7 @@ def _simulate(workload, availability, policy, seed):
     steady, patience = availability is Availability.STEADY, None
     population = Population(availability, () if steady else _speeds())
     if workload == "trace":
-        # Volunteers take thousands of hosts, and the whole trace would take an hour.
+        # Volunteers take thousands of hosts, and the whole trace would take too long.
         scenario = workloads.from_trace(_batches(), population, Random(seed), None if steady else 2)
         patience = TRACE_PATIENCE.get(availability)
     else:
