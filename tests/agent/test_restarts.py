@@ -9,8 +9,10 @@ from tests.agent.harness import eventually, is_dead, pid_in
 
 def occupy(server, tmp_path):
     """One attempt that fills the host, one queued behind it, and the first one's process."""
+    # It sheds its marker only once the agent has had time to tell the guardian of its group.
+    script = f"sleep 0.5; echo $$ > {tmp_path}/pid; exec env -i sleep 60"
     with server.changed:
-        running = server.add(f"echo $$ > {tmp_path}/pid; exec env -i sleep 60", cpus=2)
+        running = server.add(script, cpus=2)
         queued = server.add(["true"])
     return running, queued, pid_in(tmp_path / "pid")
 

@@ -69,7 +69,11 @@ def test_slow_hooks_show_progress_and_hold_up_no_other_batch(live, sdk):
     live.manage("addapp", Path.cwd())
     slow = [sdk.submit(app="slow") for _ in range(5)]
     halfway = {"fraction": 0.5, "message": "thinking"}
-    wait_for(lambda: all(batch.refresh().progress == halfway for batch in slow), "progress")
+    wait_for(lambda: all(batch.refresh().progress == halfway for batch in slow[:3]), "progress")
 
+    assert slow[4].refresh().reason_code == "awaits_preparing"
+    other = live.client(live.add_user("unhindered"))
+    fasta = {"name": "one.fa", "content": ">one\nACGT\n"}
+    assert other.submit(app="fasta-stats", files=[fasta]).wait().ok
     assert sdk.submit(app="sir-epidemic").wait().ok
     assert [batch.cancel().state for batch in slow] == ["cancelled"] * 5

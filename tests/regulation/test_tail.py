@@ -92,9 +92,15 @@ def test_copies_can_be_forbidden(lab, submitter, tmp_path, by):
 
 
 def test_past_the_budget_a_few_copies_are_still_allowed(lab, submitter):
-    straggle(lab, submitter, total=43, stuck=40)
+    good, frozen = lab.add_host(cpus=8), [lab.add_host() for _ in range(8)]
+    make_batch(submitter, array="1-11")
+    lab.run(good, 3, lambda work: 10)
+    for host in frozen:
+        lab.ask(host)
 
-    assert len(lab.ask(lab.add_host(cpus=40))) == 3
+    lab.wait(30, silent=frozen)
+
+    assert len(lab.ask(good)) == 3
 
 
 def test_a_paused_batch_starts_no_copy(lab, submitter):
