@@ -64,8 +64,8 @@ _Offer = tuple[tuple[bool, float, float, int], BatchFacts, bool]
 class _Choice:
     """One request's picks so far."""
 
-    def __init__(self, outlook: Outlook, room: Room, limit: int) -> None:
-        self.outlook, self.room, self.limit = outlook, room, limit
+    def __init__(self, host: HostFacts, outlook: Outlook, room: Room, limit: int) -> None:
+        self.host, self.outlook, self.room, self.limit = host, outlook, room, limit
         self.picks: list[Pick] = []
         self._taken: dict[int, list[int]] = {}  # Of each batch: waiting jobs, then copies.
 
@@ -81,7 +81,9 @@ class _Choice:
         heapq.heapify(heap)
         while heap and self.is_open:
             _, batch, copy, queue = heapq.heappop(heap)
-            if self._has_room(batch, copy):  # Other picks may have taken it since the offer.
+            if not copy and self._awaits_room(batch):
+                self.room = Room(0, 0)
+            elif self._has_room(batch, copy):  # Other picks may have taken it since the offer.
                 self._take(queue, batch, copy)
             if self.is_open and (offer := self._offer(queue, wanted, copies)):
                 heapq.heappush(heap, (*offer, queue))
@@ -93,13 +95,20 @@ class _Choice:
             sent, copied = self._taken.get(batch.id, (0, 0))
             if copies and copied < batch.copies_wanted and self._has_room(batch, copy=True):
                 copy, jobs = True, batch.copies_wanted - copied
-            elif sent < batch.ready and self._has_room(batch, copy=False):
+            elif sent < batch.ready and (
+                self._has_room(batch, copy=False) or self._awaits_room(batch)
+            ):
                 copy, jobs = False, batch.waiting - sent
             else:
                 continue
             if wanted(batch):
                 return queue.rank(batch, jobs, self.outlook), batch, copy
         return None
+
+    def _awaits_room(self, batch: BatchFacts) -> bool:
+        """Small jobs would otherwise take each core as it frees, and a wide one would starve."""
+        unserved = not batch.running and batch.id not in self._taken
+        return batch.reserved_host == self.host.id and unserved and not self.room.holds(batch)
 
     def _has_room(self, batch: BatchFacts, copy: bool) -> bool:
         may_join = len(self._taken) < MAX_BATCHES or batch.id in self._taken
@@ -128,7 +137,7 @@ def choose(
 
     ``can_run`` holds the hard conditions: platform, reach, the owner's choice of apps and so on.
     """
-    choice = _Choice(outlook, room, limit)
+    choice = _Choice(host, outlook, room, limit)
     queues = [Queue(account, outlook) for account in accounts]
     reliable = host.reliability >= RELIABLE
 

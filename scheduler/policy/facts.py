@@ -46,6 +46,7 @@ class BatchFacts:
     deadline_is_fixed: bool = False  # Extended by hand, so it is never brought forward.
     usual_turnaround: float | None = None  # Unknown until a job has succeeded.
     allows_copies: bool = True
+    reserved_host: int | None = None  # It keeps its room for a job of this batch, in its turn.
     kind: Hashable = None  # Batches of one kind can run on the same hosts.
 
     @property

@@ -49,6 +49,7 @@ def of_batch(batch: Batch, rules: Rules, *, held_back: bool = False) -> BatchFac
         deadline_is_fixed=bool(deadline and deadline == batch.extended_to),
         usual_turnaround=batch.record.usual_turnaround,
         allows_copies=batch.copies and not held_back,
+        reserved_host=schedule.reserved_host if schedule else None,
         kind=batch.needs,
     )
 

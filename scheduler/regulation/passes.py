@@ -90,6 +90,8 @@ def _schedule(batch: Batch, plan: BatchPlan | None, survey: Survey) -> Schedule:
     )
     if not plan:
         return schedule
+    if batch.cpus > 1 or batch.memory_bytes:
+        schedule.reserved_host = survey.pool.smallest_host_for(batch.needs)
     now, forecast = survey.now.timestamp(), plan.forecast
     schedule.logical_start = facts.moment(plan.logical_start)
     schedule.logical_end = facts.moment(plan.logical_end)

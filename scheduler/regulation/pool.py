@@ -28,6 +28,7 @@ class Pool:
         self.given_by_group: dict[int, float] = defaultdict(float)
         self._cpus = sorted({0, *(kind.cpus for kind in kinds)})
         self._memory = sorted({0, *(kind.memory_bytes for kind in kinds)})
+        first_host: dict[Offer, tuple[int, int]] = {}
         groups: dict[Offer, Counter[int]] = defaultdict(Counter)
 
         online = Host.objects.enrolled().filter(last_seen__gte=silent_since(now))
@@ -38,9 +39,12 @@ class Pool:
             self.last_seen[host.id] = last_seen
             given = self.given_by_group if group else self.given_by_owner
             given[group or owner] += host.cpus * host.pace
-            groups[self._rounded(profile)][round(math.log(host.pace, _PACE_STEP))] += host.cpus
+            offer, size = self._rounded(profile), (host.cpus, host.id)
+            first_host[offer] = min(size, first_host.get(offer, size))
+            groups[offer][round(math.log(host.pace, _PACE_STEP))] += host.cpus
 
         self._cpus_by_step = list(groups.values())
+        self._smallest = list(first_host.values())
         self._capacity_of = cache(self._sum_up)
         # A host that its owner keeps for some submitters is tried on their batches alone.
         offers: dict[int | None, list[tuple[int, Offer]]] = defaultdict(list)
@@ -67,6 +71,10 @@ class Pool:
 
     def capacity_for(self, kind: Needs) -> Capacity:
         return self._capacity_of(self._fitting[kind])
+
+    def smallest_host_for(self, kind: Needs) -> int | None:
+        """The one that loses least by keeping its room for a job."""
+        return min((self._smallest[group] for group in self._fitting[kind]), default=(0, None))[1]
 
     def capacity(self) -> Capacity:
         """A host that none of the batches can use is no part of what they share."""

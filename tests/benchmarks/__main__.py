@@ -2,9 +2,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import files, latency, policy
+from tests.benchmarks import files, latency, policy, policy_live
 
-BENCHMARKS = {"latency": latency.run, "files": files.run, "policy": policy.run}
+BENCHMARKS = {"latency": [latency], "files": [files], "policy": [policy_live, policy]}
 
 
 def main(names):
@@ -14,7 +14,7 @@ def main(names):
     for name in names or BENCHMARKS:
         print(f"\n{name}", flush=True)
         with tempfile.TemporaryDirectory(prefix="batchyard-bench-") as folder:
-            for figure in BENCHMARKS[name](Path(folder)):
+            for figure in (f for part in BENCHMARKS[name] for f in part.run(Path(folder))):
                 print(f"  {figure}", flush=True)
                 missed += not figure.met
     sys.exit(f"\nTargets missed: {missed}" if missed else 0)

@@ -160,3 +160,18 @@ def test_the_record_shows_entitled_against_received(lab, submitter, outsider):
 
     assert totals(submitter) == (pytest.approx(4 * 60), pytest.approx(4 * 60, abs=60))
     assert totals(outsider) == (0, 0)
+
+
+def test_one_host_makes_room_for_a_wide_job_while_the_others_work_on(lab, submitter, outsider):
+    small, large = lab.add_host(cpus=2), lab.add_host(cpus=4)
+    make_batch(submitter, array=BACKLOG)
+    (first, second), (other, *_) = lab.ask(small), lab.ask(large)
+    wide = make_batch(outsider, cpus=2, runtime="1s")
+    lab.regulate()
+
+    small.finish(first)
+    large.finish(other)
+    assert (len(lab.ask(small)), len(lab.ask(large))) == (0, 1)
+    small.finish(second)
+
+    assert [work.batch for work in lab.ask(small)] == [wide.pk]
