@@ -1,5 +1,7 @@
 """What an attempt that has ended costs its submitter, and what it teaches about its host."""
 
+import math
+
 from scheduler.dispatch.books import Books
 from scheduler.dispatch.models import Attempt
 from scheduler.policy import learning, priorities
@@ -16,22 +18,24 @@ def _elapsed(books: Books, attempt: Attempt) -> float:
     return min(attempt.elapsed_seconds or 0, _turnaround(books, attempt) + CLOCK_SLACK_SECONDS)
 
 
-def _charge(books: Books, attempt: Attempt, seconds: float) -> float:
+def _charge(books: Books, attempt: Attempt, seconds: float, at_most: float = math.inf) -> float:
     batch = attempt.job.batch
     ledger, regulation = books.ledgers[batch.submitter_id], books.regulation
     work = batch.cpus * max(seconds * attempt.host.record.speed, learning.MIN_JOB_SECONDS)
+    work = min(work, at_most)
     clock = priorities.settled(ledger.clock, regulation.outlook)
     ledger.clock = priorities.charged(clock, work, regulation.share_of(ledger.submitter))
     ledger.fresh_work += work
     return work
 
 
-def succeeded(books: Books, attempt: Attempt) -> None:
+def succeeded(books: Books, attempt: Attempt) -> float:
+    """Returns the work that was charged."""
     batch, host = attempt.job.batch, attempt.host
     elapsed, turnaround = _elapsed(books, attempt), _turnaround(books, attempt)
     host.record = host.record.after_result(elapsed, turnaround, batch.record)
     batch.record = batch.record.after(elapsed * host.record.speed, turnaround)
-    _charge(books, attempt, elapsed)
+    return _charge(books, attempt, elapsed)
 
 
 def failed(books: Books, attempt: Attempt) -> None:
@@ -43,8 +47,8 @@ def lost(attempt: Attempt) -> None:
     attempt.host.record = attempt.host.record.after_loss()
 
 
-def overtaken(books: Books, attempt: Attempt) -> None:
-    """Its host has not said how long it ran, which is at most until it was last heard."""
+def overtaken(books: Books, attempt: Attempt, winners_work: float) -> None:
+    """Its host has not said how long it ran: until it was last heard, and less than the winner."""
     held = max((attempt.host.last_seen - attempt.created_at).total_seconds(), 0)
-    work = _charge(books, attempt, held * attempt.host.record.availability)
+    work = _charge(books, attempt, held * attempt.host.record.availability, winners_work)
     books.ledgers[attempt.job.batch.submitter_id].fresh_waste += work

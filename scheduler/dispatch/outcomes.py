@@ -24,10 +24,10 @@ def succeed(books: Books, attempt: Attempt) -> None:
     _move(books, attempt, Move.ACCEPT)
     attempt.job.accepted_id = attempt.pk
     move_job(attempt.job, JobMove.SUCCEED)
-    accounting.succeeded(books, attempt)
+    work = accounting.succeeded(books, attempt)
     for other in books.live_attempts(attempt.job):
         _move(books, other, Move.CANCEL, because("superseded"))
-        accounting.overtaken(books, other)
+        accounting.overtaken(books, other, work)
         books.has_news = True
 
 

@@ -120,3 +120,14 @@ def test_a_deleted_batch_leaves_nothing_with_the_regulator(lab, submitter):
     lab.regulate()
 
     assert not any(model.objects.exists() for model in (Attempt, CopyRequest, Schedule))
+
+
+def test_a_loser_is_charged_no_more_than_the_winner(lab, submitter):
+    _batch, _frozen, good, _held = straggle(lab, submitter, total=4)
+    [copy] = lab.ask(good)
+    lab.wait(10)
+
+    good.finish(copy, elapsed_seconds=10)
+    lab.regulate()
+
+    assert Regulation.load().waste.waste == pytest.approx(10, rel=0.1)
