@@ -33,8 +33,8 @@ def succeeded(books: Books, attempt: Attempt) -> float:
     """Returns the work that was charged."""
     batch, host = attempt.job.batch, attempt.host
     elapsed, turnaround = _elapsed(books, attempt), _turnaround(books, attempt)
-    host.record = host.record.after_result(elapsed, turnaround, batch.record)
-    batch.record = batch.record.after(elapsed * host.record.speed, turnaround)
+    host.record = host.record.after_result(elapsed, turnaround, batch.record, host.pk)
+    batch.record = batch.record.after(elapsed * host.record.speed, turnaround, host.pk)
     return _charge(books, attempt, elapsed)
 
 

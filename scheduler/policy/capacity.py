@@ -25,14 +25,19 @@ class Capacity:
 
     @classmethod
     def of(cls, hosts: Iterable[HostFacts]) -> "Capacity":
-        paces = sorted(((host.pace, host.cpus) for host in hosts if host.cpus), reverse=True)
-        step = sum(cpus for _, cpus in paces) / CLASSES
+        return cls.of_groups((host.pace, host.cpus, 1) for host in hosts)
+
+    @classmethod
+    def of_groups(cls, groups: Iterable[tuple[float, int, int]]) -> "Capacity":
+        """From groups of hosts: the pace that they all reach, their cores, and their number."""
+        paces = sorted((group for group in groups if group[1]), reverse=True)
+        step = sum(cpus for _, cpus, _ in paces) / CLASSES
         tiers: list[Tier] = []
-        all_cpus, power = 0, 0.0
-        for number, (pace, cpus) in enumerate(paces, 1):
-            all_cpus, power = all_cpus + cpus, power + cpus * pace
+        all_cpus, all_hosts, power = 0, 0, 0.0
+        for number, (pace, cpus, hosts) in enumerate(paces, 1):
+            all_cpus, all_hosts, power = all_cpus + cpus, all_hosts + hosts, power + cpus * pace
             if all_cpus >= step * (len(tiers) + 1) or number == len(paces):
-                tiers.append(Tier(pace, all_cpus, power, number))
+                tiers.append(Tier(pace, all_cpus, power, all_hosts))
         return cls(tuple(tiers))
 
     @property

@@ -39,7 +39,8 @@ class Pick:
 
 
 def too_long(batch: BatchFacts, host: HostFacts) -> bool:
-    return 0 < host.longest_job < batch.job_seconds / host.speed
+    on_trial = batch.is_guess and not batch.running  # Only a result can replace a guess.
+    return 0 < host.longest_job < batch.job_seconds / host.speed and not on_trial
 
 
 def suits(batch: BatchFacts, host: HostFacts, now: float) -> bool:
@@ -83,7 +84,7 @@ class _Choice:
             _, batch, copy, queue = heapq.heappop(heap)
             if not copy and self._awaits_room(batch):
                 self.room = Room(0, 0)
-            elif self._has_room(batch, copy):  # Other picks may have taken it since the offer.
+            elif self._has_room(batch):  # Other picks may have taken it since the offer.
                 self._take(queue, batch, copy)
             if self.is_open and (offer := self._offer(queue, wanted, copies)):
                 heapq.heappush(heap, (*offer, queue))
@@ -93,11 +94,9 @@ class _Choice:
     ) -> _Offer | None:
         for batch in queue.batches:
             sent, copied = self._taken.get(batch.id, (0, 0))
-            if copies and copied < batch.copies_wanted and self._has_room(batch, copy=True):
+            if copies and copied < batch.copies_wanted and self._has_room(batch):
                 copy, jobs = True, batch.copies_wanted - copied
-            elif sent < batch.ready and (
-                self._has_room(batch, copy=False) or self._awaits_room(batch)
-            ):
+            elif sent < batch.ready and (self._has_room(batch) or self._awaits_room(batch)):
                 copy, jobs = False, batch.waiting - sent
             else:
                 continue
@@ -110,10 +109,10 @@ class _Choice:
         unserved = not batch.running and batch.id not in self._taken
         return batch.reserved_host == self.host.id and unserved and not self.room.holds(batch)
 
-    def _has_room(self, batch: BatchFacts, copy: bool) -> bool:
+    def _has_room(self, batch: BatchFacts) -> bool:
         may_join = len(self._taken) < MAX_BATCHES or batch.id in self._taken
-        # A copy is to run at once, so it is never queued.
-        return may_join and (self.room.holds(batch) or (self.room.ahead > 0 and not copy))
+        # A host queues only while its jobs are short, and puts a copy first.
+        return may_join and (self.room.holds(batch) or self.room.ahead > 0)
 
     def _take(self, queue: Queue, batch: BatchFacts, copy: bool) -> None:
         self.room = self.room.after(batch)
@@ -146,7 +145,8 @@ def choose(
 
     def preferred(batch: BatchFacts) -> bool:
         # A batch with only copies to give is late already, and asks for speed alone.
-        return possible(batch) and (not batch.ready or suits(batch, host, now))
+        reserved = batch.reserved_host == host.id and not batch.running
+        return possible(batch) and (not batch.ready or reserved or suits(batch, host, now))
 
     def useful(batch: BatchFacts) -> bool:
         return possible(batch) and is_of_use(batch, host, rules, now)

@@ -46,12 +46,21 @@ class BatchFacts:
     deadline_is_fixed: bool = False  # Extended by hand, so it is never brought forward.
     usual_turnaround: float | None = None  # Unknown until a job has succeeded.
     allows_copies: bool = True
+    is_guess: bool = False  # Nothing says how long a job takes: no result, and no estimate.
+    running_for: float = 0  # The mean work of its live attempts so far, on each core.
     reserved_host: int | None = None  # It keeps its room for a job of this batch, in its turn.
     kind: Hashable = None  # Batches of one kind can run on the same hosts.
 
     @property
     def job_work(self) -> float:
         return self.job_seconds * self.cpus
+
+    @property
+    def held_work(self) -> float:
+        """What a running job is held to cost. A guess must not count for much more than it has."""
+        if not self.is_guess:
+            return self.job_seconds * self.cpus
+        return min(self.job_seconds, max(4 * self.running_for, 10)) * self.cpus
 
 
 @dataclass(slots=True)

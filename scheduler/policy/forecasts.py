@@ -1,7 +1,7 @@
 """When a batch will end. The range comes from how far off earlier forecasts were."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from scheduler.policy.capacity import Capacity
@@ -35,6 +35,22 @@ class Calibration:
 
     def forecast(self, modelled: float) -> Forecast:
         return Forecast(modelled * self.low, modelled * self.middle, modelled * self.high)
+
+
+def seconds_to_room(
+    batches: Iterable[BatchFacts],
+    attempts: Mapping[int, Sequence[AttemptFacts]],
+    hosts: Capacity,
+    now: float,
+) -> float:
+    """How long until a core is free. An attempt that is overdue is given a tenth of its age."""
+    live = [(batch, attempt) for batch in batches for attempt in attempts.get(batch.id, ())]
+    if not live or sum(batch.cpus for batch, _ in live) < hosts.cpus:
+        return 0
+    return min(
+        max(a.sent_at + a.host.turnaround(batch.job_seconds) - now, (now - a.sent_at) / 10)
+        for batch, a in live
+    )
 
 
 def modelled_seconds(

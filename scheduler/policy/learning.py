@@ -13,6 +13,9 @@ FORGIVEN_DELAY = 30
 """Waiting in the agent's queue and being reported is not time off."""
 MEMORY = 200
 """How many results a batch's averages rest on."""
+RECENT_WEIGHT = 0.3
+ANCHOR = 0.005
+"""Only ratios of speeds can be measured. This pull towards 1 keeps the scale from wandering."""
 AVAILABILITY_HALF_LIFE = 14 * DAY
 BENEFIT_OF_DOUBT = 3600
 """A new host starts as if it had computed this long without a break."""
@@ -27,21 +30,29 @@ class JobRecord:
     log_mean: float = 0
     log_variance: float = 0
     log_turnaround: float = 0
+    # Jobs often grow or shrink along a batch, so a host is compared with the last few alone.
+    log_recent: float = 0
+    log_trend: float = 0  # How far results have lately been above log_recent.
+    last_host: int | None = None
 
     @property
     def usual_turnaround(self) -> float | None:
         """A geometric mean, so that a few results that come very late do not move it far."""
         return math.exp(self.log_turnaround) if self.count else None
 
-    def after(self, seconds: float, turnaround: float) -> "JobRecord":
+    def after(self, seconds: float, turnaround: float, host: int | None = None) -> "JobRecord":
         seconds, weight = max(seconds, MIN_JOB_SECONDS), 1 / min(self.count + 1, MEMORY)
         step = math.log(seconds) - self.log_mean
+        rise = math.log(seconds) - self.log_recent if self.count else 0
         return JobRecord(
             self.count + 1,
             _blend(self.mean, seconds, weight),
             self.log_mean + weight * step,
             (1 - weight) * (self.log_variance + weight * step**2),
             _blend(self.log_turnaround, math.log(max(turnaround, MIN_JOB_SECONDS)), weight),
+            _blend(self.log_recent, math.log(seconds), max(weight, RECENT_WEIGHT)),
+            _blend(self.log_trend, rise, RECENT_WEIGHT),
+            host,
         )
 
     def job_seconds(self, stated: float | None, running_for: float, rules: Rules) -> float:
@@ -66,7 +77,9 @@ class HostRecord:
         """Computing time over turnaround, giving a new host the benefit of the doubt."""
         return (self.computing + BENEFIT_OF_DOUBT) / (self.holding + BENEFIT_OF_DOUBT)
 
-    def after_result(self, elapsed: float, turnaround: float, jobs: JobRecord) -> "HostRecord":
+    def after_result(
+        self, elapsed: float, turnaround: float, jobs: JobRecord, host: int | None = None
+    ) -> "HostRecord":
         held = max(elapsed, turnaround - FORGIVEN_DELAY)
         kept = 0.5 ** (held / AVAILABILITY_HALF_LIFE)
         record = replace(
@@ -75,12 +88,14 @@ class HostRecord:
             holding=self.holding * kept + held,
             reliability=_blend(self.reliability, 1, 0.1),
         )
-        if elapsed < MIN_TELLING_SECONDS or jobs.count < 3:
+        after_itself = host is not None and host == jobs.last_host
+        if elapsed < MIN_TELLING_SECONDS or jobs.count < 3 or after_itself:
             return record
         # A Kalman step: a batch whose jobs differ a lot says little about the host.
         doubt = self.speed_doubt + 0.001
         gain = doubt / (doubt + jobs.log_variance + 1 / jobs.count + 0.01)
-        log_speed = _blend(math.log(self.speed), jobs.log_mean - math.log(elapsed), gain)
+        before = (1 - ANCHOR) * math.log(self.speed)
+        log_speed = _blend(before, jobs.log_recent + jobs.log_trend - math.log(elapsed), gain)
         return replace(record, speed=math.exp(log_speed), speed_doubt=(1 - gain) * doubt)
 
     def after_loss(self) -> "HostRecord":

@@ -21,7 +21,7 @@ def charged(clock: float, work: float, share: float) -> float:
 
 
 def work_in_flight(account: Account) -> float:
-    return sum([(b.running + b.copies_running) * b.job_seconds * b.cpus for b in account.batches])
+    return sum([(b.running + b.copies_running) * b.held_work for b in account.batches])
 
 
 def logical_start(account: Account) -> float:

@@ -61,10 +61,9 @@ def regulate(situation: Situation, rules: Rules, now: float) -> Decisions:
 
     batches = [batch for account in accounts for batch in account.batches]
     places = fluid.places(accounts)
-    plans = {
-        b.id: _plan(b, places[b.id], hosts_for(b), situation, outlook, rate, rules, now)
-        for b in batches
-    }
+    room_in = forecasts.seconds_to_room(batches, situation.attempts, situation.hosts, now)
+    planner = _Planner(situation, outlook, rate, room_in, rules, now)
+    plans = {batch.id: planner.plan(batch, places[batch.id], hosts_for(batch)) for batch in batches}
     copies = tail.copies(batches, situation.attempts, situation.waste, rules, now)
     # A batch that only slow hosts can run must still get its copies.
     paces = [hosts_for(batch).fast_pace for batch in batches if batch.id in copies]
@@ -85,29 +84,30 @@ def _outlook(accounts: list[Account], situation: Situation, rate: float, rules: 
     )
 
 
-def _plan(
-    batch: BatchFacts,
-    place: fluid.Place,
-    hosts: Capacity,
-    situation: Situation,
-    outlook: Outlook,
-    rate: float,
-    rules: Rules,
-    now: float,
-) -> BatchPlan:
-    power = situation.hosts.power
-    alone = batch.waiting * batch.job_work / hosts.power
-    fluid_seconds = max(place.work_before_end / power, alone) if batch.waiting else 0
-    needed = deadlines.seconds_needed(batch, fluid_seconds, hosts)
-    deadline, extension = deadlines.batch_deadline(batch, needed, hosts, rules, now)
-    attempts = situation.attempts.get(batch.id, ())
-    modelled = forecasts.modelled_seconds(batch, fluid_seconds, attempts, hosts, now)
-    return BatchPlan(
-        logical_start=now + (place.start - outlook.clock) / rate,
-        logical_end=now + (place.end - outlook.clock) / rate,
-        starts_in=place.work_before_start / power,
-        deadline=deadline,
-        extension=extension,
-        modelled_seconds=modelled,
-        forecast=situation.calibration.forecast(modelled),
-    )
+@dataclass(frozen=True)
+class _Planner:
+    situation: Situation
+    outlook: Outlook
+    rate: float
+    room_in: float  # Seconds until a core is free.
+    rules: Rules
+    now: float
+
+    def plan(self, batch: BatchFacts, place: fluid.Place, hosts: Capacity) -> BatchPlan:
+        power, now = self.situation.hosts.power, self.now
+        alone = batch.waiting * batch.job_work / hosts.power
+        fluid_seconds = max(place.work_before_end / power, alone) if batch.waiting else 0
+        needed = deadlines.seconds_needed(batch, fluid_seconds, hosts)
+        deadline, extension = deadlines.batch_deadline(batch, needed, hosts, self.rules, now)
+        attempts = self.situation.attempts.get(batch.id, ())
+        wait = 0 if batch.running else self.room_in
+        modelled = wait + forecasts.modelled_seconds(batch, fluid_seconds, attempts, hosts, now)
+        return BatchPlan(
+            logical_start=now + (place.start - self.outlook.clock) / self.rate,
+            logical_end=now + (place.end - self.outlook.clock) / self.rate,
+            starts_in=wait + place.work_before_start / power,
+            deadline=deadline,
+            extension=extension,
+            modelled_seconds=modelled,
+            forecast=self.situation.calibration.forecast(modelled),
+        )

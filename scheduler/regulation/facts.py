@@ -49,6 +49,8 @@ def of_batch(batch: Batch, rules: Rules, *, held_back: bool = False) -> BatchFac
         deadline_is_fixed=bool(deadline and deadline == batch.extended_to),
         usual_turnaround=batch.record.usual_turnaround,
         allows_copies=batch.copies and not held_back,
+        is_guess=not batch.record.count and not batch.expected_seconds,
+        running_for=running_for,
         reserved_host=schedule.reserved_host if schedule else None,
         kind=batch.needs,
     )

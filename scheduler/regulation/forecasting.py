@@ -60,6 +60,7 @@ def if_submitted(draft: Batch, jobs: int, now: datetime) -> Finish | None:
     batch.submitter = Submitter.objects.select_related("ledger").get(pk=draft.submitter_id)
     batch.arrival = priorities.settled(batch.submitter.ledger.clock, Regulation.load().outlook)
     survey = Survey(now, extra=batch)
+    survey.read_attempts()
     plan = regulate(survey.situation(), survey.rules, now.timestamp()).plans.get(batch.pk)
     if not plan:
         return None

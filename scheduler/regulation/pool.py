@@ -1,6 +1,7 @@
 """The hosts that are online, summed up for each kind of batch."""
 
 import math
+import sys
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Collection
@@ -18,6 +19,22 @@ _PACE_STEP = 1.05
 """Hosts whose paces are this close are planned with as one."""
 
 
+class _Group:
+    """Hosts that fit the same batches, counted by step of pace."""
+
+    def __init__(self) -> None:
+        self.cpus: Counter[int] = Counter()
+        self.hosts: Counter[int] = Counter()
+        self.smallest = (True, sys.maxsize, 0)
+
+    def add(self, host: HostFacts) -> None:
+        # Rounded down, so that each host reaches any pace that is asked of its class.
+        step = math.floor(math.log(host.pace, _PACE_STEP))
+        self.cpus[step] += host.cpus
+        self.hosts[step] += 1
+        self.smallest = min(self.smallest, (host.longest_job > 0, host.cpus, host.id))
+
+
 class Pool:
     """Thousands of hosts differ in few ways that any batch cares about, so they are grouped."""
 
@@ -28,8 +45,7 @@ class Pool:
         self.given_by_group: dict[int, float] = defaultdict(float)
         self._cpus = sorted({0, *(kind.cpus for kind in kinds)})
         self._memory = sorted({0, *(kind.memory_bytes for kind in kinds)})
-        first_host: dict[Offer, tuple[int, int]] = {}
-        groups: dict[Offer, Counter[int]] = defaultdict(Counter)
+        groups: dict[Offer, _Group] = defaultdict(_Group)
 
         online = Host.objects.enrolled().filter(last_seen__gte=silent_since(now))
         for profile, owner, group, last_seen in online.profiles(
@@ -39,12 +55,9 @@ class Pool:
             self.last_seen[host.id] = last_seen
             given = self.given_by_group if group else self.given_by_owner
             given[group or owner] += host.cpus * host.pace
-            offer, size = self._rounded(profile), (host.cpus, host.id)
-            first_host[offer] = min(size, first_host.get(offer, size))
-            groups[offer][round(math.log(host.pace, _PACE_STEP))] += host.cpus
+            groups[self._rounded(profile)].add(host)
 
-        self._cpus_by_step = list(groups.values())
-        self._smallest = list(first_host.values())
+        self._groups = list(groups.values())
         self._capacity_of = cache(self._sum_up)
         # A host that its owner keeps for some submitters is tried on their batches alone.
         offers: dict[int | None, list[tuple[int, Offer]]] = defaultdict(list)
@@ -65,16 +78,19 @@ class Pool:
 
     def _sum_up(self, groups: frozenset[int]) -> Capacity:
         cpus: Counter[int] = Counter()
-        for group in groups:
-            cpus.update(self._cpus_by_step[group])
-        return Capacity.of(HostFacts(0, count, _PACE_STEP**step) for step, count in cpus.items())
+        hosts: Counter[int] = Counter()
+        for number in groups:
+            cpus.update(self._groups[number].cpus)
+            hosts.update(self._groups[number].hosts)
+        return Capacity.of_groups((_PACE_STEP**step, cpus[step], hosts[step]) for step in cpus)
 
     def capacity_for(self, kind: Needs) -> Capacity:
         return self._capacity_of(self._fitting[kind])
 
     def smallest_host_for(self, kind: Needs) -> int | None:
-        """The one that loses least by keeping its room for a job."""
-        return min((self._smallest[group] for group in self._fitting[kind]), default=(0, None))[1]
+        """The one that loses least by keeping its room, among those that take any length of job."""
+        sizes = [self._groups[number].smallest for number in self._fitting[kind]]
+        return min(sizes)[-1] if sizes else None
 
     def capacity(self) -> Capacity:
         """A host that none of the batches can use is no part of what they share."""

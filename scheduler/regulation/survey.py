@@ -83,8 +83,9 @@ class Survey:
         for each in (each for account in self.accounts for each in account.batches):
             batch, live = self.batches[each.id], self.attempts[each.id]
             each.copies_running = len(live) - len({attempt.job for attempt in live})
+            each.running_for = self.running_for(each.id)
             each.job_seconds = batch.record.job_seconds(
-                batch.expected_seconds, self.running_for(each.id), self.rules
+                batch.expected_seconds, each.running_for, self.rules
             )
 
     def running_for(self, batch_id: int) -> float:

@@ -1,4 +1,4 @@
-"""Batchyard's own policy, fed as production feeds it and with nothing that a server cannot know."""
+"""Batchyard's own policy, fed with nothing that a server cannot know."""
 
 from dataclasses import dataclass, field
 from math import inf
@@ -72,6 +72,7 @@ class Server(Scheduler):
             account.clock = priorities.settled(account.clock, self._outlook)
         seconds = JobRecord().job_seconds(batch.submission.stated, 0, self.rules)
         facts = BatchFacts(batch.id, seconds, batch.waiting, batch.waiting, arrival=account.clock)
+        facts.is_guess = not batch.submission.stated
         account.batches.append(facts)
         self._rows[batch.id] = _BatchRow(batch, account, facts)
         self._accounts[submitter] = self._offering[submitter] = account
@@ -143,6 +144,8 @@ class Server(Scheduler):
     def _estimate(self, row: _BatchRow) -> None:
         stated = row.batch.submission.stated
         row.facts.job_seconds = row.record.job_seconds(stated, row.running_for, self.rules)
+        row.facts.is_guess = not row.record.count and not stated
+        row.facts.running_for = row.running_for
         row.facts.usual_turnaround = row.record.usual_turnaround
 
     def _survey_hosts(self, now: float) -> None:
@@ -180,8 +183,8 @@ class Server(Scheduler):
         return work
 
     def _learn(self, row: _BatchRow, host: _HostRow, elapsed: float, turnaround: float) -> None:
-        host.record = host.record.after_result(elapsed, turnaround, row.record)
-        row.record = row.record.after(elapsed * host.record.speed, turnaround)
+        host.record = host.record.after_result(elapsed, turnaround, row.record, host.facts.id)
+        row.record = row.record.after(elapsed * host.record.speed, turnaround, host.facts.id)
         self._estimate(row)
         host.facts.speed, host.facts.availability = host.record.speed, host.record.availability
 

@@ -79,10 +79,10 @@ def test_hard_conditions_hold_even_if_the_host_idles():
         (HostFacts(1, 1, speed=2), ONE_CORE, Pick(1, copy=True)),
         (HostFacts(1, 1, speed=1), ONE_CORE, Pick(2)),
         (HostFacts(1, 1, speed=2, reliability=0.5), ONE_CORE, Pick(2)),
-        (HostFacts(1, 1, speed=2), Room(0, 0, ahead=1), Pick(2)),
+        (HostFacts(1, 1, speed=2), Room(0, 0, ahead=1), Pick(1, copy=True)),
     ],
 )
-def test_copy_goes_to_a_fast_reliable_host_that_can_start_it_at_once(host, room, chosen):
+def test_copy_goes_to_a_fast_reliable_host(host, room, chosen):
     account = alone(batch(1, 0, running=1, copies_wanted=1), batch(2))
 
     assert picks(account, host=host, room=room, outlook=Outlook(fast_pace=2)) == [chosen]

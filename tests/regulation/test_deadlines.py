@@ -8,7 +8,7 @@ from scheduler.batches.models import Batch
 from scheduler.dispatch.models import Attempt
 from scheduler.errors import Conflict
 from scheduler.hosts.models import Host
-from scheduler.policy.learning import HostRecord
+from scheduler.policy.learning import HostRecord, JobRecord
 from scheduler.reasons import in_words
 from tests.factories import make_app, make_batch
 
@@ -121,12 +121,37 @@ def test_a_job_leaves_its_hosts_owner_their_slack(lab, submitter):
 def test_speed_is_learned_from_results(lab, submitter):
     usual, slow = lab.add_host(), lab.add_host()
     make_batch(submitter, array="1-1000")
-    lab.run(usual, 6, lambda work: 10)
+    lab.run(usual, 4, lambda work: 10)
 
-    lab.run(slow, 3, lambda work: 40)
+    for _ in range(4):
+        lab.run(slow, 1, lambda work: 40)
+        lab.run(usual, 1, lambda work: 10)
 
     speeds = [Host.objects.get(pk=host.row.pk).record.speed for host in (usual, slow)]
     assert speeds[0] / speeds[1] == pytest.approx(4, rel=0.15)
+
+
+@pytest.mark.parametrize("hosts", [1, 2, 10])
+def test_jobs_that_grow_along_their_batches_do_not_pass_for_slow_hosts(hosts):
+    records = [HostRecord()] * hosts
+    for _ in range(10):
+        jobs = JobRecord()
+        for seconds in range(1, 101):
+            host = seconds % hosts
+            records[host] = records[host].after_result(seconds, seconds, jobs, host)
+            jobs = jobs.after(seconds * records[host].speed, seconds, host)
+
+    assert all(0.8 < record.speed < 1.25 for record in records)
+
+
+def test_a_guess_does_not_keep_a_batch_off_a_host_that_takes_only_short_jobs(lab, submitter):
+    phone = set_host(lab.add_host(cpus=4), longest_job_seconds=60)
+    make_batch(submitter, array="1-9")
+
+    for work in lab.ask(phone):
+        phone.finish(work)
+
+    assert len(lab.ask(phone)) == 4
 
 
 def test_progress_earns_time_up_to_a_cap_and_the_host_is_told(lab, submitter):

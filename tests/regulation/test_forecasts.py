@@ -148,3 +148,16 @@ def test_a_pass_costs_the_same_queries_however_much_there_is(lab, submitter):
         lab.add_host().take()
 
     assert cost() == few
+
+
+def test_a_forecast_waits_for_the_long_jobs_that_fill_the_pool(lab, submitter, outsider):
+    make_batch(outsider, array="1-2", runtime="1h")
+    lab.ask(lab.add_host(cpus=2))
+    lab.wait(600)
+
+    before = preview(submitter, runtime="1s")
+    batch = make_batch(submitter, runtime="1s")
+    lab.regulate()
+
+    for finish in (before, forecasting.of(fresh(batch))):
+        assert seconds_to(finish.likely) == pytest.approx(3000, rel=0.1)

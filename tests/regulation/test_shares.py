@@ -175,3 +175,12 @@ def test_one_host_makes_room_for_a_wide_job_while_the_others_work_on(lab, submit
     small.finish(second)
 
     assert [work.batch for work in lab.ask(small)] == [wide.pk]
+
+
+def test_a_guess_at_one_jobs_time_does_not_stall_its_batch(lab, submitter, outsider):
+    frozen, good = lab.add_host(), lab.add_host()
+    make_batch(submitter, array=BACKLOG, runtime="1s")
+    unknown = make_batch(outsider, array="1-12")
+    assert unknown.pk in [work.batch for work in frozen.take(2)]
+
+    assert unknown.pk in [work.batch for work in good.take(20)]

@@ -2,6 +2,7 @@ import pytest
 
 from scheduler.batches import control, deleting, jobs, why
 from scheduler.dispatch.models import Attempt
+from scheduler.policy.learning import HostRecord
 from scheduler.regulation.models import CopyRequest, Regulation, Schedule
 from tests.batches.helpers import counts
 from tests.factories import make_app, make_batch, settle
@@ -131,3 +132,15 @@ def test_a_loser_is_charged_no_more_than_the_winner(lab, submitter):
     lab.regulate()
 
     assert Regulation.load().waste.waste == pytest.approx(10, rel=0.1)
+
+
+@pytest.mark.parametrize("speed", [0.99, 1.03])
+def test_a_copy_goes_out_though_a_backlog_fills_the_good_host(lab, submitter, outsider, speed):
+    batch, frozen, good, _held = straggle(lab, submitter, total=4)
+    make_batch(outsider, array="1-100000", runtime="10s")
+    for host in (frozen, good):
+        host.row.record = HostRecord(speed=speed)
+        host.row.save()
+    lab.regulate()
+
+    assert batch.pk in [work.batch for work in good.take(8)]

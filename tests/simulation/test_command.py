@@ -127,6 +127,7 @@ def test_bad_file_gets_one_message_with_its_name(flag, content, message, write):
         (["--set", "waste_fracton=0.1"], "Did you mean “waste_fraction”"),
         (["--set", "min_copies=1.5"], "whole number"),
         (["--set", "min_copies=-1"], "cannot be negative"),
+        (["--set", "max_live_attempts=0"], "must be from 1 to 100"),
         (["--set", "min_copies"], "min_copies=VALUE"),
         (["--policy", "fifo", "--set", "min_copies=1"], "--set is for the policy batchyard"),
         (["--days", "0"], "must be above 0"),

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from django.core.management import BaseCommand, CommandError
 
+from portal.admin.rules import SETTINGS
 from portal.management.base import SiteCommand
 from scheduler.errors import Refusal, located
 from scheduler.policy.rules import Rules
@@ -69,6 +70,9 @@ class Command(BaseCommand):
             scenario = _scenario(options, Random(seed))
         except Refusal as refusal:
             raise CommandError(refusal) from refusal
+        for name, setting in SETTINGS.items():
+            if not setting.least <= getattr(rules, name) <= setting.most:
+                raise CommandError(f"{name} must be from {setting.least:g} to {setting.most:g}.")
         if options["patience" if policy == "batchyard" else "set"]:
             raise CommandError("--set is for the policy batchyard, and --patience for the others.")
         scheduler = scheduler_for(policy, scenario, rules, options["patience"])
