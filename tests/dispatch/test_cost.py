@@ -69,7 +69,9 @@ def test_dispatch_never_reads_all_the_jobs_attempts_or_outputs(submitter, host):
     reads = [sql for sql in queries_of(work) if sql.startswith(("SELECT", "(", "UPDATE", "DELETE"))]
     steps = [step for sql in reads for step in plan_of(sql)]
 
-    assert any("job_by_state" in step for step in steps)
+    # On ten rows, PostgreSQL takes whichever index of the table it likes.
+    index = "job_by_state" if connection.vendor == "sqlite" else "on scheduler_job"
+    assert any(index in step for step in steps)
     assert (
         list(filter(re.compile(r"(SCAN|Seq Scan on) scheduler_(job|attempt|output)").search, steps))
         == []
