@@ -16,9 +16,10 @@ _ALLOWANCE: Any = (_("Allowance"), {"fields": ["quota_bytes", "share", "scripts"
 
 @admin.register(Submitter)
 class SubmitterAdmin(UserAdmin):
-    list_display = ["username", "email", "used", "quota_bytes", "share", "scripts", "is_active"]
+    list_display = ["username", "is_active", "used", "quota_bytes", "share", "scripts"]
     list_editable = ["quota_bytes", "share", "scripts"]
     list_select_related = ["ledger"]
+    list_filter = ()
     formfield_overrides = SIZES
     fieldsets = [*(UserAdmin.fieldsets or [])]
     fieldsets.insert(1, _ALLOWANCE)

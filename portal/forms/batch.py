@@ -152,7 +152,8 @@ class BatchForm(forms.Form):
             "A file that a table's cell names goes to that job. The others go to every job."
         )
         for param in self.definition.params:
-            field = self.fields[f"params.{param.name}"] = params.field_for(param)
+            field = params.field_for(param, takes_table=not self.definition.makes_jobs)
+            self.fields[f"params.{param.name}"] = field
             field.help_text = escape(field.help_text)  # Django takes help texts for HTML.
         if "prepare_batch" in self.definition.hooks:
             offered = {} if self.definition.makes_jobs else SOURCES

@@ -9,8 +9,8 @@ from portal.forms.files import FilesField
 from scheduler.apps.params import Param, ParamType, as_text
 
 
-def field_for(param: Param) -> forms.Field:
-    shared: dict[str, Any] = {"label": param.label, "help_text": _help(param)}
+def field_for(param: Param, *, takes_table: bool) -> forms.Field:
+    shared: dict[str, Any] = {"label": param.label, "help_text": _help(param, takes_table)}
     if param.type == ParamType.FILE:
         return FilesField(multiple=False, **shared)
     initial = "" if param.default is None else as_text(param.default)
@@ -30,8 +30,8 @@ def _widget(param: Param) -> forms.Widget:
     return forms.TextInput({"placeholder": ""})
 
 
-def _help(param: Param) -> str:
-    column = _("In a table: “%(name)s”.") % {"name": param.name}
+def _help(param: Param, takes_table: bool) -> str:
+    column = _("In a table: “%(name)s”.") % {"name": param.name} if takes_table else ""
     return " ".join(dict.fromkeys(filter(None, [param.help, _limits(param), column])))
 
 
