@@ -207,6 +207,9 @@ class Batch(models.Model):
             return because("quota_full", used_bytes=used, quota_bytes=limit)
         return None
 
+    def may_start(self, ledger: Ledger) -> bool:
+        return self.state == BatchState.ACTIVE and not self.hindrance(ledger)
+
     @property
     def counts(self) -> dict[str, int]:
         return {"total": self.total} | {state: getattr(self, state) for state in JobState.values}

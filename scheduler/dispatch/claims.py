@@ -8,13 +8,13 @@ from django.db.models import Count, QuerySet
 from batchyard import wire
 from scheduler.batches import jobs
 from scheduler.batches.lifecycle import JobMove, move_job
-from scheduler.batches.models import Batch, BatchState, Job, JobState
+from scheduler.batches.models import Batch, Job, JobState
 from scheduler.dispatch.books import Books
 from scheduler.dispatch.models import Attempt
 from scheduler.hosts.models import Host
 from scheduler.policy import choosing, deadlines
 from scheduler.policy.choosing import Pick, Room
-from scheduler.policy.facts import BatchFacts
+from scheduler.policy.facts import BatchFacts, HostFacts
 from scheduler.policy.matching import misfit
 from scheduler.policy.rules import Rules
 from scheduler.regulation import facts
@@ -55,22 +55,24 @@ class Choice:
         """Start attempts for the picks whose batches, now that they are locked, still have jobs."""
         picks = [pick for pick in self.picks if _may_start(books, pick)]
         rows = _waiting_rows(books, picks) | _rows_to_copy(self.host, picks)
-        started = []
+        started, host = [], self.host.facts
         for pick in (pick for pick in picks if rows.get(pick)):
             job = rows[pick].pop()
             job.batch = batch = books.batches[pick.batch]
             batch.started_at = batch.started_at or books.now
             if not pick.copy:
                 move_job(job, JobMove.START)
-            started.append(self._attempt(job, pick, request_id, books.now))
+            started.append(self._attempt(job, pick, host, request_id, books.now))
         claimed = Job.objects.filter(pk__in=[attempt.job_id for attempt in started])
         claimed.update(state=JobState.RUNNING)
         return Attempt.objects.bulk_create(started)
 
-    def _attempt(self, job: Job, pick: Pick, request_id: str, now: datetime) -> Attempt:
+    def _attempt(
+        self, job: Job, pick: Pick, host: HostFacts, request_id: str, now: datetime
+    ) -> Attempt:
         deadline = deadlines.job_deadline(
             self._facts[pick.batch],
-            self.host.facts,
+            host,
             self.regulation.outlook,
             self.rules,
             now.timestamp(),
@@ -88,10 +90,8 @@ class Choice:
 
 
 def _may_start(books: Books, pick: Pick) -> bool:
-    if not (batch := books.batches.get(pick.batch)):
-        return False
-    ledger = books.ledgers[batch.submitter_id]
-    return batch.state == BatchState.ACTIVE and not batch.hindrance(ledger)
+    batch = books.batches.get(pick.batch)
+    return batch is not None and batch.may_start(books.ledgers[batch.submitter_id])
 
 
 def _by_pick(rows: QuerySet[Job], *, copy: bool) -> dict[Pick, list[Job]]:

@@ -59,8 +59,8 @@ class HostQuerySet(models.QuerySet["Host"]):
     def enrolled(self) -> "HostQuerySet":
         return self.filter(revoked_at=None)
 
-    def online(self) -> "HostQuerySet":
-        return self.enrolled().filter(last_seen__gte=silent_since(timezone.now()))
+    def online(self, now: datetime | None = None) -> "HostQuerySet":
+        return self.enrolled().filter(last_seen__gte=silent_since(now or timezone.now()))
 
     def profiles(self, *more: Any) -> Iterator[tuple[Any, ...]]:
         """Each host's `Profile`, then its ``more`` columns. It is far cheaper than whole hosts."""

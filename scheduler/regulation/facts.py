@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 from scheduler.batches.models import Batch, BatchState
 from scheduler.policy import priorities
 from scheduler.policy.facts import Account, BatchFacts
+from scheduler.policy.forecasts import Forecast
 from scheduler.policy.rules import Rules
 from scheduler.regulation.models import Regulation
 
@@ -19,14 +20,19 @@ def moment(seconds: float) -> datetime:
     return datetime.fromtimestamp(min(max(seconds, 0), LAST_MOMENT), UTC)
 
 
+def moments(forecast: Forecast, now: float) -> tuple[datetime, datetime, datetime]:
+    """The soonest, likely and latest end, as dates."""
+    return (
+        moment(now + forecast.soonest),
+        moment(now + forecast.likely),
+        moment(now + forecast.latest),
+    )
+
+
 def open_batches() -> QuerySet[Batch]:
     """Paused batches too, since what they still have running counts against their submitter."""
     batches = Batch.objects.visible().filter(state__in=[BatchState.ACTIVE, BatchState.PAUSED])
     return batches.select_related("schedule", "submitter__ledger").defer("prepared", "reason")
-
-
-def may_start(batch: Batch) -> bool:
-    return batch.state == BatchState.ACTIVE and not batch.hindrance(batch.submitter.ledger)
 
 
 def of_batch(batch: Batch, rules: Rules, *, held_back: bool = False) -> BatchFacts:
@@ -62,7 +68,7 @@ def accounts(
     """The submitters of `open_batches`. ``copies`` says how many each batch wants."""
     found: dict[int, Account] = {}
     for batch in batches:
-        facts = of_batch(batch, rules, held_back=not may_start(batch))
+        facts = of_batch(batch, rules, held_back=not batch.may_start(batch.submitter.ledger))
         facts.copies_wanted = copies.get(batch.pk, 0) if facts.allows_copies else 0
         if not facts.waiting and not facts.running:
             continue

@@ -55,15 +55,14 @@ def of(batch: Batch) -> Finish | None:
 
 def if_submitted(draft: Batch, jobs: int, now: datetime) -> Finish | None:
     """The forecast that an unsaved batch would get, or None if no online host can run it."""
+    if not jobs:  # Their number is not known yet, so there is no need to survey the pool.
+        return None
     batch = copy.copy(draft)
     batch.pk, batch.state, batch.total, batch.hooks_jobs = 0, BatchState.ACTIVE, jobs, False
     batch.submitter = Submitter.objects.select_related("ledger").get(pk=draft.submitter_id)
     batch.arrival = priorities.settled(batch.submitter.ledger.clock, Regulation.load().outlook)
     survey = Survey(now, extra=batch)
-    survey.read_attempts()
     plan = regulate(survey.situation(), survey.rules, now.timestamp()).plans.get(batch.pk)
     if not plan:
         return None
-    seconds = (plan.forecast.soonest, plan.forecast.likely, plan.forecast.latest)
-    soonest, likely, latest = (facts.moment(now.timestamp() + each) for each in seconds)
-    return Finish(soonest, likely, latest, _basis(batch))
+    return Finish(*facts.moments(plan.forecast, now.timestamp()), _basis(batch))

@@ -10,6 +10,7 @@ from django.db.models import Exists, OuterRef
 from django.utils.translation import gettext_lazy as _
 
 from scheduler.batches.models import Batch, Job, JobState
+from scheduler.database.stored import Stored
 from scheduler.dispatch.models import Attempt
 from scheduler.policy.facts import Outlook
 from scheduler.policy.forecasts import Calibration
@@ -23,6 +24,7 @@ class Regulation(models.Model):
     at = models.DateTimeField(null=True)
     stored_outlook = models.JSONField(null=True)
     stored_waste = models.JSONField(default=dict)
+    waste = Stored(WasteRecord, "stored_waste")
     shares = models.JSONField(default=dict, help_text="Effective, by active submitter.")
     misses = models.JSONField(default=list, help_text="Actual over modelled time, by batch.")
 
@@ -36,10 +38,6 @@ class Regulation(models.Model):
     @cached_property
     def outlook(self) -> Outlook:
         return msgspec.convert(self.stored_outlook or {}, Outlook)
-
-    @property
-    def waste(self) -> WasteRecord:
-        return msgspec.convert(self.stored_waste, WasteRecord)
 
     @property
     def calibration(self) -> Calibration:

@@ -21,7 +21,6 @@ def run(now: datetime) -> None:
     if not (facts.open_batches().exists() or Schedule.objects.exists() or shares.is_due()):
         return
     survey = Survey(now)
-    survey.read_attempts()
     regulation = survey.regulation
     with transaction.atomic():
         _take_in_finished_work(regulation, survey, now)
@@ -44,7 +43,7 @@ def _take_in_finished_work(regulation: Regulation, survey: Survey, now: datetime
     in_force = survey.shares | {int(pk): share for pk, share in regulation.shares.items()}
     work, waste = shares.sample(in_force, now)
     seconds = (now - (regulation.at or now)).total_seconds()
-    regulation.stored_waste = msgspec.to_builtins(regulation.waste.after(seconds, work, waste))
+    regulation.waste = regulation.waste.after(seconds, work, waste)
     regulation.at = now
 
 
@@ -64,7 +63,7 @@ def _learn_from_ended_batches(regulation: Regulation) -> None:
 def _store_plans(survey: Survey, decisions: Decisions) -> None:
     schedules, extensions = [], []
     for batch in survey.batches.values():
-        plan = decisions.plans.get(batch.pk) if facts.may_start(batch) else None
+        plan = decisions.plans.get(batch.pk) if batch.may_start(batch.submitter.ledger) else None
         schedules.append(schedule := _schedule(batch, plan, survey))
         if plan and plan.extension and schedule.deadline:
             reason = because(f"deadline_{plan.extension}", new_at=schedule.deadline.isoformat())
@@ -79,11 +78,11 @@ def _store_plans(survey: Survey, decisions: Decisions) -> None:
 
 
 def _schedule(batch: Batch, plan: BatchPlan | None, survey: Survey) -> Schedule:
-    before, live = batch.current_schedule or Schedule(), survey.attempts.get(batch.pk, [])
+    before = batch.current_schedule or Schedule()
     schedule = Schedule(
         batch_id=batch.pk,
         running_for=survey.running_for(batch.pk),
-        copies_running=len(live) - len({attempt.job for attempt in live}),
+        copies_running=survey.copies_running(batch.pk),
         # A forecast that a pause or a full quota overtook says nothing about the model.
         quarter_at=before.quarter_at,
         quarter_seconds=before.quarter_seconds if plan else None,
@@ -92,15 +91,12 @@ def _schedule(batch: Batch, plan: BatchPlan | None, survey: Survey) -> Schedule:
         return schedule
     if batch.cpus > 1 or batch.memory_bytes:
         schedule.reserved_host = survey.pool.smallest_host_for(batch.needs)
-    now, forecast = survey.now.timestamp(), plan.forecast
+    now = survey.now.timestamp()
     schedule.logical_start = facts.moment(plan.logical_start)
     schedule.logical_end = facts.moment(plan.logical_end)
     schedule.deadline = facts.moment(plan.deadline)
     schedule.starts_at = facts.moment(now + plan.starts_in)
-    schedule.soonest, schedule.likely, schedule.latest = (
-        facts.moment(now + seconds)
-        for seconds in (forecast.soonest, forecast.likely, forecast.latest)
-    )
+    schedule.soonest, schedule.likely, schedule.latest = facts.moments(plan.forecast, now)
     if not schedule.quarter_at and batch.done * 4 >= batch.total:
         schedule.quarter_at, schedule.quarter_seconds = survey.now, plan.modelled_seconds
     return schedule

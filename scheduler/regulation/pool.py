@@ -9,7 +9,7 @@ from datetime import datetime
 from functools import cache
 
 from scheduler.database.expressions import Epoch
-from scheduler.hosts.models import Host, silent_since
+from scheduler.hosts.models import Host
 from scheduler.hosts.profiles import Profile
 from scheduler.policy.capacity import Capacity
 from scheduler.policy.facts import HostFacts
@@ -47,7 +47,7 @@ class Pool:
         self._memory = sorted({0, *(kind.memory_bytes for kind in kinds)})
         groups: dict[Offer, _Group] = defaultdict(_Group)
 
-        online = Host.objects.enrolled().filter(last_seen__gte=silent_since(now))
+        online = Host.objects.online(now)
         for profile, owner, group, last_seen in online.profiles(
             "owner", "group", Epoch("last_seen")
         ):

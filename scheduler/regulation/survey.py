@@ -39,6 +39,8 @@ class Survey:
         self.shares = self._shares()
         for account in self.accounts:
             account.share = self.shares.get(account.id, account.share)
+        self._read_attempts()
+        self._correct_batches()
 
     def _shares(self) -> dict[int, float]:
         """Of the submitters who have work that some host can run."""
@@ -65,8 +67,7 @@ class Survey:
             for (group, share), users in members.items()
         ]
 
-    def read_attempts(self) -> None:
-        """Add the live attempts, and correct each batch by what they show."""
+    def _read_attempts(self) -> None:
         rows = Attempt.objects.filter(state=AttemptState.RUNNING).values_list(
             "pk", "job", "job__batch", "host", Epoch("created_at"), Epoch("deadline"), "progress"
         )
@@ -77,16 +78,20 @@ class Survey:
             where = self.pool.hosts.get(host) or HostFacts(host, 0)
             live = AttemptFacts(job, where, sent_at, deadline, host in heard, progress)
             self.attempts[batch].append(live)
-        self._correct_batches()
 
     def _correct_batches(self) -> None:
+        """The live attempts say more than the last pass's schedules."""
         for each in (each for account in self.accounts for each in account.batches):
-            batch, live = self.batches[each.id], self.attempts[each.id]
-            each.copies_running = len(live) - len({attempt.job for attempt in live})
+            batch = self.batches[each.id]
+            each.copies_running = self.copies_running(each.id)
             each.running_for = self.running_for(each.id)
             each.job_seconds = batch.record.job_seconds(
                 batch.expected_seconds, each.running_for, self.rules
             )
+
+    def copies_running(self, batch_id: int) -> int:
+        live = self.attempts.get(batch_id, [])
+        return len(live) - len({attempt.job for attempt in live})
 
     def running_for(self, batch_id: int) -> float:
         """The mean work that a batch's live attempts have done on each core."""
