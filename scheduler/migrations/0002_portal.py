@@ -1,0 +1,139 @@
+import django.db.models.deletion
+import django.utils.timezone
+from django.conf import settings
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+
+    dependencies = [
+        ('auth', '0012_alter_user_first_name_max_length'),
+        ('contenttypes', '0002_remove_content_type_name'),
+        ('scheduler', '0001_initial'),
+    ]
+
+    operations = [
+        migrations.CreateModel(
+            name='Article',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('title', models.CharField(max_length=200, verbose_name='title')),
+                ('title_en', models.CharField(max_length=200, null=True, verbose_name='title')),
+                ('title_de', models.CharField(max_length=200, null=True, verbose_name='title')),
+                ('title_fr', models.CharField(max_length=200, null=True, verbose_name='title')),
+                ('title_es', models.CharField(max_length=200, null=True, verbose_name='title')),
+                ('title_pl', models.CharField(max_length=200, null=True, verbose_name='title')),
+                ('title_zh_hans', models.CharField(max_length=200, null=True, verbose_name='title')),
+                ('title_ar', models.CharField(max_length=200, null=True, verbose_name='title')),
+                ('text', models.TextField(blank=True, verbose_name='text')),
+                ('text_en', models.TextField(blank=True, null=True, verbose_name='text')),
+                ('text_de', models.TextField(blank=True, null=True, verbose_name='text')),
+                ('text_fr', models.TextField(blank=True, null=True, verbose_name='text')),
+                ('text_es', models.TextField(blank=True, null=True, verbose_name='text')),
+                ('text_pl', models.TextField(blank=True, null=True, verbose_name='text')),
+                ('text_zh_hans', models.TextField(blank=True, null=True, verbose_name='text')),
+                ('text_ar', models.TextField(blank=True, null=True, verbose_name='text')),
+                ('published_at', models.DateTimeField(db_index=True, default=django.utils.timezone.now, verbose_name='published')),
+                ('public', models.BooleanField(default=True, verbose_name='visitors see it too')),
+            ],
+            options={
+                'verbose_name': 'news item',
+                'verbose_name_plural': 'news',
+            },
+        ),
+        migrations.CreateModel(
+            name='Change',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('at', models.DateTimeField(default=django.utils.timezone.now, verbose_name='time')),
+                ('action', models.CharField(choices=[('added', 'added'), ('changed', 'changed'), ('deleted', 'deleted')], max_length=10, verbose_name='action')),
+                ('object_id', models.CharField(max_length=64)),
+                ('label', models.CharField(max_length=200, verbose_name='name')),
+                ('fields', models.JSONField(default=dict)),
+            ],
+            options={
+                'verbose_name': 'change',
+                'verbose_name_plural': 'log of changes',
+            },
+        ),
+        migrations.CreateModel(
+            name='Sharing',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('full', models.BooleanField(default=False)),
+            ],
+        ),
+        migrations.AddField(
+            model_name='batch',
+            name='trial',
+            field=models.PositiveSmallIntegerField(default=0, help_text='Jobs to try before the rest.'),
+        ),
+        migrations.AddField(
+            model_name='batchevent',
+            name='announced',
+            field=models.BooleanField(default=False, help_text='Its webhooks have been queued.'),
+        ),
+        migrations.AddField(
+            model_name='sitesettings',
+            name='open_signup',
+            field=models.BooleanField(default=True, help_text='As a volunteer. Otherwise a new account needs an invitation.', verbose_name='anyone may sign up'),
+        ),
+        migrations.AddField(
+            model_name='sitesettings',
+            name='webhook_hosts',
+            field=models.TextField(blank=True, help_text='One name on each line. A name that starts with a dot covers its subdomains. With none, webhooks are off.', verbose_name='hosts that webhooks may call'),
+        ),
+        migrations.AddField(
+            model_name='submitter',
+            name='approved',
+            field=models.BooleanField(default=True, help_text="Otherwise the account is a volunteer's, which can only add hosts.", verbose_name='may submit'),
+        ),
+        migrations.AddField(
+            model_name='submitter',
+            name='ends_at',
+            field=models.DateTimeField(blank=True, null=True, verbose_name='end date'),
+        ),
+        migrations.AddField(
+            model_name='submitter',
+            name='language',
+            field=models.CharField(blank=True, max_length=20, verbose_name='language'),
+        ),
+        migrations.AddField(
+            model_name='submitter',
+            name='time_zone',
+            field=models.CharField(blank=True, max_length=64, verbose_name='time zone'),
+        ),
+        migrations.AlterField(
+            model_name='notice',
+            name='code',
+            field=models.CharField(max_length=40),
+        ),
+        migrations.AddIndex(
+            model_name='batchevent',
+            index=models.Index(condition=models.Q(('announced', False)), fields=['id'], name='event_to_announce'),
+        ),
+        migrations.AddField(
+            model_name='change',
+            name='actor',
+            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to=settings.AUTH_USER_MODEL, verbose_name='who'),
+        ),
+        migrations.AddField(
+            model_name='change',
+            name='kind',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='contenttypes.contenttype'),
+        ),
+        migrations.AddField(
+            model_name='sharing',
+            name='batch',
+            field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='sharings', to='scheduler.batch'),
+        ),
+        migrations.AddField(
+            model_name='sharing',
+            name='group',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='sharings', to='auth.group'),
+        ),
+        migrations.AddConstraint(
+            model_name='sharing',
+            constraint=models.UniqueConstraint(fields=('batch', 'group'), name='shared_once'),
+        ),
+    ]
