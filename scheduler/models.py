@@ -1,5 +1,9 @@
 """Where Django looks for the models. Each is defined in the folder of its subject."""
 
+from scheduler.admission import models as _a  # noqa
+from scheduler.allowances import models as _b  # noqa
+from scheduler.audit import models as _c  # noqa
+from scheduler.webhooks import models as _d  # noqa
 from scheduler.apps.models import App, AppFile, AppVersion
 from scheduler.batches.models import Batch, BatchEvent, BatchFile, Job, Plan, RecipePage
 from scheduler.dispatch.models import Attempt, News, Output

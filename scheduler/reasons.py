@@ -4,124 +4,11 @@ from datetime import datetime
 from typing import Any
 
 from django.utils import formats, timezone
-from django.utils.translation import gettext_lazy as _
-from django.utils.translation import ngettext_lazy
 
 from batchyard.units import format_size
+from scheduler.reason_texts import TEXTS
 
 Reason = dict[str, Any]
-
-_TEXTS: dict[str, Any] = {
-    # Why a batch was rejected, a job failed before it ran, or a package is plain.
-    "hook_rejected": "%(message)s",
-    "refused": "%(message)s",
-    "hook_failed": _("The app's %(hook)s failed with %(error)s. An admin can see the details."),
-    "hook_exited": _("The app's %(hook)s exited without an answer. An admin can see the details."),
-    "hook_timed_out": _(
-        "The app's %(hook)s was stopped after %(seconds)d s. An admin can raise its time limit."
-    ),
-    "internal_error": _("The server failed to prepare the batch. An admin can see the details."),
-    # Why jobs wait.
-    "paused": _("The batch is paused. Resume it to start more jobs."),
-    "quota_full": _(
-        "Your disk quota is full (%(used_bytes)s of %(quota_bytes)s), so no job starts. "
-        "Delete another batch or ask an admin for more, and this one goes on by itself."
-    ),
-    "not_allowed": _(
-        "The account is deactivated, or may no longer run its own commands. Ask an admin."
-    ),
-    "awaits_preparing": _(
-        "Your batches are prepared %(count)d at a time. This one waits for the earlier ones."
-    ),
-    "no_host_online": _("No host is online. Jobs start as soon as one is."),
-    "no_host_in_reach": _(
-        "No online host is within this batch's reach (%(reach)s). "
-        "Wait for one, or submit again with a wider reach."
-    ),
-    "no_host_for_scripts": _(
-        "No online host runs submitters' own commands. "
-        "A host's owner allows that by starting the agent with --allow-scripts."
-    ),
-    "no_host_for_platform": _(
-        "No online host has a platform that the app supports (%(platforms)s). Add one that has."
-    ),
-    "no_host_with_cpus": _(
-        "Each job needs %(cpus)d CPUs, and the largest suitable host has %(best)d. "
-        "Submit again with fewer, or add a larger host."
-    ),
-    "no_host_with_memory": _(
-        "Each job needs %(memory_bytes)s of memory, and the largest suitable host has "
-        "%(best_bytes)s. Submit again with less, or add a larger host."
-    ),
-    "preparing_jobs": _("The app is preparing the next jobs. Each starts once it is ready."),
-    "no_host_by_owner": _(
-        "Every online host within reach is kept by its owner for other apps or submitters. "
-        "Ask an owner, or add a host."
-    ),
-    "jobs_too_long": _(
-        "The jobs take longer than the owners of the suitable hosts allow. "
-        "Split the work into shorter jobs, or ask an owner."
-    ),
-    "hosts_busy": _("Nobody is ahead. The next job starts when a suitable host has room."),
-    "others_ahead": _(
-        "Others have had less than their share, and go first: %(submitters)s. "
-        "This batch's turn comes as theirs run."
-    ),
-    "sharing": _("The hosts are busy, and are split by share with: %(submitters)s."),
-    "own_batch_ahead": _(
-        "Your batch %(batch)d, “%(name)s”, goes first. Raise this one's priority to change that."
-    ),
-    # Why one job has not ended.
-    "jobs_ahead": ngettext_lazy(
-        "%(count)d job of this batch goes before it.",
-        "%(count)d jobs of this batch go before it.",
-        "count",
-    ),
-    "job_next": _("It is this batch's next job."),
-    "job_running": _("It is running on %(hosts)s."),
-    "job_awaits_copy": _("It is slow on %(hosts)s, so a copy will start on a faster host."),
-    # How an attempt ended.
-    "exit_status": _("The command exited with status %(status)d. See its logs."),
-    "signal": _("The command was killed by signal %(signal)d. See its logs."),
-    "not_started": _("The command could not be started: %(detail)s"),
-    "output_missing": _(
-        "The job did not write its output “%(detail)s”. Check the name under outputs."
-    ),
-    "output_too_large": _(
-        "The output “%(detail)s” takes the job past its limit of %(limit_bytes)s. "
-        "Write less, or ask an admin to raise the limit."
-    ),
-    "too_many_outputs": _(
-        "The job wrote more than %(limit)d output files. Have it pack them into an archive."
-    ),
-    "bad_output_name": _("The output “%(detail)s” has a name that cannot be stored. Rename it."),
-    "host_error": _("The host could not run the job: %(detail)s"),
-    "interrupted": _("The host's agent stopped while the job ran."),
-    "host_silent": _("The host went silent."),
-    "superseded": _("Another attempt finished first."),
-    "too_many_losses": ngettext_lazy(
-        "The job lost its host %(count)d time, so it may be what brings them down. "
-        "Check its memory and disk use, then retry.",
-        "The job lost its host %(count)d times, so it may be what brings them down. "
-        "Check its memory and disk use, then retry.",
-        "count",
-    ),
-    # A batch's history.
-    "batch_submitted": _("Submitted."),
-    "batch_start": _("Ready to run."),
-    "batch_pause": _("Paused."),
-    "batch_resume": _("Resumed."),
-    "batch_finish": _("Finished."),
-    "batch_cancel": _("Cancelled."),
-    "batch_reject": _("Rejected."),
-    "deadline_passed": _("The deadline had passed, and was extended to %(new_at)s."),
-    "deadline_too_few_hosts": _(
-        "The deadline shut out too many hosts, and was extended to %(new_at)s."
-    ),
-    "deadline_by_hand": _("The deadline was extended to %(new_at)s."),
-    "batch_reopen": _("Opened again."),
-    "jobs_retried": ngettext_lazy("Retried %(count)d job.", "Retried %(count)d jobs.", "count"),
-}
 
 
 def storable(text: str, limit: int = 2000) -> str:
@@ -130,7 +17,7 @@ def storable(text: str, limit: int = 2000) -> str:
 
 
 def because(code: str, **values: Any) -> Reason:
-    if code not in _TEXTS:
+    if code not in TEXTS:
         raise KeyError(code)
     return {"code": code} | {k: storable(v) if isinstance(v, str) else v for k, v in values.items()}
 
@@ -146,4 +33,4 @@ def in_words(reason: Reason | None) -> str:
     if not reason:
         return ""
     values = {name: _shown(name, value) for name, value in reason.items()}
-    return str(_TEXTS[reason["code"]] % values)
+    return str(TEXTS[reason["code"]] % values)

@@ -3,8 +3,14 @@
 from modeltranslation.translator import TranslationOptions, register
 
 from scheduler.apps.models import App
+from scheduler.site.models import Article
 
 
 @register(App)
 class AppTranslation(TranslationOptions):
     fields = ("title", "description")
+
+
+@register(Article)
+class ArticleTranslation(TranslationOptions):
+    fields = ("title", "text")

@@ -49,7 +49,7 @@ RULES = {
     "logout": (Rule.PAGE, "POST", {}),
     "password": (Rule.PAGE, "GET", {}),
     "batch-list": (Rule.PAGE, "GET", {}),
-    "batches": (Rule.PAGE, "GET", {}),
+    "home": (Rule.PAGE, "GET", {}),
     "app-list": (Rule.PAGE, "GET", {}),
     "batch-new": (Rule.PAGE, "POST", {"app": "app"}),
     "batch-detail": (Rule.OWN_PAGE, "GET", BATCH),

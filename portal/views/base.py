@@ -26,6 +26,14 @@ def own_batch(request: SignedIn, pk: int) -> Batch:
     return get_object_or_404(Batch.objects.owned_by(request.user), pk=pk)
 
 
+def managed_batch(request: SignedIn, pk: int) -> Batch:
+    return get_object_or_404(Batch.objects.managed_by(request.user), pk=pk)
+
+
+def readable_batch(request: SignedIn, pk: int) -> Batch:
+    return get_object_or_404(Batch.objects.readable_by(request.user), pk=pk)
+
+
 def page_of(request: HttpRequest, items: Any, size: int = 50) -> Page:
     return Paginator(items, size).get_page(request.GET.get("page"))
 

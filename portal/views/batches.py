@@ -1,4 +1,4 @@
-"""My batches, and one batch. Both pages refresh themselves by asking for themselves again."""
+"""One batch. The page refreshes itself by asking for itself again."""
 
 from typing import Any
 
@@ -7,32 +7,18 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from portal.forms.jobs import JobFilter
-from portal.views.base import SignedIn, own_batch, page_of
+from portal.views.base import SignedIn, own_batch
 from scheduler.batches import control, jobs, lifecycle, retention, why
 from scheduler.batches.lifecycle import BatchMove
 from scheduler.batches.models import ENDED, Batch, BatchState, JobState
 from scheduler.batches.waiting import Explainer
 from scheduler.regulation import forecasting
 from scheduler.site.models import SiteSettings
-from scheduler.submitters import quota
 
 JOBS_PER_PAGE = 25
 PARAMS_PER_JOB = 4
 LATEST = 50
 """How many of a batch's packages and events are shown."""
-
-
-@require_safe
-def index(request: SignedIn) -> HttpResponse:
-    mine = Batch.objects.owned_by(request.user).defer("prepared").order_by("-pk")
-    page, explainer = page_of(request, mine, 25), Explainer()
-    context = {
-        "page": page,
-        "rows": [(batch, explainer.reason(batch)) for batch in page],
-        "busy": not all(batch.has_ended for batch in page),
-        "ledger": quota.current(request.user.pk),
-    }
-    return render(request, "batches/list.html", context)
 
 
 @require_safe

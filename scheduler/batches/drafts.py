@@ -21,6 +21,7 @@ from scheduler.files.refs import FileRef
 from scheduler.formats import archives
 from scheduler.keys import NeedsKeys
 from scheduler.regulation import forecasting
+from scheduler.submitters import accounts
 from scheduler.submitters.models import Submitter
 
 MAX_JOBS = 100_000_000
@@ -35,6 +36,7 @@ def check_total(recipe: Recipe) -> None:
 
 
 def _app_for(submitter: Submitter, spec: dict[str, Any]) -> App:
+    accounts.require_approved(submitter)
     name = spec.get("app", SCRIPT)
     if ("command" in spec) != (name == SCRIPT):
         raise Refusal("invalid", _("Give either an app or a command to run."), field="command")
@@ -187,6 +189,7 @@ class Draft(ExitStack):
         batch = Batch(
             app=self.app,
             priority=spec.get("priority", 0),
+            trial=spec.get("trial", 0),
             copies=definition.copies and spec.get("copies", True),
             submitter=self.supply.submitter,
             version=self.app.version,

@@ -3,6 +3,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import msgspec
+from django.contrib.auth.models import Group
 from django.db import models
 from django.db.models import F, Q
 from django.urls import reverse
@@ -53,7 +54,20 @@ class BatchQuerySet(models.QuerySet["Batch"]):
         return self.filter(purge_at=None)
 
     def owned_by(self, user: Submitter) -> "BatchQuerySet":
-        return self.visible().filter(submitter=user).select_related("version__app", "schedule")
+        return self._shown().filter(submitter=user)
+
+    def readable_by(self, user: Submitter) -> "BatchQuerySet":
+        """Their own, and those shared with a group of theirs."""
+        shared = Sharing.objects.filter(group__user=user)
+        return self._shown().filter(Q(submitter=user) | Q(pk__in=shared.values("batch")))
+
+    def managed_by(self, user: Submitter) -> "BatchQuerySet":
+        """Their own, and those shared in full."""
+        shared = Sharing.objects.filter(group__user=user, full=True)
+        return self._shown().filter(Q(submitter=user) | Q(pk__in=shared.values("batch")))
+
+    def _shown(self) -> "BatchQuerySet":
+        return self.visible().select_related("version__app", "schedule", "submitter")
 
     def active(self) -> "BatchQuerySet":
         """Active batches, which can be filtered by `Batch.ready` as ``ready_count``."""
@@ -109,6 +123,8 @@ class Batch(models.Model):
     hooks_jobs = models.BooleanField(default=False, help_text="The app has prepare_job.")
     unprepared = models.PositiveIntegerField(default=0, help_text="Rows awaiting prepare_job.")
     sequence = models.PositiveBigIntegerField(default=0, help_text="Of the last job to end.")
+
+    trial = models.PositiveSmallIntegerField(default=0, help_text="Jobs to try before the rest.")
 
     # For the policy.
     priority = models.IntegerField(default=0, help_text="Among its submitter's, higher first.")
@@ -200,7 +216,8 @@ class Batch(models.Model):
         submitter = ledger.submitter
         if self.state == BatchState.PAUSED:
             return because("paused")
-        if not submitter.is_active or (self.own_command and not submitter.may_run_scripts):
+        allowed = submitter.is_active and submitter.may_submit
+        if not allowed or (self.own_command and not submitter.may_run_scripts):
             return because("not_allowed")
         if ledger.is_full:
             used, limit = ledger.stored_bytes, submitter.quota_bytes
@@ -278,6 +295,20 @@ class BatchFile(models.Model):
         return f"{self.batch_id} holds {self.file_id}"
 
 
+class Sharing(models.Model):
+    """A group's members can see a batch and fetch its results, or, in full, control it too."""
+
+    batch = models.ForeignKey(Batch, models.CASCADE, db_index=False, related_name="sharings")
+    group = models.ForeignKey(Group, models.CASCADE, related_name="sharings")
+    full = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["batch", "group"], name="shared_once")]
+
+    def __str__(self) -> str:
+        return f"{self.batch_id} shared with {self.group_id}"
+
+
 class BatchEvent(models.Model):
     """A line of a batch's history. ``traceback`` is for admins alone."""
 
@@ -286,8 +317,12 @@ class BatchEvent(models.Model):
     actor = models.ForeignKey(Submitter, models.SET_NULL, null=True, related_name="+")
     traceback = models.TextField(blank=True)
     at = models.DateTimeField(default=timezone.now)
+    announced = models.BooleanField(default=False, help_text="Its webhooks have been queued.")
 
     class Meta:
+        indexes = [
+            models.Index(fields=["id"], condition=Q(announced=False), name="event_to_announce")
+        ]
         verbose_name = _("event")
         verbose_name_plural = _("events")
 

@@ -84,6 +84,7 @@ class Submission(keys.NeedsKeys):
     outputs = keys.OneOrMore(child=serializers.CharField(), required=False, max_length=1000)
     table = FileKeys(required=False)
     priority = PriorityField(required=False)
+    trial = serializers.IntegerField(required=False, min_value=0, max_value=20)
     copies = serializers.BooleanField(required=False)
     encoding = serializers.CharField(required=False, max_length=40)
     each = keys.OneOrMore(child=EachKeys(), required=False, allow_empty=False)

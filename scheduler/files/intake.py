@@ -9,7 +9,7 @@ from django.utils import timezone
 from scheduler.files import disk
 from scheduler.files.models import Upload
 from scheduler.files.staging import Staged, Staging
-from scheduler.submitters import quota
+from scheduler.submitters import accounts, quota
 from scheduler.submitters.models import Ledger, Submitter
 
 RESERVATION = timedelta(hours=1)
@@ -40,6 +40,7 @@ class Intake(Staging):
             return
         with transaction.atomic():
             ledger, before = quota.lock(self.submitter.pk), self.reserved()
+            accounts.require_approved(ledger.submitter)
             fits = ledger.room_bytes + before
             if size - slack > fits:
                 quota.require_room(ledger, size, already_reserved=before)

@@ -2,6 +2,7 @@ from datetime import datetime
 
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from scheduler.database.stored import Stored
@@ -38,6 +39,19 @@ class SiteSettings(models.Model):
         validators=[MinValueValidator(1)],
         help_text=_("Leave empty to keep batches until their submitters delete them."),
     )
+    open_signup = models.BooleanField(
+        _("anyone may sign up"),
+        default=True,
+        help_text=_("As a volunteer. Otherwise a new account needs an invitation."),
+    )
+    webhook_hosts = models.TextField(
+        _("hosts that webhooks may call"),
+        blank=True,
+        help_text=_(
+            "One name on each line. A name that starts with a dot covers its subdomains. "
+            "With none, webhooks are off."
+        ),
+    )
     changed_rules = models.JSONField(
         default=dict, editable=False, help_text="The policy's settings that are not the default."
     )
@@ -52,6 +66,22 @@ class SiteSettings(models.Model):
     @classmethod
     def load(cls) -> "SiteSettings":
         return cls.objects.get_or_create(pk=1)[0]
+
+
+class Article(models.Model):
+    """A piece of news for the home page and the dashboard."""
+
+    title = models.CharField(_("title"), max_length=200)
+    text = models.TextField(_("text"), blank=True)
+    published_at = models.DateTimeField(_("published"), default=timezone.now, db_index=True)
+    public = models.BooleanField(_("visitors see it too"), default=True)
+
+    class Meta:
+        verbose_name = _("news item")
+        verbose_name_plural = _("news")
+
+    def __str__(self) -> str:
+        return self.title
 
 
 class Milestone(models.Model):

@@ -6,6 +6,7 @@ from itertools import groupby, islice
 from django.contrib.sessions.models import Session
 from django.db.models import F, Q, QuerySet
 
+from scheduler.admission import ending
 from scheduler.batches import jobs, retention
 from scheduler.batches.models import PACKAGE_DUE, Batch, BatchState
 from scheduler.dispatch import silence
@@ -49,6 +50,7 @@ def tidy(now: datetime) -> None:
     for step in (
         _start_daily_packaging,
         retention.enforce,
+        ending.end_due,
         uploads.remove_abandoned,
         storage.collect_garbage,
         disk.remove_stale_scratch,

@@ -7,7 +7,7 @@ from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from scheduler.errors import Conflict, Refusal
+from scheduler.errors import Conflict, Forbidden, Refusal
 from scheduler.files import disk
 from scheduler.reasons import storable
 from scheduler.submitters.models import ApiToken, Submitter
@@ -45,6 +45,12 @@ def create(
         raise Refusal("invalid", "%(key)s: %(problem)s", key=field, problem=problem) from error
     submitter.save()
     return submitter
+
+
+def require_approved(submitter: Submitter) -> None:
+    if not submitter.may_submit:
+        text = _("Your account is a volunteer's. To submit, ask for access on your dashboard.")
+        raise Forbidden("not_approved", text)
 
 
 def issue_token(submitter: Submitter, name: str) -> str:

@@ -25,9 +25,22 @@ class Submitter(AbstractUser):
         help_text=_("Otherwise they can only use the installed apps. Admins always may."),
     )
 
+    approved = models.BooleanField(
+        _("may submit"),
+        default=True,
+        help_text=_("Otherwise the account is a volunteer's, which can only add hosts."),
+    )
+    language = models.CharField(_("language"), max_length=20, blank=True)
+    time_zone = models.CharField(_("time zone"), max_length=64, blank=True)
+    ends_at = models.DateTimeField(_("end date"), null=True, blank=True)
+
     class Meta:
         verbose_name = _("submitter")
         verbose_name_plural = _("submitters")
+
+    @property
+    def may_submit(self) -> bool:
+        return self.approved or self.is_superuser
 
     @property
     def may_run_scripts(self) -> bool:
@@ -105,12 +118,22 @@ class Notice(models.Model):
         QUOTA_FULL = "quota_full"  # used_bytes, quota_bytes
         BATCH_FINISHED = "batch_finished"  # batch, name, succeeded, failed
         BATCH_REJECTED = "batch_rejected"  # batch, name, reason
+        BATCH_PAUSED = "batch_paused"  # batch, name, reason
+        BATCH_SHARED = "batch_shared"  # batch, name, owner, group
         BATCH_EXPIRING = "batch_expiring"  # batch, name, expires_at
         BATCH_EXPIRED = "batch_expired"  # batch, name
         NEW_PACKAGES = "new_packages"  # packages: each with batch, name, number, jobs, size
+        QUOTA_REQUESTED = "quota_requested"  # username, wanted_bytes
+        QUOTA_GRANTED = "quota_granted"  # quota_bytes
+        QUOTA_DECLINED = "quota_declined"  # wanted_bytes
+        ACCESS_REQUESTED = "access_requested"  # username
+        ACCESS_GRANTED = "access_granted"
+        ACCESS_DECLINED = "access_declined"
+        ACCOUNT_ENDING = "account_ending"  # ends_at
+        HANDED_OVER = "handed_over"  # username
 
     submitter = models.ForeignKey(Submitter, models.CASCADE, related_name="notices")
-    code = models.CharField(max_length=40, choices=Code)
+    code = models.CharField(max_length=40)
     values = models.JSONField(default=dict)
     created_at = models.DateTimeField(default=timezone.now)
     read = models.BooleanField(default=False)

@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 from batchyard.units import format_size
 from scheduler.dispatch import news
 from scheduler.errors import TooLarge
-from scheduler.submitters import notices, usage
+from scheduler.submitters import accounts, notices, usage
 from scheduler.submitters.models import Ledger, Notice
 
 WARNING_PERCENT = 80
@@ -42,6 +42,7 @@ def change(ledger: Ledger, *, stored: int = 0, reserved: int = 0) -> None:
 
 def require_room(ledger: Ledger, needed: int, *, already_reserved: int = 0) -> None:
     """Refuse bytes that do not fit, saying what could be deleted to make them fit."""
+    accounts.require_approved(ledger.submitter)
     room = ledger.room_bytes + already_reserved
     if needed <= room:
         return

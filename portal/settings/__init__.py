@@ -1,24 +1,19 @@
 """Settings, all taken from the environment. docs/administering.md lists the variables."""
 
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 import django_stubs_ext
-import environ
-import platformdirs
 
 from batchyard.units import parse_duration, parse_size
 from batchyard.version import __version__
 from portal import data_folder
+from portal.settings.accounts import *  # noqa: F403
+from portal.settings.environment import DATA_DIR, PORTAL_DIR, SENDS_MAIL, SITE_URL, env
+from portal.settings.languages import *  # noqa: F403
 
 django_stubs_ext.monkeypatch()
-env = environ.Env()
-PORTAL_DIR = Path(__file__).resolve().parent
 
-DATA_DIR = data_folder.prepare(
-    Path(env.str("BATCHYARD_DATA", "") or platformdirs.user_data_dir("batchyard-server"))
-)
 INCOMING_DIR = DATA_DIR / "incoming"
 MIN_FREE_DISK_BYTES = parse_size(env.str("BATCHYARD_MIN_FREE_DISK", "200MB"))
 HOST_LEASE_SECONDS = parse_duration(env.str("BATCHYARD_HOST_LEASE", "60s"))
@@ -29,7 +24,6 @@ WEB_THREADS = env.int("BATCHYARD_WEB_THREADS", 48)
 
 DEBUG = env.bool("BATCHYARD_DEBUG", False)
 SECRET_KEY = env.str("BATCHYARD_SECRET_KEY", "") or data_folder.secret(DATA_DIR / "secret-key")
-SITE_URL = env.str("BATCHYARD_SITE_URL", "").rstrip("/")
 # Links in mail come from SITE_URL, never from a request, so any name may reach an unnamed site.
 ALLOWED_HOSTS = [urlsplit(SITE_URL).hostname, "localhost", "127.0.0.1"] if SITE_URL else ["*"]
 CSRF_TRUSTED_ORIGINS = [SITE_URL] if SITE_URL else []
@@ -44,6 +38,12 @@ INSTALLED_APPS = [
     "portal",
     "submit_api",
     "scheduler.config.SchedulerConfig",
+    "allauth",
+    "allauth.account",
+    "allauth.mfa",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.google",
+    "allauth.socialaccount.providers.openid_connect",
     "django.contrib.admin",
     "django.contrib.auth",
     "django.contrib.contenttypes",
@@ -62,25 +62,16 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
-    "django.middleware.locale.LocaleMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "portal.translating.middleware.ReaderMiddleware",
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
 ]
-
-# Accounts
-
-AUTH_USER_MODEL = "scheduler.Submitter"
-AUTH_PASSWORD_VALIDATORS = [
-    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
-    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
-]
-LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
-LOGIN_REDIRECT_URL = "batch-list"
 
 # Database and files
 
@@ -150,12 +141,12 @@ CELERY_BEAT_SCHEDULE = {
         ("scheduler.tasks.sweep", 2),
         ("scheduler.tasks.tidy", 60),
         ("portal.tasks.send_mail", 15),
+        ("portal.tasks.send_webhooks", 2),
     ]
 }
 
 # Mail
 
-SENDS_MAIL = bool(env.str("EMAIL_URL", ""))
 vars().update(env.email_url("EMAIL_URL") if SENDS_MAIL else {})
 DEFAULT_FROM_EMAIL = env.str("BATCHYARD_MAIL_FROM", "batchyard@localhost")
 EMAIL_TIMEOUT = 30
@@ -186,10 +177,6 @@ BOOTSTRAP5 = {
     "javascript_url": f"{STATIC_URL}js/bootstrap.bundle.min.js",
 }
 
-LANGUAGE_CODE = "en"
-LANGUAGES = [("en", "English")]
-# Each of these has its columns in the database, so changing the list takes a migration.
-MODELTRANSLATION_LANGUAGES = ("en", "de", "fr", "es", "pl", "zh-hans", "ar")
 TIME_ZONE = env.str("BATCHYARD_TIME_ZONE", "UTC")
 USE_TZ = True
 

@@ -1,0 +1,1 @@
+"""Signing up and in, with django-allauth, and the pages of an account."""

@@ -1,0 +1,1 @@
+"""Languages: choosing one, keeping the catalogues, and editing them in the browser."""

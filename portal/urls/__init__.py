@@ -1,0 +1,32 @@
+"""Every route needs a row in tests/test_access.py. Pages need a sign-in unless they opt out."""
+
+from django.contrib import admin
+from django.urls import include, path
+
+from portal.views import health, home, hosts, notices, shares, tokens, usage
+
+urlpatterns = [
+    path("", home.index, name="home"),
+    path("batches/", home.batches, name="batch-list"),
+    path("", include("portal.urls.submitting")),
+    path("", include("portal.accounts.urls")),
+    path("", include("portal.translating.urls")),
+    path("batches/<int:pk>/", include("portal.urls.batch")),
+    path("usage/", usage.index, name="usage"),
+    path("uploads/<uuid:pk>/delete/", usage.delete_upload, name="upload-delete"),
+    path("share/", shares.index, name="share"),
+    path("notices/", notices.index, name="notices"),
+    path("hosts/", hosts.index, name="hosts"),
+    path("hosts/add/", hosts.add, name="host-add"),
+    path("hosts/<int:pk>/preferences/", hosts.edit_preferences, name="host-preferences"),
+    path("hosts/<int:pk>/revoke/", hosts.revoke, name="host-revoke"),
+    path("hosts/tokens/<int:pk>/revoke/", hosts.revoke_token, name="enrolment-token-revoke"),
+    path("tokens/", tokens.index, name="tokens"),
+    path("tokens/<int:pk>/revoke/", tokens.revoke, name="token-revoke"),
+    path("healthz", health.healthz, name="healthz"),
+    path("admin/", admin.site.urls),
+    path("api/v1/", include("submit_api.urls")),
+    path("dispatch/v1/", include("scheduler.dispatch.urls")),
+]
+
+handler500 = "scheduler.http.problems.server_error"

@@ -1,0 +1,24 @@
+"""The pages of one batch."""
+
+from django.urls import path
+
+from portal.views import batches, control, jobs, results
+
+urlpatterns = [
+    path("", batches.detail, name="batch-detail"),
+    path("pause/", control.pause, name="batch-pause"),
+    path("resume/", control.resume, name="batch-resume"),
+    path("cancel/", control.cancel, name="batch-cancel"),
+    path("retry/", control.retry, name="batch-retry"),
+    path("keep/", control.keep, name="batch-keep"),
+    path("extend/", control.extend, name="batch-extend"),
+    path("first/", control.put_first, name="batch-first"),
+    path("delete/", control.delete, name="batch-delete"),
+    path("jobs/", jobs.find, name="job-find"),
+    path("jobs/<int:index>/", jobs.detail, name="job-detail"),
+    path("files/<int:file>/", results.output, name="batch-file"),
+    path("outputs.zip", results.outputs_zip, name="batch-outputs"),
+    path("results.csv", results.results_csv, name="batch-results"),
+    path("packages/", results.package_now, name="batch-package"),
+    path("packages/<int:number>.zip", results.package_zip, name="package-zip"),
+]

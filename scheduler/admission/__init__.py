@@ -1,0 +1,1 @@
+"""Who gets an account that may submit, and how one ends."""

@@ -1,0 +1,1 @@
+"""What groups give their members, and requests for more quota."""
