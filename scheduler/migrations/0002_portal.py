@@ -1,3 +1,4 @@
+import django.core.validators
 import django.db.models.deletion
 import django.utils.timezone
 from django.conf import settings
@@ -72,6 +73,11 @@ class Migration(migrations.Migration):
             model_name='batchevent',
             name='announced',
             field=models.BooleanField(default=False, help_text='Its webhooks have been queued.'),
+        ),
+        migrations.AddField(
+            model_name='sitesettings',
+            name='default_share',
+            field=models.FloatField(default=1, validators=[django.core.validators.MinValueValidator(0.001), django.core.validators.MaxValueValidator(1000000)], verbose_name='share of a new account'),
         ),
         migrations.AddField(
             model_name='sitesettings',
