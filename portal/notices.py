@@ -1,14 +1,14 @@
 """Notices in words, for the site and for mail, in whatever language is active."""
 
-from datetime import datetime
+from typing import Any, NamedTuple
 
 from django.contrib.humanize.templatetags.humanize import intcomma
 from django.urls import reverse
-from django.utils import formats, timezone
-from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
 from batchyard.units import format_size
+from scheduler.reasons import _shown as shown  # TMP
 from scheduler.reasons import in_words
 from scheduler.submitters.models import Notice
 
@@ -16,63 +16,110 @@ Code = Notice.Code
 MAX_PACKAGES_LISTED = 50
 
 
+class Wording(NamedTuple):
+    subject: Any
+    body: Any
+    route: str = "batch-detail"
+    """The page on which to act on it."""
+
+
+WORDINGS: dict[str, Wording] = {
+    Code.QUOTA_WARNING: Wording(
+        _("Your disk quota is nearly full"),
+        _(
+            "You use %(used_bytes)s of %(quota_bytes)s. When it is full, no new job starts. "
+            "Delete the batches that you have downloaded."
+        ),
+        "usage",
+    ),
+    Code.QUOTA_FULL: Wording(
+        _("Your disk quota is full"),
+        _(
+            "You use %(used_bytes)s of %(quota_bytes)s. Your results are safe, but no new job "
+            "starts until you delete a batch or an admin gives you more."
+        ),
+        "usage",
+    ),
+    Code.BATCH_FINISHED: Wording(_("“%(name)s” has finished"), "%(outcome)s"),
+    Code.BATCH_REJECTED: Wording(_("“%(name)s” was rejected"), "%(reason)s"),
+    Code.BATCH_PAUSED: Wording(_("“%(name)s” has paused and waits for you"), "%(reason)s"),
+    Code.BATCH_SHARED: Wording(
+        _("“%(name)s” was shared with you"), _("%(owner)s shared it with the group %(group)s.")
+    ),
+    Code.BATCH_EXPIRING: Wording(
+        _("“%(name)s” will soon be deleted"),
+        _("It expires on %(expires_at)s. Download its results, or switch on “keep”."),
+    ),
+    Code.BATCH_EXPIRED: Wording(
+        _("“%(name)s” has been deleted"),
+        _("It was older than this site keeps finished batches."),
+        "batch-list",
+    ),
+    Code.NEW_PACKAGES: Wording("%(count)s", "%(packages)s"),
+    Code.QUOTA_REQUESTED: Wording(
+        _("%(username)s asks for a larger quota"),
+        _("They would like %(wanted_bytes)s in all."),
+        "admin:index",
+    ),
+    Code.QUOTA_GRANTED: Wording(
+        _("Your disk quota was raised"), _("It is now %(quota_bytes)s."), "usage"
+    ),
+    Code.QUOTA_DECLINED: Wording(
+        _("Your disk quota stays as it is"),
+        _("An admin declined your request for %(wanted_bytes)s."),
+        "usage",
+    ),
+    Code.ACCESS_REQUESTED: Wording(
+        _("%(username)s asks for access"), _("They would like to submit batches."), "admin:index"
+    ),
+    Code.ACCESS_GRANTED: Wording(
+        _("You can now submit batches"), _("An admin approved your account."), "app-list"
+    ),
+    Code.ACCESS_DECLINED: Wording(
+        _("Your request for access was declined"),
+        _("You can still lend your computers to the pool."),
+        "home",
+    ),
+    Code.ACCOUNT_ENDING: Wording(
+        _("Your account will soon end"),
+        _("It ends on %(ends_at)s. Download your results before then, or ask an admin for time."),
+        "batch-list",
+    ),
+    Code.HANDED_OVER: Wording(
+        _("The batches and hosts of %(username)s are now yours"),
+        _("Their account was deactivated. What it stored counts against your quota."),
+        "usage",
+    ),
+}
+
+
 def subject(notice: Notice) -> str:
-    values = notice.values
-    if notice.code == Code.NEW_PACKAGES:
-        count = len(values["packages"])
-        text = ngettext("%(count)d new package", "%(count)d new packages", count)
-        return text % {"count": count}
-    texts: dict[str, str] = {
-        Code.QUOTA_WARNING: _("Your disk quota is nearly full"),
-        Code.QUOTA_FULL: _("Your disk quota is full"),
-        Code.BATCH_FINISHED: _("“%(name)s” has finished"),
-        Code.BATCH_REJECTED: _("“%(name)s” was rejected"),
-        Code.BATCH_EXPIRING: _("“%(name)s” will soon be deleted"),
-        Code.BATCH_EXPIRED: _("“%(name)s” has been deleted"),
-    }
-    return " ".join((texts[notice.code] % values).split())  # One line, as a header must be.
+    """One line, as a header must be."""
+    return " ".join((WORDINGS[notice.code].subject % _values(notice)).split())
 
 
 def body(notice: Notice) -> str:
-    values = notice.values
-    match notice.code:
-        case Code.QUOTA_WARNING | Code.QUOTA_FULL:
-            return _quota(notice)
-        case Code.BATCH_FINISHED:
-            return _outcome(values["succeeded"], values["failed"])
-        case Code.BATCH_REJECTED:
-            return in_words(values["reason"])
-        case Code.BATCH_EXPIRING:
-            moment = timezone.localtime(datetime.fromisoformat(values["expires_at"]))
-            text = _("It expires on %(date)s. Download its results, or switch on “keep”.")
-            return text % {"date": formats.date_format(moment)}
-        case Code.BATCH_EXPIRED:
-            return _("It was older than this site keeps finished batches.")
-    return _packages(values["packages"])
+    return WORDINGS[notice.code].body % _values(notice)
 
 
 def path(notice: Notice) -> str:
-    """The page on which to act on it."""
-    if notice.code in (Code.QUOTA_WARNING, Code.QUOTA_FULL):
-        return reverse("usage")
-    batches = {item["batch"] for item in notice.values.get("packages", [notice.values])}
-    if len(batches) == 1 and notice.code != Code.BATCH_EXPIRED:
-        return reverse("batch-detail", args=[batches.pop()])
-    return reverse("batch-list")
+    if (route := WORDINGS[notice.code].route) != "batch-detail":
+        return reverse(route)
+    first, *others = {item["batch"] for item in notice.values.get("packages", [notice.values])}
+    return reverse("batch-list") if others else reverse(route, args=[first])
 
 
-def _quota(notice: Notice) -> str:
-    if notice.code == Code.QUOTA_FULL:
-        text = _(
-            "You use %(used_bytes)s of %(quota_bytes)s. Your results are safe, but no new job "
-            "starts until you delete a batch or an admin gives you more."
-        )
-    else:
-        text = _(
-            "You use %(used_bytes)s of %(quota_bytes)s. When it is full, no new job starts. "
-            "Delete the batches that you have downloaded."
-        )
-    return text % {name: format_size(size) for name, size in notice.values.items()}
+def _values(notice: Notice) -> dict[str, Any]:
+    values = {name: shown(name, value) for name, value in notice.values.items()}
+    match notice.values:
+        case {"reason": reason}:
+            values["reason"] = in_words(reason)
+        case {"succeeded": succeeded, "failed": failed}:
+            values["outcome"] = _outcome(succeeded, failed)
+        case {"packages": packages}:
+            text = ngettext("%(count)d new package", "%(count)d new packages", len(packages))
+            values = {"count": text % {"count": len(packages)}, "packages": _packages(packages)}
+    return values
 
 
 def _outcome(succeeded: int, failed: int) -> str:

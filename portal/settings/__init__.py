@@ -17,6 +17,7 @@ django_stubs_ext.monkeypatch()
 INCOMING_DIR = DATA_DIR / "incoming"
 MIN_FREE_DISK_BYTES = parse_size(env.str("BATCHYARD_MIN_FREE_DISK", "200MB"))
 HOST_LEASE_SECONDS = parse_duration(env.str("BATCHYARD_HOST_LEASE", "60s"))
+REPOSITORY_URL = env.str("BATCHYARD_REPOSITORY_URL", "")
 WEB_WORKERS = env.int("BATCHYARD_WEB_WORKERS", 2)
 WEB_THREADS = env.int("BATCHYARD_WEB_THREADS", 48)
 
@@ -166,16 +167,14 @@ TEMPLATES = [
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
                 "portal.context_processors.unread_notices",
+                "portal.context_processors.site",
             ]
         },
     }
 ]
 STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True
-BOOTSTRAP5 = {
-    "css_url": f"{STATIC_URL}css/bootstrap.min.css",
-    "javascript_url": f"{STATIC_URL}js/bootstrap.bundle.min.js",
-}
+BOOTSTRAP5 = {"javascript_url": f"{STATIC_URL}js/bootstrap.bundle.min.js"}
 
 TIME_ZONE = env.str("BATCHYARD_TIME_ZONE", "UTC")
 USE_TZ = True

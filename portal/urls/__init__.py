@@ -3,16 +3,17 @@
 from django.contrib import admin
 from django.urls import include, path
 
-from portal.views import health, home, hosts, notices, shares, tokens, usage
+from portal.views import batch_list, health, home, hosts, notices, shares, tokens, usage
 
 urlpatterns = [
     path("", home.index, name="home"),
-    path("batches/", home.batches, name="batch-list"),
+    path("batches/", batch_list.index, name="batch-list"),
     path("", include("portal.urls.submitting")),
     path("", include("portal.accounts.urls")),
     path("", include("portal.translating.urls")),
     path("batches/<int:pk>/", include("portal.urls.batch")),
     path("usage/", usage.index, name="usage"),
+    # TMP     path("usage/request/", usage.ask_for_more, name="quota-request"),
     path("uploads/<uuid:pk>/delete/", usage.delete_upload, name="upload-delete"),
     path("share/", shares.index, name="share"),
     path("notices/", notices.index, name="notices"),

@@ -1,24 +1,47 @@
-from django.http import HttpResponse
+"""The front page: what the site is for a visitor, and the dashboard for an account."""
+
+from typing import Any
+
+from django.contrib.auth.decorators import login_not_required
+from django.db.models import Count, Sum
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.utils import timezone
 from django.views.decorators.http import require_safe
 
-from portal.views.base import SignedIn, page_of
-from scheduler.batches.models import Batch
-from scheduler.batches.waiting import Explainer
+from portal.views.batch_list import rows_of
+
+# TMP from scheduler.admission import approval
+from scheduler.batches.models import ENDED, Batch
+from scheduler.hosts.models import Host
+from scheduler.site.models import Article, SiteSettings
 from scheduler.submitters import quota
+from scheduler.submitters.models import Submitter
+
+OPEN, ENDED_LATELY, NEWS = 10, 5, 3
+"""How many of each the dashboard shows."""
 
 
+@login_not_required
 @require_safe
-def index(request: SignedIn) -> HttpResponse:
-    mine = Batch.objects.owned_by(request.user).defer("prepared").order_by("-pk")
-    page, explainer = page_of(request, mine, 25), Explainer()
-    context = {
-        "page": page,
-        "rows": [(batch, explainer.reason(batch)) for batch in page],
-        "busy": not all(batch.has_ended for batch in page),
-        "ledger": quota.current(request.user.pk),
+def index(request: HttpRequest) -> HttpResponse:
+    news = Article.objects.published(timezone.now())
+    context = {"pool": Host.objects.online().aggregate(hosts=Count("pk"), cpus=Sum("cpus"))}
+    if isinstance(request.user, Submitter):
+        context |= _dashboard(request.user) | {"news": news[:NEWS]}
+        return render(request, "home/dashboard.html", context)
+    context |= {"news": news.filter(public=True)[:NEWS], "site": SiteSettings.load()}
+    return render(request, "home/welcome.html", context)
+
+
+def _dashboard(user: Submitter) -> dict[str, Any]:
+    mine = Batch.objects.owned_by(user).defer("prepared")
+    unfinished = mine.exclude(state__in=ENDED)
+    shown = rows_of(unfinished.order_by("-pk")[:OPEN])
+    return {
+        "open": shown,
+        "more": unfinished.count() - len(shown),
+        "ended": rows_of(mine.filter(state__in=ENDED).order_by("-finished_at")[:ENDED_LATELY]),
+        "ledger": quota.current(user.pk),
+        # TMP         "has_asked": not user.may_submit and approval.pending_for(user),
     }
-    return render(request, "batches/list.html", context)
-
-
-batches = index

@@ -15,6 +15,11 @@ class SiteSettings(models.Model):
     default_quota_bytes = models.PositiveBigIntegerField(
         _("quota of a new account"), default=10_000_000_000
     )
+    default_share = models.FloatField(
+        _("share of a new account"),
+        default=1,
+        validators=[MinValueValidator(0.001), MaxValueValidator(1_000_000)],
+    )
     max_output_bytes = models.PositiveBigIntegerField(
         _("output of one job"),
         default=5_000_000_000,
@@ -68,6 +73,11 @@ class SiteSettings(models.Model):
         return cls.objects.get_or_create(pk=1)[0]
 
 
+class ArticleQuerySet(models.QuerySet["Article"]):
+    def published(self, now: datetime) -> "ArticleQuerySet":
+        return self.filter(published_at__lte=now).order_by("-published_at")
+
+
 class Article(models.Model):
     """A piece of news for the home page and the dashboard."""
 
@@ -75,6 +85,9 @@ class Article(models.Model):
     text = models.TextField(_("text"), blank=True)
     published_at = models.DateTimeField(_("published"), default=timezone.now, db_index=True)
     public = models.BooleanField(_("visitors see it too"), default=True)
+
+    # modeltranslation swaps in a subclass, which the type checker cannot follow.
+    objects = ArticleQuerySet.as_manager()  # type: ignore[django-manager-missing]
 
     class Meta:
         verbose_name = _("news item")

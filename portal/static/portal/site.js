@@ -26,3 +26,7 @@ document.addEventListener("click", async ({ target }) => {
 
 // Forget the POST, so that a reload does not issue a second token.
 if (document.querySelector("[data-shown-once]")) history.replaceState(null, "", location.href);
+
+// Times are in this zone, unless the account names one.
+const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+document.cookie = `time_zone=${zone}; path=/; max-age=31536000; samesite=lax`;

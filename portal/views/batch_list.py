@@ -1,0 +1,50 @@
+"""One's own batches, and those that others have shared."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_safe
+
+from portal.views.base import SignedIn, page_of
+from scheduler.batches.models import Batch, BatchState
+from scheduler.batches.waiting import Explainer
+from scheduler.reasons import Reason, storable
+from scheduler.regulation import forecasting
+
+
+class Row(NamedTuple):
+    batch: Batch
+    reason: Reason | None
+    forecast: forecasting.Finish | None
+
+
+def rows_of(batches: Iterable[Batch]) -> list[Row]:
+    explainer = Explainer()
+    return [Row(batch, explainer.reason(batch), forecasting.of(batch)) for batch in batches]
+
+
+@require_safe
+def index(request: SignedIn) -> HttpResponse:
+    shared, state = "shared" in request.GET, request.GET.get("state", "")
+    words = storable(request.GET.get("search", "").strip(), 200)
+    if shared:
+        batches = Batch.objects.readable_by(request.user).exclude(submitter=request.user)
+    else:
+        batches = Batch.objects.owned_by(request.user)
+    if state in BatchState.values:
+        batches = batches.filter(state=state)
+    if words:
+        batches = batches.filter(name__icontains=words)
+    page = page_of(request, batches.defer("prepared").order_by("-pk"), 25)
+    context = {
+        "page": page,
+        "rows": rows_of(page),
+        "busy": not all(batch.has_ended for batch in page),
+        "shared": shared,
+        "search": words,
+        "state": state,
+        "states": BatchState.choices,
+    }
+    return render(request, "home/batches.html", context)
