@@ -14,11 +14,27 @@ from scheduler.dispatch.models import Attempt
 from scheduler.files.refs import FileRef
 
 WINDOW = 500
-_pages = msgspec.json.Decoder(list[Entry])
+PAGES_AT_ONCE = 100
+decode_page = msgspec.json.Decoder(list[Entry]).decode
 
 
 def own_files(job: Job) -> list[FileRef]:
     return msgspec.convert(job.files, list[FileRef])
+
+
+def varied(batch: Batch) -> list[str]:
+    """The parameters that differ from job to job, in the submitter's order."""
+    recipe = batch.plan.recipe
+    counter = ["index"] if recipe.array else []
+    return list(dict.fromkeys([*counter, *recipe.columns, *dict(recipe.grid)]))
+
+
+def stored_pages(batch: Batch, numbers: range) -> dict[int, bytes]:
+    """Pages of listed entries by their numbers, undecoded."""
+    if not (batch.plan.recipe.listed and numbers):
+        return {}
+    pages = batch.pages.filter(number__range=sorted([numbers[0], numbers[-1]]))
+    return {number: bytes(entries) for number, entries in pages.values_list("number", "entries")}
 
 
 def _entries(batch: Batch, start: int) -> Iterator[Entry]:
@@ -27,7 +43,7 @@ def _entries(batch: Batch, start: int) -> Iterator[Entry]:
         yield from map(recipe.counted_entry, range(start, recipe.entries))
         return
     for number in range(start // PAGE, (recipe.listed - 1) // PAGE + 1):
-        page = _pages.decode(batch.pages.get(number=number).entries)
+        page = decode_page(batch.pages.get(number=number).entries)
         yield from page[max(start - number * PAGE, 0) :]
 
 
@@ -37,7 +53,7 @@ def planned(batch: Batch, start: int) -> Iterator[Job]:
         return
     recipe = batch.plan.recipe
     position, first_point = divmod(start, recipe.points)
-    index, state = start, _state_without_row(batch)
+    index, state = start, state_without_row(batch)
     for entry in _entries(batch, position):
         for point in range(first_point, recipe.points):
             job = recipe.at_point(entry, point)
@@ -49,7 +65,7 @@ def planned(batch: Batch, start: int) -> Iterator[Job]:
         first_point = 0
 
 
-def _state_without_row(batch: Batch) -> JobState:
+def state_without_row(batch: Batch) -> JobState:
     return JobState.CANCELLED if batch.state == BatchState.CANCELLED else JobState.WAITING
 
 
@@ -72,7 +88,7 @@ def page(batch: Batch, *, start: int = 0, size: int = 100, state: str = "") -> l
     """Up to ``size`` jobs from the index ``start`` on, optionally of one state."""
     rows = batch.jobs.filter(index__gte=start, index__lt=batch.cursor).order_by("index")
     jobs = list(with_attempts(rows.filter(state=state) if state else rows)[:size])
-    if len(jobs) < size and state in ("", _state_without_row(batch)):
+    if len(jobs) < size and state in ("", state_without_row(batch)):
         jobs += islice(planned(batch, max(start, batch.cursor)), size - len(jobs))
     return jobs
 
@@ -101,14 +117,22 @@ def _planned_index(batch: Batch, name: str) -> int | None:
     recipe, point = batch.plan.recipe, "1"
     if recipe.grid:
         name, _, point = name.rpartition("-")
-    if recipe.listed:
-        found = (n for n, entry in enumerate(_entries(batch, 0)) if entry.name == name)
-        position = next(found, None)
-    else:
-        position = recipe.counted_position(name)
+    position = _listed_position(batch, name) if recipe.listed else recipe.counted_position(name)
     if position is None or not point.isdecimal() or len(point) > 9:
         return None
     return position * recipe.points + int(point) - 1
+
+
+def _listed_position(batch: Batch, name: str) -> int | None:
+    """Among the entries that may lack rows. Only pages that hold the name are decoded."""
+    recipe, stored_name = batch.plan.recipe, b"[" + msgspec.json.encode(name)
+    numbers = range(batch.cursor // recipe.points // PAGE, (recipe.listed - 1) // PAGE + 1)
+    for start in range(0, len(numbers), PAGES_AT_ONCE):
+        for number, page in stored_pages(batch, numbers[start : start + PAGES_AT_ONCE]).items():
+            names = [entry.name for entry in decode_page(page)] if stored_name in page else []
+            if name in names:
+                return number * PAGE + names.index(name)
+    return None
 
 
 def command_of(job: Job) -> list[str]:
