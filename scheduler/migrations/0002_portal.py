@@ -58,10 +58,42 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name='GroupQuota',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('quota_bytes', models.PositiveBigIntegerField(help_text='Members with less are raised to it, now and when they join.', verbose_name='quota of each member')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='QuotaRequest',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('wanted_bytes', models.PositiveBigIntegerField(verbose_name='quota wanted')),
+                ('why', models.TextField(blank=True, verbose_name='reason')),
+                ('state', models.CharField(choices=[('open', 'open'), ('granted', 'granted'), ('declined', 'declined')], default='open', max_length=10, verbose_name='state')),
+                ('created_at', models.DateTimeField(default=django.utils.timezone.now, verbose_name='created')),
+            ],
+            options={
+                'verbose_name': 'quota request',
+                'verbose_name_plural': 'quota requests',
+            },
+        ),
+        migrations.CreateModel(
             name='Sharing',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('full', models.BooleanField(default=False)),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Usage',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('hour', models.DateTimeField()),
+                ('succeeded', models.PositiveIntegerField(default=0, help_text='Jobs.')),
+                ('failed', models.PositiveIntegerField(default=0, help_text='Attempts.')),
+                ('cpu_seconds', models.FloatField(default=0)),
+                ('peak_bytes', models.PositiveBigIntegerField(default=0, help_text="If the day's most so far.")),
             ],
         ),
         migrations.AddField(
@@ -73,6 +105,16 @@ class Migration(migrations.Migration):
             model_name='batchevent',
             name='announced',
             field=models.BooleanField(default=False, help_text='Its webhooks have been queued.'),
+        ),
+        migrations.AddField(
+            model_name='host',
+            name='standing',
+            field=models.CharField(choices=[('serving', 'in service'), ('drained', 'drained'), ('banned', 'banned')], default='serving', editable=False, max_length=10, verbose_name='state'),
+        ),
+        migrations.AddField(
+            model_name='host',
+            name='token',
+            field=models.ForeignKey(editable=False, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='hosts', to='scheduler.enrolmenttoken', verbose_name='enrolment token'),
         ),
         migrations.AddField(
             model_name='sitesettings',
@@ -126,7 +168,17 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name='change',
             name='kind',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='contenttypes.contenttype'),
+            field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='contenttypes.contenttype', verbose_name='kind'),
+        ),
+        migrations.AddField(
+            model_name='groupquota',
+            name='group',
+            field=models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='quota', to='auth.group'),
+        ),
+        migrations.AddField(
+            model_name='quotarequest',
+            name='submitter',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='quota_requests', to=settings.AUTH_USER_MODEL, verbose_name='submitter'),
         ),
         migrations.AddField(
             model_name='sharing',
@@ -138,8 +190,25 @@ class Migration(migrations.Migration):
             name='group',
             field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='sharings', to='auth.group'),
         ),
+        migrations.AddField(
+            model_name='usage',
+            name='submitter',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to=settings.AUTH_USER_MODEL),
+        ),
+        migrations.AddIndex(
+            model_name='change',
+            index=models.Index(fields=['kind', 'object_id'], name='change_by_object'),
+        ),
+        migrations.AddConstraint(
+            model_name='quotarequest',
+            constraint=models.UniqueConstraint(condition=models.Q(('state', 'open')), fields=('submitter',), name='one_open_quota_request'),
+        ),
         migrations.AddConstraint(
             model_name='sharing',
             constraint=models.UniqueConstraint(fields=('batch', 'group'), name='shared_once'),
+        ),
+        migrations.AddConstraint(
+            model_name='usage',
+            constraint=models.UniqueConstraint(fields=('hour', 'submitter'), name='one_usage_an_hour'),
         ),
     ]
