@@ -1,1 +1,1 @@
-"""What groups give their members, and requests for more quota."""
+"""What submitters are given, what more they ask for, and what they have used."""

@@ -20,7 +20,13 @@ class Change(models.Model):
         Submitter, models.PROTECT, null=True, related_name="+", verbose_name=_("who")
     )
     action = models.CharField(_("action"), max_length=10, choices=Action)
-    kind = models.ForeignKey(ContentType, models.PROTECT, related_name="+")
+    kind = models.ForeignKey(
+        ContentType,
+        models.PROTECT,
+        db_index=False,
+        related_name="+",
+        verbose_name=pgettext_lazy("of a thing that was changed", "kind"),
+    )
     object_id = models.CharField(max_length=64)
     label = models.CharField(_("name"), max_length=200)
     fields = models.JSONField(default=dict)
@@ -28,6 +34,7 @@ class Change(models.Model):
     class Meta:
         verbose_name = pgettext_lazy("noun", "change")
         verbose_name_plural = _("log of changes")
+        indexes = [models.Index(fields=["kind", "object_id"], name="change_by_object")]
 
     def __str__(self) -> str:
         return self.label

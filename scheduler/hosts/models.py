@@ -27,6 +27,14 @@ class Pool(models.TextChoices):
     FOREIGN = "foreign", pgettext_lazy("pool", "foreign")
 
 
+class Standing(models.TextChoices):
+    """What the admins have decided about a host."""
+
+    SERVING = "serving", pgettext_lazy("host", "in service")
+    DRAINED = "drained", pgettext_lazy("host", "drained")
+    BANNED = "banned", pgettext_lazy("host", "banned")
+
+
 def silent_since(now: datetime) -> datetime:
     """A host last heard before this has let its lease run out."""
     return now - timedelta(seconds=settings.HOST_LEASE_SECONDS)
@@ -60,7 +68,14 @@ class HostQuerySet(models.QuerySet["Host"]):
         return self.filter(revoked_at=None)
 
     def online(self, now: datetime | None = None) -> "HostQuerySet":
-        return self.enrolled().filter(last_seen__gte=silent_since(now or timezone.now()))
+        """The pool's capacity: hosts that are in touch and take work."""
+        since = silent_since(now or timezone.now())
+        return self.enrolled().filter(standing=Standing.SERVING, last_seen__gte=since)
+
+    def gone(self, now: datetime) -> "HostQuerySet":
+        """Those from which no result is to be expected."""
+        shut_out = ~models.Q(revoked_at=None) | models.Q(standing=Standing.BANNED)
+        return self.filter(shut_out | models.Q(last_seen__lt=silent_since(now)))
 
     def profiles(self, *more: Any) -> Iterator[tuple[Any, ...]]:
         """Each host's `Profile`, then its ``more`` columns. It is far cheaper than whole hosts."""
@@ -97,6 +112,21 @@ class Host(Credential):
         related_name="hosts",
         verbose_name=_("contributed by the group"),
         help_text=_("The host then raises this group's share, and not its owner's."),
+    )
+    token = models.ForeignKey(
+        EnrolmentToken,
+        models.SET_NULL,
+        null=True,
+        editable=False,
+        related_name="hosts",
+        verbose_name=_("enrolment token"),
+    )
+    standing = models.CharField(
+        pgettext_lazy("host", "state"),
+        max_length=10,
+        choices=Standing,
+        default=Standing.SERVING,
+        editable=False,
     )
     platform = models.CharField(_("platform"), max_length=100)
     cpus = models.PositiveIntegerField(_("CPUs"))
@@ -138,5 +168,10 @@ class Host(Credential):
         return Profile(*(getattr(self, name) for name in Profile._fields))
 
     @property
+    def takes_work(self) -> bool:
+        return self.standing == Standing.SERVING
+
+    @property
     def online(self) -> bool:
-        return not self.revoked_at and self.last_seen >= silent_since(timezone.now())
+        heard = self.last_seen >= silent_since(timezone.now())
+        return heard and self.takes_work and not self.revoked_at
