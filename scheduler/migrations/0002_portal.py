@@ -15,6 +15,18 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name='AccessRequest',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('why', models.CharField(max_length=500, verbose_name='What would you like to run?')),
+                ('created_at', models.DateTimeField(default=django.utils.timezone.now, verbose_name='created')),
+            ],
+            options={
+                'verbose_name': 'request for access',
+                'verbose_name_plural': 'requests for access',
+            },
+        ),
+        migrations.CreateModel(
             name='Article',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -43,6 +55,17 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name='CacheEntry',
+            fields=[
+                ('cache_key', models.CharField(max_length=255, primary_key=True, serialize=False)),
+                ('value', models.TextField()),
+                ('expires', models.DateTimeField(db_index=True)),
+            ],
+            options={
+                'db_table': 'batchyard_cache',
+            },
+        ),
+        migrations.CreateModel(
             name='Change',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -63,6 +86,30 @@ class Migration(migrations.Migration):
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('quota_bytes', models.PositiveBigIntegerField(help_text='Members with less are raised to it, now and when they join.', verbose_name='quota of each member')),
             ],
+        ),
+        migrations.CreateModel(
+            name='Invitation',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('digest', models.CharField(editable=False, max_length=64, unique=True)),
+                ('hint', models.CharField(editable=False, max_length=12, verbose_name='starts with')),
+                ('created_at', models.DateTimeField(default=django.utils.timezone.now, editable=False, verbose_name='created')),
+                ('revoked_at', models.DateTimeField(editable=False, null=True, verbose_name='revoked')),
+                ('ends_at', models.DateTimeField(blank=True, null=True, verbose_name='end date')),
+                ('fate', models.CharField(choices=[('keep', 'Keep the batches, and revoke the hosts'), ('hand_over', 'Hand the batches and hosts over to another account'), ('delete', 'Delete the batches for good, and revoke the hosts')], default='keep', max_length=10, verbose_name='at the end')),
+                ('quota_bytes', models.PositiveBigIntegerField(blank=True, null=True, verbose_name='disk quota')),
+                ('scripts', models.BooleanField(default=False, verbose_name='may run their own commands')),
+                ('expires_at', models.DateTimeField(verbose_name='link works until')),
+                ('max_uses', models.PositiveIntegerField(blank=True, null=True, verbose_name='most uses')),
+                ('username', models.CharField(blank=True, max_length=150, verbose_name='username')),
+                ('email', models.EmailField(blank=True, max_length=254, verbose_name='email address')),
+                ('first_name', models.CharField(blank=True, max_length=150, verbose_name='first name')),
+                ('last_name', models.CharField(blank=True, max_length=150, verbose_name='last name')),
+            ],
+            options={
+                'verbose_name': 'invitation',
+                'verbose_name_plural': 'invitations',
+            },
         ),
         migrations.CreateModel(
             name='QuotaRequest',
@@ -138,8 +185,23 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name='submitter',
+            name='deactivated_at',
+            field=models.DateTimeField(editable=False, help_text='The last time.', null=True),
+        ),
+        migrations.AddField(
+            model_name='submitter',
             name='ends_at',
             field=models.DateTimeField(blank=True, null=True, verbose_name='end date'),
+        ),
+        migrations.AddField(
+            model_name='submitter',
+            name='fate',
+            field=models.CharField(choices=[('keep', 'Keep the batches, and revoke the hosts'), ('hand_over', 'Hand the batches and hosts over to another account'), ('delete', 'Delete the batches for good, and revoke the hosts')], default='keep', max_length=10, verbose_name='at the end'),
+        ),
+        migrations.AddField(
+            model_name='submitter',
+            name='heir',
+            field=models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to=settings.AUTH_USER_MODEL, verbose_name='hand over to'),
         ),
         migrations.AddField(
             model_name='submitter',
@@ -151,6 +213,16 @@ class Migration(migrations.Migration):
             name='time_zone',
             field=models.CharField(blank=True, max_length=64, verbose_name='time zone'),
         ),
+        migrations.AddField(
+            model_name='submitter',
+            name='warned_of',
+            field=models.DateTimeField(editable=False, help_text='This end date.', null=True),
+        ),
+        migrations.AddField(
+            model_name='submitter',
+            name='winding_up',
+            field=models.BooleanField(default=False, editable=False, help_text='Deactivated, but its fate is not carried out yet.'),
+        ),
         migrations.AlterField(
             model_name='notice',
             name='code',
@@ -159,6 +231,11 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name='batchevent',
             index=models.Index(condition=models.Q(('announced', False)), fields=['id'], name='event_to_announce'),
+        ),
+        migrations.AddField(
+            model_name='accessrequest',
+            name='submitter',
+            field=models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='access_request', to=settings.AUTH_USER_MODEL, verbose_name='account'),
         ),
         migrations.AddField(
             model_name='change',
@@ -174,6 +251,26 @@ class Migration(migrations.Migration):
             model_name='groupquota',
             name='group',
             field=models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='quota', to='auth.group'),
+        ),
+        migrations.AddField(
+            model_name='invitation',
+            name='created_by',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='invitations', to=settings.AUTH_USER_MODEL, verbose_name='created by'),
+        ),
+        migrations.AddField(
+            model_name='invitation',
+            name='group',
+            field=models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='auth.group', verbose_name='group'),
+        ),
+        migrations.AddField(
+            model_name='invitation',
+            name='heir',
+            field=models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to=settings.AUTH_USER_MODEL, verbose_name='hand over to'),
+        ),
+        migrations.AddField(
+            model_name='invitation',
+            name='members',
+            field=models.ManyToManyField(related_name='+', to=settings.AUTH_USER_MODEL, verbose_name='used by'),
         ),
         migrations.AddField(
             model_name='quotarequest',
