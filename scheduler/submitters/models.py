@@ -14,7 +14,33 @@ from scheduler.site.models import SiteSettings
 MAX_SHARE = 1_000_000
 
 
-class Submitter(AbstractUser):
+class Fate(models.TextChoices):
+    """What becomes of a deactivated account's batches and hosts."""
+
+    KEEP = "keep", _("Keep the batches, and revoke the hosts")
+    HAND_OVER = "hand_over", _("Hand the batches and hosts over to another account")
+    DELETE = "delete", _("Delete the batches for good, and revoke the hosts")
+
+
+class Ending(models.Model):
+    """When an account is deactivated, and what then becomes of what it has."""
+
+    ends_at = models.DateTimeField(_("end date"), null=True, blank=True)
+    fate = models.CharField(_("at the end"), max_length=10, choices=Fate, default=Fate.KEEP)
+    heir = models.ForeignKey(
+        "scheduler.Submitter",
+        models.SET_NULL,
+        null=True,
+        blank=True,
+        related_name="+",
+        verbose_name=_("hand over to"),
+    )
+
+    class Meta:
+        abstract = True
+
+
+class Submitter(AbstractUser, Ending):
     quota_bytes = models.PositiveBigIntegerField(_("disk quota"), blank=True)
     share = models.FloatField(
         _("share"), default=1, validators=[MinValueValidator(0.001), MaxValueValidator(MAX_SHARE)]
@@ -32,7 +58,12 @@ class Submitter(AbstractUser):
     )
     language = models.CharField(_("language"), max_length=20, blank=True)
     time_zone = models.CharField(_("time zone"), max_length=64, blank=True)
-    ends_at = models.DateTimeField(_("end date"), null=True, blank=True)
+
+    warned_of = models.DateTimeField(null=True, editable=False, help_text="This end date.")
+    deactivated_at = models.DateTimeField(null=True, editable=False, help_text="The last time.")
+    winding_up = models.BooleanField(
+        default=False, editable=False, help_text="Deactivated, but its fate is not carried out yet."
+    )
 
     class Meta:
         verbose_name = _("submitter")
@@ -45,6 +76,11 @@ class Submitter(AbstractUser):
     @property
     def may_run_scripts(self) -> bool:
         return self.scripts or self.is_superuser
+
+    def get_session_auth_hash(self) -> str:
+        """Deactivating changes it, so that no session comes back with a reactivated account."""
+        era = str(self.deactivated_at.timestamp()) if self.deactivated_at else ""
+        return super().get_session_auth_hash() + era
 
     def clean(self) -> None:
         super().clean()
