@@ -1,6 +1,8 @@
 import django.core.validators
 import django.db.models.deletion
 import django.utils.timezone
+import scheduler.webhooks.models
+import uuid
 from django.conf import settings
 from django.db import migrations, models
 
@@ -81,6 +83,21 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name='Delivery',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('key', models.UUIDField(default=uuid.uuid4, help_text='The webhook-id of every try.')),
+                ('event', models.CharField(max_length=40)),
+                ('body', models.TextField()),
+                ('state', models.CharField(choices=[('waiting', 'waiting'), ('succeeded', 'delivered'), ('failed', 'failed')], default='waiting', max_length=10)),
+                ('tries', models.PositiveSmallIntegerField(default=0)),
+                ('status', models.PositiveSmallIntegerField(blank=True, null=True)),
+                ('trouble', models.CharField(blank=True, choices=[('not_allowed', 'The host is no longer allowed. Ask an admin.'), ('unreachable', 'The host could not be reached.'), ('certificate', 'No secure connection was made. Check the certificate.'), ('timed_out', 'The answer took too long.'), ('not_http', 'The answer was not HTTP.'), ('redirect', 'Redirects are not followed. Use the final address.')], max_length=20)),
+                ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
+                ('due_at', models.DateTimeField(db_index=True, default=django.utils.timezone.now, help_text='When it is next tried or, once it no longer waits, forgotten.')),
+            ],
+        ),
+        migrations.CreateModel(
             name='GroupQuota',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -141,6 +158,16 @@ class Migration(migrations.Migration):
                 ('failed', models.PositiveIntegerField(default=0, help_text='Attempts.')),
                 ('cpu_seconds', models.FloatField(default=0)),
                 ('peak_bytes', models.PositiveBigIntegerField(default=0, help_text="If the day's most so far.")),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Webhook',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('url', models.CharField(max_length=2000)),
+                ('events', models.JSONField(default=list)),
+                ('secret', models.CharField(default=scheduler.webhooks.models.new_secret, max_length=60)),
+                ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
             ],
         ),
         migrations.AddField(
@@ -291,6 +318,16 @@ class Migration(migrations.Migration):
             model_name='usage',
             name='submitter',
             field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to=settings.AUTH_USER_MODEL),
+        ),
+        migrations.AddField(
+            model_name='webhook',
+            name='owner',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='webhooks', to=settings.AUTH_USER_MODEL),
+        ),
+        migrations.AddField(
+            model_name='delivery',
+            name='webhook',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='deliveries', to='scheduler.webhook'),
         ),
         migrations.AddIndex(
             model_name='change',
