@@ -129,6 +129,35 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name='Label',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('param', models.CharField(max_length=200, verbose_name='parameter')),
+                ('choice', models.TextField(blank=True)),
+                ('text', models.CharField(blank=True, max_length=1000, verbose_name='label')),
+                ('text_en', models.CharField(blank=True, max_length=1000, null=True, verbose_name='label')),
+                ('text_de', models.CharField(blank=True, max_length=1000, null=True, verbose_name='label')),
+                ('text_fr', models.CharField(blank=True, max_length=1000, null=True, verbose_name='label')),
+                ('text_es', models.CharField(blank=True, max_length=1000, null=True, verbose_name='label')),
+                ('text_pl', models.CharField(blank=True, max_length=1000, null=True, verbose_name='label')),
+                ('text_zh_hans', models.CharField(blank=True, max_length=1000, null=True, verbose_name='label')),
+                ('text_ar', models.CharField(blank=True, max_length=1000, null=True, verbose_name='label')),
+                ('help', models.CharField(blank=True, max_length=1000, verbose_name='help')),
+                ('help_en', models.CharField(blank=True, max_length=1000, null=True, verbose_name='help')),
+                ('help_de', models.CharField(blank=True, max_length=1000, null=True, verbose_name='help')),
+                ('help_fr', models.CharField(blank=True, max_length=1000, null=True, verbose_name='help')),
+                ('help_es', models.CharField(blank=True, max_length=1000, null=True, verbose_name='help')),
+                ('help_pl', models.CharField(blank=True, max_length=1000, null=True, verbose_name='help')),
+                ('help_zh_hans', models.CharField(blank=True, max_length=1000, null=True, verbose_name='help')),
+                ('help_ar', models.CharField(blank=True, max_length=1000, null=True, verbose_name='help')),
+            ],
+            options={
+                'verbose_name': 'label',
+                'verbose_name_plural': 'labels',
+                'ordering': ['pk'],
+            },
+        ),
+        migrations.CreateModel(
             name='QuotaRequest',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -298,6 +327,11 @@ class Migration(migrations.Migration):
             model_name='invitation',
             name='members',
             field=models.ManyToManyField(related_name='+', to=settings.AUTH_USER_MODEL, verbose_name='used by'),
+        ),
+        migrations.AddField(
+            model_name='label',
+            name='app',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='labels', to='scheduler.app'),
         ),
         migrations.AddField(
             model_name='quotarequest',
