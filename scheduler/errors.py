@@ -4,16 +4,23 @@ import difflib
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from django.utils.translation import gettext as _
+from scheduler.phrases import Phrase, joined
+from scheduler.phrases import gettext as _
 
 
 class Refusal(Exception):
-    """``text`` is translated and has ``%(name)s`` slots; ``values`` fill them and go to clients."""
+    """``text`` is translated and has ``%(name)s`` slots; ``values`` fill them and go to clients.
+
+    ``phrase`` is the whole sentence, in a form that can be stored as a reason.
+    """
 
     status = 400
 
     def __init__(self, code: str, text: str, /, *, field: str = "", **values: Any) -> None:
-        super().__init__(text % values)
+        # Background work runs in English, where a sentence from Django's gettext is its source.
+        template = text if isinstance(text, Phrase) else Phrase.of(str(text), text=text)
+        self.phrase = template % values
+        super().__init__(str(self.phrase))
         self.code = code
         self.field = field
         self.values = values
@@ -32,8 +39,9 @@ class Refusal(Exception):
 
 def located(refusal: Refusal, place: str, field: str = "") -> Refusal:
     """The same refusal, with each of its faults saying where it is."""
+    text = _("%(place)s: %(fault)s")
     faults = [
-        type(fault)(fault.code, "%(place)s: %(fault)s", field=field, place=place, fault=str(fault))
+        type(fault)(fault.code, text, field=field, place=place, fault=fault.phrase)
         for fault in refusal.faults
     ]
     return faults[0] if len(faults) == 1 else Faults(faults)
@@ -72,7 +80,8 @@ class Faults(Refusal):
 
     def __init__(self, faults: Sequence[Refusal]) -> None:
         self._faults = list(faults)
-        super().__init__(faults[0].code, "\n".join(map(str, faults)).replace("%", "%%"))
+        lines = joined("\n", (fault.phrase for fault in faults))
+        super().__init__(faults[0].code, "%(lines)s", lines=lines)
         self.status = faults[0].status
 
     @property

@@ -5,7 +5,6 @@ import shlex
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from django.utils.translation import gettext as _
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 from rest_framework.exceptions import ErrorDetail, ValidationError
@@ -15,6 +14,7 @@ from batchyard.units import parse_duration, parse_size
 from scheduler.apps.params import Value, as_text
 from scheduler.errors import FaultList, Refusal, suggestion
 from scheduler.hosts.models import Pool
+from scheduler.phrases import gettext as _
 from scheduler.reasons import storable
 
 MAX_VALUE_LENGTH = 100_000
@@ -50,9 +50,9 @@ def refusals_in(errors: Any, path: str = "") -> Iterator[Refusal]:
     if isinstance(errors, ErrorDetail):
         known = errors.code != "unknown_key"
         nested = "." in path
-        text = "%(key)s: %(problem)s" if path and (known or nested) else "%(problem)s"
+        text = _("%(place)s: %(fault)s") if path and (known or nested) else "%(fault)s"
         code = "invalid" if known else "unknown_key"
-        yield Refusal(code, text, field=path, key=path, problem=str(errors))
+        yield Refusal(code, text, field=path, place=path, fault=str(errors))
         return
     for key, inner in errors.items() if isinstance(errors, Mapping) else enumerate(errors):
         if isinstance(inner, ErrorDetail) or key == api_settings.NON_FIELD_ERRORS_KEY:

@@ -4,29 +4,40 @@ from datetime import datetime
 from typing import Any
 
 from django.utils import formats, timezone
+from django.utils.translation import pgettext
 
-from batchyard.units import format_size
+from scheduler import phrases
+from scheduler.errors import Refusal
+from scheduler.phrases import ngettext
+from scheduler.phrases import storable as storable
 from scheduler.reason_texts import TEXTS
 
 Reason = dict[str, Any]
 
-
-def storable(text: str, limit: int = 2000) -> str:
-    """Text from a host or a hook, cut short and rid of what PostgreSQL cannot store."""
-    return text[:limit].replace("\0", "\ufffd").encode(errors="replace").decode()
+MAX_FAULTS = 20
 
 
 def because(code: str, **values: Any) -> Reason:
+    """A value may be a `phrases.Phrase`, which is then worded when shown, too."""
     if code not in TEXTS:
         raise KeyError(code)
-    return {"code": code} | {k: storable(v) if isinstance(v, str) else v for k, v in values.items()}
+    return {"code": code} | phrases.stored(values)
+
+
+def refused(refusal: Refusal) -> Reason:
+    lines = [fault.phrase for fault in refusal.faults[:MAX_FAULTS]]
+    if more := len(refusal.faults) - len(lines):
+        lines.append(ngettext("and %(count)d more", "and %(count)d more", more) % {"count": more})
+    return because("refused", message=phrases.joined("\n", lines))
 
 
 def _shown(name: str, value: Any) -> Any:
     if name.endswith("_at"):
         moment = timezone.localtime(datetime.fromisoformat(value))
         return f"{formats.date_format(moment, 'DATETIME_FORMAT')} {moment:%Z}"
-    return format_size(value) if name.endswith("_bytes") else value
+    if name == "reach":
+        return pgettext("pool", value)
+    return phrases.size(value) if name.endswith("_bytes") else phrases.worded(value)
 
 
 def in_words(reason: Reason | None) -> str:

@@ -2,13 +2,18 @@
 
 from modeltranslation.translator import TranslationOptions, register
 
-from scheduler.apps.models import App
+from scheduler.apps.models import App, Label
 from scheduler.site.models import Article
 
 
 @register(App)
 class AppTranslation(TranslationOptions):
     fields = ("title", "description")
+
+
+@register(Label)
+class LabelTranslation(TranslationOptions):
+    fields = ("text", "help")
 
 
 @register(Article)

@@ -32,12 +32,16 @@ class ParamKeys(keys.Keys):
     required = serializers.BooleanField(default=True)  # type: ignore[assignment]
     default = keys.ValueField(required=False)
     choices = serializers.ListField(child=keys.ArgumentField(), required=False)
+    choice_labels = keys.NamedValues(child=TextByLanguage(), required=False)
     min = serializers.FloatField(required=False)
     max = serializers.FloatField(required=False)
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         if (attrs["type"] == ParamType.CHOICE) != bool(attrs.get("choices")):
             raise ValidationError(_("The type “choice” needs “choices”, and no other takes them."))
+        for choice in attrs.get("choice_labels", {}).keys() - set(attrs.get("choices", [])):
+            text = _("“%(value)s” is not one of the choices.") % {"value": choice}
+            raise ValidationError({"choice_labels": [text]})
         if attrs["type"] == ParamType.FILE and "default" in attrs:
             raise ValidationError(_("A file has no default. Write required = false instead."))
         limits = [attrs[key] for key in ("min", "max") if key in attrs]

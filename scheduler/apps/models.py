@@ -6,7 +6,10 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from scheduler.apps import columns
+from scheduler.apps.columns import Texts
 from scheduler.apps.definition import Definition
+from scheduler.apps.params import Param
 from scheduler.files.models import Content
 from scheduler.submitters.models import Submitter
 
@@ -57,6 +60,46 @@ class App(models.Model):
         """The version that new batches get. It is set in the transaction that makes the app."""
         assert self.current is not None
         return self.current
+
+    @cached_property
+    def params(self) -> list[Param]:
+        """The current version's parameters, worded as the admins have left them."""
+        labels = {(label.param, label.choice): label for label in self.labels.all()}
+
+        def texts(field: str, shipped: Texts, param: Param, choice: str = "") -> Texts:
+            label = labels.get((param.name, choice))
+            return shipped | (columns.read(label, field) if label else {})
+
+        return [
+            msgspec.structs.replace(
+                param,
+                labels=texts("text", param.labels, param),
+                helps=texts("help", param.helps, param),
+                choice_labels={
+                    choice: texts("text", param.choice_labels.get(choice, {}), param, choice)
+                    for choice in param.choices
+                },
+            )
+            for param in self.version.definition.params
+        ]
+
+
+class Label(models.Model):
+    """The words for a parameter, or for one of its choices. They outlive the app's versions."""
+
+    app = models.ForeignKey(App, models.CASCADE, related_name="labels")
+    param = models.CharField(_("parameter"), max_length=200)
+    choice = models.TextField(blank=True)
+    text = models.CharField(_("label"), max_length=1000, blank=True)
+    help = models.CharField(_("help"), max_length=1000, blank=True)
+
+    class Meta:
+        ordering = ["pk"]
+        verbose_name = _("label")
+        verbose_name_plural = _("labels")
+
+    def __str__(self) -> str:
+        return f"{self.param} = {self.choice}" if self.choice else self.param
 
 
 class AppVersion(models.Model):

@@ -6,11 +6,12 @@ from decimal import Decimal, InvalidOperation
 from enum import StrEnum
 
 from django.utils.translation import get_language
-from django.utils.translation import gettext as _
 from msgspec import Struct
 
 from scheduler.errors import Refusal, suggestion
 from scheduler.formats.numbers import plain_number
+from scheduler.phrases import gettext as _
+from scheduler.phrases import joined
 
 Value = str | bool | int | float
 Params = dict[str, Value]
@@ -51,6 +52,7 @@ class Param(Struct):
     required: bool = True
     default: Value | None = None
     choices: list[str] = []
+    choice_labels: dict[str, dict[str, str]] = {}
     min: float | None = None
     max: float | None = None
 
@@ -61,6 +63,9 @@ class Param(Struct):
     @property
     def help(self) -> str:
         return in_language(self.helps)
+
+    def label_of(self, choice: str) -> str:
+        return in_language(self.choice_labels.get(choice, {})) or choice
 
     def clean(self, value: Value) -> Value:
         """Check a value and return it for storing. A plain number keeps its spelling."""
@@ -90,7 +95,7 @@ class Param(Struct):
         try:
             number = plain_number(text)
         except Refusal as refusal:
-            raise self._refuse("%(value)s", str(refusal)) from refusal
+            raise self._problem(refusal.phrase) from refusal
         if self.type == ParamType.INTEGER and not re.fullmatch(r"[+-]?\d{1,100}", number):
             number = self._whole(number, text)
         if self.min is not None and float(number) < self.min:
@@ -116,14 +121,18 @@ class Param(Struct):
         alike = [choice for choice in self.choices if choice.casefold() == text.casefold()]
         if len(alike) == 1:
             return alike[0]
-        hint = suggestion(text, self.choices).replace("%", "%%")
-        raise self._refuse(f"{_('“%(value)s” is not one of the choices.')} {hint}", text)
+        problem = _("“%(value)s” is not one of the choices.") % {"value": text[:300]}
+        raise self._problem(joined(" ", [problem, suggestion(text, self.choices)]))
 
     def _refuse(self, text: str, value: str, limit: float = 0) -> Refusal:
+        # The limit is written as it has to be typed, whatever the language.
+        return self._problem(text % {"value": value[:300], "limit": f"{limit:.15g}"})
+
+    def _problem(self, problem: str) -> Refusal:
         return Refusal(
             "bad_param",
             _("Parameter “%(param)s”: %(problem)s"),
             field=f"params.{self.name}",
             param=self.name,
-            problem=text % {"value": value[:300], "limit": f"{limit:.15g}"},
+            problem=problem,
         )

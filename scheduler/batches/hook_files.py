@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from django.utils.translation import gettext as _
-
 from scheduler.apps.hooks import Hooks
 from scheduler.apps.params import Params
 from scheduler.batches.models import Batch
@@ -15,6 +13,7 @@ from scheduler.files.intake import Intake
 from scheduler.files.names import check_path
 from scheduler.files.refs import FileRef
 from scheduler.files.staging import blocks
+from scheduler.phrases import gettext as _
 
 
 def arguments(

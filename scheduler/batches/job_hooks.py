@@ -16,7 +16,7 @@ from scheduler.database.sets import save_all
 from scheduler.dispatch import news
 from scheduler.errors import DiskFull, Refusal
 from scheduler.files.intake import Intake
-from scheduler.reasons import because
+from scheduler.reasons import refused
 
 ROUND_SECONDS = 0.5
 """Prepared jobs are released this often, so that hosts need not wait for a whole window."""
@@ -60,7 +60,7 @@ class _Round:
             except DiskFull:
                 raise  # Not the job's fault. The sweep comes back to it.
             except Refusal as refusal:
-                outcomes[job.pk] = HookFailed(because("refused", message=str(refusal)))
+                outcomes[job.pk] = HookFailed(refused(refusal))
                 break  # Its files still fill this round's reservation.
             if time.monotonic() > end:
                 break

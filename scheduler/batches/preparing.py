@@ -10,8 +10,8 @@ from typing import Any
 
 import msgspec
 from django.db import InterfaceError, OperationalError
-from django.utils.translation import gettext as _
 
+from scheduler import phrases
 from scheduler.apps.hooks import HookFailed, Hooks
 from scheduler.batches import holds, hook_files, lifecycle, sources
 from scheduler.batches.drafts import check_total
@@ -25,7 +25,8 @@ from scheduler.files.intake import Intake
 from scheduler.files.refs import FileRef
 from scheduler.files.staging import blocks
 from scheduler.formats import archives
-from scheduler.reasons import Reason, because, storable
+from scheduler.phrases import gettext as _
+from scheduler.reasons import Reason, because, refused, storable
 from scheduler.site.background import Superseded
 from scheduler.submitters import notices
 from scheduler.submitters.models import Notice
@@ -45,11 +46,10 @@ def prepare(batch: Batch, renew: Callable[[], None]) -> None:
     except HookFailed as failure:
         _reject(batch, failure.reason, failure.traceback)
     except Refusal as refusal:
-        _reject(batch, because("refused", message=str(refusal)))
+        _reject(batch, refused(refusal))
     except Exception as error:
         logger.exception("Preparing batch %s failed", batch.pk)
-        full = because("refused", message=str(disk.full()))
-        reason = full if disk.caused(error) else because("internal_error")
+        reason = refused(disk.full()) if disk.caused(error) else because("internal_error")
         _reject(batch, reason, traceback.format_exc())
 
 
@@ -141,7 +141,7 @@ class _Preparation:
             problem = _(
                 "The app's prepare_batch returned over %(most)s characters, or binary data."
             )
-            raise Refusal("bad_reply", problem, most=f"{MAX_REPLY_LENGTH:,}")
+            raise Refusal("bad_reply", problem, most=phrases.number(MAX_REPLY_LENGTH))
         return reply
 
     def _list_added(self, jobs_file: Path) -> None:

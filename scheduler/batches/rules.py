@@ -2,8 +2,6 @@
 
 from collections.abc import Collection, Iterable
 
-from django.utils.translation import gettext as _
-
 from batchyard.names import RESERVED_NAMES
 from scheduler.apps.definition import Definition
 from scheduler.apps.params import Params, as_text
@@ -13,6 +11,7 @@ from scheduler.errors import FaultList, Refusal, TooLarge, located, suggestion
 from scheduler.files.names import Layout, check_output, check_path
 from scheduler.files.refs import FileRef
 from scheduler.keys import value_fault
+from scheduler.phrases import gettext as _
 from scheduler.reasons import storable
 
 MAX_FILES_PER_JOB = 10_000

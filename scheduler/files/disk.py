@@ -11,9 +11,9 @@ from pathlib import Path
 from django.conf import settings
 from django.core.files.storage import default_storage
 from django.db import OperationalError
-from django.utils.translation import gettext as _
 
 from scheduler.errors import DiskFull
+from scheduler.phrases import gettext as _
 
 _SCRATCH = "scratch-"
 _STALE = timedelta(days=2)

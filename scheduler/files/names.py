@@ -2,24 +2,29 @@
 
 from collections.abc import Iterable, Iterator
 
-from django.utils.translation import gettext_lazy as _
+from django.utils.translation import gettext_noop
 
 from batchyard import names
 from scheduler.errors import Refusal
 from scheduler.files.refs import FileRef
+from scheduler.phrases import gettext as _
 
 _TEXTS = {
-    names.Fault.EMPTY: _("The name “%(name)s” is empty or has an empty part. Give it a name."),
-    names.Fault.ESCAPES: _(
+    names.Fault.EMPTY: gettext_noop(
+        "The name “%(name)s” is empty or has an empty part. Give it a name."
+    ),
+    names.Fault.ESCAPES: gettext_noop(
         "The name “%(name)s” climbs out of its folder. Use a name without “..” or a leading “/”."
     ),
-    names.Fault.CHARACTER: _(
+    names.Fault.CHARACTER: gettext_noop(
         "The name “%(name)s” has a backslash or a control character in it. Rename it."
     ),
-    names.Fault.TOO_LONG: _(
+    names.Fault.TOO_LONG: gettext_noop(
         "The name “%(name)s…” is too long. Keep each part to 255 bytes, and the path to 1,000."
     ),
-    names.Fault.TOO_DEEP: _("The name “%(name)s” is more than 32 folders deep. Flatten it."),
+    names.Fault.TOO_DEEP: gettext_noop(
+        "The name “%(name)s” is more than 32 folders deep. Flatten it."
+    ),
 }
 
 
@@ -27,7 +32,7 @@ def check_path(name: str) -> str:
     """Return ``name`` if it stays inside a folder on every system."""
     if fault := names.path_fault(name):
         shown = "".join(c if c.isprintable() else "\ufffd" for c in name[:200])
-        raise Refusal("bad_name", str(_TEXTS[fault]), name=shown)
+        raise Refusal("bad_name", _(_TEXTS[fault]), name=shown)
     return name
 
 
@@ -68,5 +73,5 @@ class Layout:
             text = _(
                 "Two different files would be called “%(name)s” in a job's folder. Rename one."
             )
-            raise Refusal("duplicate_name", str(text), field="files", name=name)
+            raise Refusal("duplicate_name", text, field="files", name=name)
         self._places[name] = occupant

@@ -10,14 +10,14 @@ from typing import BinaryIO
 from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
-from batchyard.units import format_size
+from scheduler import phrases
 from scheduler.database.sets import release_connection
 from scheduler.errors import Conflict, NotFound, Refusal, TooLarge
 from scheduler.files import disk, inputs
 from scheduler.files.models import InputFile, Upload
 from scheduler.files.staging import Staged
+from scheduler.phrases import gettext as _
 from scheduler.reasons import storable
 from scheduler.submitters import quota
 from scheduler.submitters.models import Submitter
@@ -32,7 +32,7 @@ def create(
     """Reserve the whole length, so that an upload which cannot fit is refused before it is sent."""
     if length > MAX_BYTES:
         text = _("A file can be at most %(limit)s. Split it.")
-        raise TooLarge("too_large", text, limit=format_size(MAX_BYTES))
+        raise TooLarge("too_large", text, limit=phrases.size(MAX_BYTES))
     with transaction.atomic():
         ledger = quota.lock(submitter.pk)
         quota.require_room(ledger, length)

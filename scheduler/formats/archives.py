@@ -11,12 +11,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import IO, BinaryIO, cast
 
-from django.utils.translation import gettext as _
-
 from scheduler.errors import Refusal, TooLarge
 from scheduler.files.names import check_path
 from scheduler.formats import limits
 from scheduler.formats.containers import Item, Kind, read_items, too_many_entries
+from scheduler.phrases import gettext as _
 
 _SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 _LITTER = {".DS_Store", "Thumbs.db"}

@@ -5,9 +5,8 @@ import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from django.utils.translation import gettext as _
-
 from scheduler.errors import Refusal
+from scheduler.phrases import gettext as _
 
 _IGNORED = re.compile(r"[\s_\-\u2010-\u2015\u200b\ufeff]+")
 

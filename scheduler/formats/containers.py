@@ -15,10 +15,9 @@ from enum import Enum, auto
 from functools import partial
 from typing import IO, Any, BinaryIO, Self, cast
 
-from django.utils.translation import gettext as _
-
 from scheduler.errors import TooLarge
 from scheduler.formats import limits
+from scheduler.phrases import gettext as _
 
 _ENCRYPTED, _UTF8_NAME = 1, 1 << 11
 _UNICODE_PATH = 0x7075

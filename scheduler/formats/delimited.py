@@ -5,12 +5,11 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
 
-from django.utils.translation import gettext as _
-
 from scheduler.errors import FaultList, Refusal
 from scheduler.formats import limits
 from scheduler.formats.columns import Table, empty_table
 from scheduler.formats.grid import SAMPLE_ROWS, Header, Record, find_header, make_table
+from scheduler.phrases import gettext as _
 
 _SAMPLE_LINES = 5_000
 _DECLARATION = re.compile(r'"?sep=([^\w"\n])"?[,;\t ]*\n', re.IGNORECASE)

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
-from django.utils.translation import gettext as _
-
 from scheduler.errors import FaultList, Refusal
 from scheduler.formats import limits
 from scheduler.formats.columns import Row, Table, column_key, column_names, empty_table
 from scheduler.formats.numbers import looks_numeric
+from scheduler.phrases import gettext as _
 
 SAMPLE_ROWS = 200
 

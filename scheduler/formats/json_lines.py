@@ -6,11 +6,10 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 from typing import Any
 
-from django.utils.translation import gettext as _
-
 from scheduler.errors import FaultList, Faults, Refusal, TooLarge
 from scheduler.formats import limits
 from scheduler.formats.columns import Row, Table, column_names, empty_table
+from scheduler.phrases import gettext as _
 
 # JSON can spell these, but neither a command line nor the database can hold them.
 _NOT_TEXT = re.compile(r"[\x00\ud800-\udfff]")

@@ -1,8 +1,7 @@
 """How big a table or an archive may be. docs/tables.md states the same figures."""
 
-from django.utils.translation import gettext as _
-
 from scheduler.errors import TooLarge
+from scheduler.phrases import gettext as _
 
 TABLE_BYTES = 10**9
 LINES = 5_000_000

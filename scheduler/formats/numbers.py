@@ -3,9 +3,8 @@
 import math
 import re
 
-from django.utils.translation import gettext as _
-
 from scheduler.errors import Refusal
+from scheduler.phrases import gettext as _
 
 # Stricter than float(), which also takes "1_000", "nan" and digits that C programs cannot read.
 _PLAIN = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")

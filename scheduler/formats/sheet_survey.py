@@ -11,11 +11,10 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from xml.parsers import expat
 
-from django.utils.translation import gettext as _
-
 from scheduler.errors import TooLarge
 from scheduler.formats import limits
 from scheduler.formats.containers import Kind, zip_kind
+from scheduler.phrases import gettext as _
 
 _LETTERS = re.compile(r"[A-Za-z]{1,3}")
 

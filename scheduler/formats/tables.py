@@ -6,8 +6,6 @@ from collections.abc import Collection
 from functools import partial
 from typing import BinaryIO
 
-from django.utils.translation import gettext as _
-
 from scheduler.errors import FaultList, TooLarge
 from scheduler.formats import limits
 from scheduler.formats.columns import Row, Table, column_key
@@ -15,6 +13,7 @@ from scheduler.formats.delimited import read_delimited
 from scheduler.formats.json_lines import read_json_lines
 from scheduler.formats.text import check_line_count, read_lines
 from scheduler.formats.workbooks import read_workbook, unreadable_workbook
+from scheduler.phrases import gettext as _
 
 __all__ = ["Row", "Table", "column_key", "read_table"]
 

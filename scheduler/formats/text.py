@@ -6,10 +6,10 @@ from functools import partial
 from typing import BinaryIO
 
 import webencodings
-from django.utils.translation import gettext as _
 
 from scheduler.errors import Refusal, TooLarge
 from scheduler.formats import limits
+from scheduler.phrases import gettext as _
 
 _CHUNK_BYTES = 64 * 1024
 

@@ -11,7 +11,6 @@ from tempfile import NamedTemporaryFile
 from typing import BinaryIO
 from xml.parsers.expat import ExpatError
 
-from django.utils.translation import gettext as _
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from scheduler.errors import FaultList, Refusal
@@ -20,6 +19,7 @@ from scheduler.formats.columns import Table, empty_table
 from scheduler.formats.containers import open_zip
 from scheduler.formats.grid import SAMPLE_ROWS, Header, Record, find_header, make_table
 from scheduler.formats.sheet_survey import Survey, Surveyor
+from scheduler.phrases import gettext as _
 
 _DAMAGE = (
     CalamineError,

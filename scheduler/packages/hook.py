@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from django.db.models import QuerySet
-from django.utils.translation import gettext as _
 
-from batchyard.units import format_size
+from scheduler import phrases
 from scheduler.apps.hooks import HookFailed, Hooks
 from scheduler.batches.hook_files import require_file
 from scheduler.batches.models import Batch, Job
@@ -22,7 +21,8 @@ from scheduler.packages import manifests, results
 from scheduler.packages.manifests import Arrangement
 from scheduler.packages.models import PackageFile
 from scheduler.packages.results import Placed
-from scheduler.reasons import because
+from scheduler.phrases import gettext as _
+from scheduler.reasons import refused
 from scheduler.site.models import SiteSettings
 
 
@@ -44,8 +44,8 @@ def run(batch: Batch, span: QuerySet[Job], number: int, renew: Callable[[], None
     except (Refusal, OSError) as error:
         if isinstance(error, OSError) and not disk.caused(error):
             raise
-        message = str(disk.full() if disk.caused(error) else error)
-        return Changes(failure=HookFailed(because("refused", message=message)))
+        refusal = error if isinstance(error, Refusal) else disk.full()
+        return Changes(failure=HookFailed(refused(refusal)))
 
 
 def _call(batch: Batch, span: QuerySet[Job], number: int, renew: Callable[[], None]) -> Changes:
@@ -120,7 +120,7 @@ def _store(added: dict[str, str]) -> list[PackageFile]:
     limit = SiteSettings.load().max_output_bytes
     if size > limit:
         text = _("The app's prepare_outputs added more than %(limit)s.")
-        raise TooLarge("too_large", text, limit=format_size(limit))
+        raise TooLarge("too_large", text, limit=phrases.size(limit))
     disk.require_room(size)
     with Staging() as staging:
         return [

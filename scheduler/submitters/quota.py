@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 from django.db import transaction
 from django.db.models import Case, F, QuerySet, When
-from django.utils.translation import gettext as _
 
-from batchyard.units import format_size
+from scheduler import phrases
 from scheduler.dispatch import news
 from scheduler.errors import TooLarge
+from scheduler.phrases import gettext as _
 from scheduler.submitters import accounts, notices, usage
 from scheduler.submitters.models import Ledger, Notice
 
@@ -48,13 +48,14 @@ def require_room(ledger: Ledger, needed: int, *, already_reserved: int = 0) -> N
         return
     used, quota = ledger.used_bytes - already_reserved, ledger.submitter.quota_bytes
     text = _("This needs %(needed)s, but only %(room)s of your %(quota)s disk quota is free.") % {
-        "needed": format_size(needed),
-        "room": format_size(room),
-        "quota": format_size(quota),
+        "needed": phrases.size(needed),
+        "room": phrases.size(room),
+        "quota": phrases.size(quota),
     }
     raise TooLarge(
         "quota_exceeded",
-        f"{text} {_ways_to_make_room(ledger)}".replace("%", "%%"),
+        "%(advice)s",
+        advice=phrases.joined(" ", [text, _ways_to_make_room(ledger)]),
         needed_bytes=needed,
         room_bytes=room,
         used_bytes=used,
@@ -68,7 +69,7 @@ def _ways_to_make_room(ledger: Ledger) -> str:
     freeing = sorted((i for i in items if i.frees_bytes), key=lambda item: -item.frees_bytes)
     if freeing:
         text = _("You could delete %(items)s, or ask an admin for a larger quota.")
-        return text % {"items": ", ".join(map(_described, freeing[:3]))}
+        return text % {"items": phrases.joined(", ", map(_described, freeing[:3]))}
     if any(item.bytes for item in items):
         return _(
             "Your batches share their files, which are freed with the last that uses them. "
@@ -85,7 +86,7 @@ def _described(item: usage.Item) -> str:
     return text % {
         "id": item.id,
         "name": item.name,
-        "size": format_size(item.frees_bytes),
+        "size": phrases.size(item.frees_bytes),
     }
 
 
