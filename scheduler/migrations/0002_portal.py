@@ -158,6 +158,16 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name='LivePiece',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('kind', models.CharField(choices=[('output', 'output'), ('stdout', 'standard output'), ('stderr', 'standard error')], max_length=6)),
+                ('start', models.PositiveBigIntegerField()),
+                ('end', models.PositiveBigIntegerField()),
+                ('data', models.BinaryField()),
+            ],
+        ),
+        migrations.CreateModel(
             name='QuotaRequest',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -200,6 +210,41 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.AddField(
+            model_name='attempt',
+            name='error_line',
+            field=models.TextField(blank=True, help_text='What its stderr says of its failure.'),
+        ),
+        migrations.AddField(
+            model_name='attempt',
+            name='followed_until',
+            field=models.DateTimeField(help_text='Somebody is reading its log.', null=True),
+        ),
+        migrations.AddField(
+            model_name='attempt',
+            name='has_live_log',
+            field=models.BooleanField(default=False),
+        ),
+        migrations.AddField(
+            model_name='attempt',
+            name='peak_memory_bytes',
+            field=models.PositiveBigIntegerField(null=True),
+        ),
+        migrations.AddField(
+            model_name='batch',
+            name='forgiven_at',
+            field=models.DateTimeField(blank=True, help_text='Strikes count from here.', null=True),
+        ),
+        migrations.AddField(
+            model_name='batch',
+            name='on_trial',
+            field=models.BooleanField(default=False, help_text='The jobs without rows are held.'),
+        ),
+        migrations.AddField(
+            model_name='batch',
+            name='strikes',
+            field=models.PositiveIntegerField(default=0, help_text='Failures before any success.'),
+        ),
+        migrations.AddField(
             model_name='batch',
             name='trial',
             field=models.PositiveSmallIntegerField(default=0, help_text='Jobs to try before the rest.'),
@@ -218,6 +263,11 @@ class Migration(migrations.Migration):
             model_name='host',
             name='token',
             field=models.ForeignKey(editable=False, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='hosts', to='scheduler.enrolmenttoken', verbose_name='enrolment token'),
+        ),
+        migrations.AddField(
+            model_name='job',
+            name='cause',
+            field=models.CharField(blank=True, help_text='Shared by like failures.', max_length=16),
         ),
         migrations.AddField(
             model_name='sitesettings',
@@ -288,6 +338,10 @@ class Migration(migrations.Migration):
             model_name='batchevent',
             index=models.Index(condition=models.Q(('announced', False)), fields=['id'], name='event_to_announce'),
         ),
+        migrations.AddIndex(
+            model_name='job',
+            index=models.Index(condition=models.Q(('cause__gt', '')), fields=['batch', 'cause', 'index'], name='job_by_cause'),
+        ),
         migrations.AddField(
             model_name='accessrequest',
             name='submitter',
@@ -332,6 +386,11 @@ class Migration(migrations.Migration):
             model_name='label',
             name='app',
             field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='labels', to='scheduler.app'),
+        ),
+        migrations.AddField(
+            model_name='livepiece',
+            name='attempt',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.DO_NOTHING, related_name='live_pieces', to='scheduler.attempt'),
         ),
         migrations.AddField(
             model_name='quotarequest',
