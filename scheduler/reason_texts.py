@@ -17,10 +17,27 @@ TEXTS: dict[str, Any] = {
     "internal_error": _("The server failed to prepare the batch. An admin can see the details."),
     # Why jobs wait.
     "paused": _("The batch is paused. Resume it to start more jobs."),
+    "trial_running": _("The trial is running. The other jobs are held until you resume after it."),
+    "trial_passed": ngettext_lazy(
+        "The trial of %(count)s job succeeded. Resume the batch to run the rest.",
+        "The trial of %(count)s jobs succeeded. Resume the batch to run the rest.",
+        "count",
+    ),
+    "trial_failed": ngettext_lazy(
+        "%(count)s job of the trial failed. Retry it, or resume the batch to run the rest anyway.",
+        "%(count)s jobs of the trial failed. "
+        "Retry them, or resume the batch to run the rest anyway.",
+        "count",
+    ),
+    "first_jobs_failed": _(
+        "The batch paused itself, because its first jobs all failed. %(cause)s "
+        "Mend that and submit again, or resume to go on."
+    ),
     "quota_full": _(
         "Your disk quota is full (%(used_bytes)s of %(quota_bytes)s), so no job starts. "
         "Delete another batch or ask an admin for more, and this one goes on by itself."
     ),
+    "owners_quota_full": _("The owner's disk quota is full, so no job starts."),
     "not_allowed": _(
         "The account is deactivated, or may no longer run its own commands. Ask an admin."
     ),
@@ -65,18 +82,21 @@ TEXTS: dict[str, Any] = {
     "own_batch_ahead": _(
         "Your batch %(batch)d, “%(name)s”, goes first. Raise this one's priority to change that."
     ),
+    "owners_batch_ahead": _("Another batch of the owner's goes first."),
     # Why one job has not ended.
     "jobs_ahead": ngettext_lazy(
         "%(count)d job of this batch goes before it.",
         "%(count)d jobs of this batch go before it.",
         "count",
     ),
+    "job_held": _("It is held until the batch is resumed after its trial."),
     "job_next": _("It is this batch's next job."),
     "job_running": _("It is running on %(hosts)s."),
     "job_awaits_copy": _("It is slow on %(hosts)s, so a copy will start on a faster host."),
     # How an attempt ended.
     "exit_status": _("The command exited with status %(status)d. See its logs."),
     "signal": _("The command was killed by signal %(signal)d. See its logs."),
+    "error_line": _("The error was “%(line)s”."),
     "not_started": _("The command could not be started: %(detail)s"),
     "output_missing": _(
         "The job did not write its output “%(detail)s”. Check the name under outputs."
@@ -92,6 +112,7 @@ TEXTS: dict[str, Any] = {
     "host_error": _("The host could not run the job: %(detail)s"),
     "interrupted": _("The host's agent stopped while the job ran."),
     "host_silent": _("The host went silent."),
+    "host_banned": _("An admin banned the host."),
     "superseded": _("Another attempt finished first."),
     "too_many_losses": ngettext_lazy(
         "The job lost its host %(count)d time, so it may be what brings them down. "

@@ -4,6 +4,7 @@ Both sides ignore fields that they do not know, so a field can be added with a
 default and no new version. Times are relative: a host's clock is never trusted.
 """
 
+import re
 from enum import StrEnum
 
 from msgspec import Struct
@@ -18,6 +19,15 @@ MAX_ATTEMPTS = 500
 """The most attempts that one request reports, or one reply hands out."""
 MAX_OUTPUT_FILES = 10_000
 """The most output files of one attempt."""
+LIVE_LOG_BYTES = 1024 * 1024
+"""The most log of running attempts that one request carries."""
+
+CUT_NOTICE = re.compile(rb"\[The first (\d[\d,]{0,25}) bytes of this log were cut\.\]\n")
+
+
+def cut_notice(count: int) -> bytes:
+    """The first line of a log of which only the end was kept."""
+    return f"[The first {count:,} bytes of this log were cut.]\n".encode()
 
 
 class Machine(Struct):
@@ -117,6 +127,7 @@ class Report(Struct):
     elapsed_seconds: float = 0
     detail: str = ""
     files: list[OutputFile] = []
+    peak_memory_bytes: int | None = None
 
 
 class Held(Struct):
@@ -125,6 +136,18 @@ class Held(Struct):
     attempt: str
     started: bool = True
     progress: float | None = None
+
+
+class LogPiece(Struct):
+    """What a running attempt has written to a log, from the byte ``start`` on.
+
+    It may overlap the last piece, whose reply was lost, or skip what came too fast to send.
+    """
+
+    attempt: str
+    kind: FileKind
+    start: int
+    data: bytes
 
 
 class SyncRequest(Struct):
@@ -143,6 +166,7 @@ class SyncRequest(Struct):
     held: list[Held] = []
     reports: list[Report] = []
     machine: Machine | None = None
+    logs: list[LogPiece] = []
 
 
 class SyncReply(Struct):
@@ -151,6 +175,8 @@ class SyncReply(Struct):
     The host forgets the first two kinds. For the third it PUTs the files that
     were not inline, and reports again. It kills and forgets attempts in ``stop``.
     ``deadlines`` has the seconds left to each held attempt that has been given more time.
+    Those in ``hand_back`` are to be reported as returned, unless they have started by now.
+    ``logs`` may be sent once a reply has ``takes_logs``. Somebody is reading those of ``followed``.
     """
 
     accepted: list[str] = []
@@ -162,6 +188,9 @@ class SyncReply(Struct):
     contents: dict[str, bytes] = {}
     ask_again_seconds: float = 5
     news: int = 0
+    hand_back: list[str] = []
+    takes_logs: bool = False
+    followed: list[str] = []
 
 
 class News(Struct):

@@ -5,7 +5,7 @@ from datetime import timedelta
 from django.db.models import Max
 from django.utils import timezone
 
-from scheduler.batches import lifecycle
+from scheduler.batches import failures, false_starts, lifecycle
 from scheduler.batches.lifecycle import BatchMove, JobMove
 from scheduler.batches.models import ENDED, Batch, BatchState, JobState
 from scheduler.dispatch import attempts
@@ -21,9 +21,13 @@ def pause(batch: Batch, *, actor: Submitter) -> None:
 
 
 def resume(batch: Batch, *, actor: Submitter) -> None:
+    """Start jobs again. After a trial that lets the rest go; during one, the trial goes on."""
     with lifecycle.changing(batch):
         if batch.state != BatchState.ACTIVE:
             lifecycle.move_batch(batch, BatchMove.RESUME, actor=actor)
+            false_starts.forgive(batch)
+            if batch.trial_is_over:
+                lifecycle.end_trial(batch)
 
 
 def cancel(batch: Batch, *, actor: Submitter) -> int:
@@ -33,7 +37,8 @@ def cancel(batch: Batch, *, actor: Submitter) -> int:
             return 0
         lifecycle.move_batch(batch, BatchMove.CANCEL, actor=actor)
         attempts.cancel_all(batch, timezone.now())
-        lifecycle.move_all_jobs(batch, JobMove.CANCEL, needs_hook=False)
+        lifecycle.end_trial(batch)
+        lifecycle.move_all_jobs(batch, JobMove.CANCEL, batch.jobs.all(), needs_hook=False)
         batch.cancelled += batch.total - batch.cursor
         batch.unprepared = 0
     return batch.cancelled
@@ -43,19 +48,26 @@ def can_retry(batch: Batch) -> bool:
     return batch.state in (BatchState.ACTIVE, BatchState.PAUSED, BatchState.FINISHED)
 
 
-def retry(batch: Batch, *, actor: Submitter) -> int:
-    """Run the failed jobs again, each with a full set of tries. Returns how many there were."""
+def retry(batch: Batch, *, actor: Submitter, cause: str = "") -> int:
+    """Run the failed jobs again, or those of one cause, each with a full set of tries.
+
+    Returns how many there were. A batch that paused itself goes on, and a trial stays one.
+    """
     with lifecycle.changing(batch):
         if not can_retry(batch):
             raise lifecycle.wrong_state(batch)
-        batch.unprepared += batch.jobs.filter(state=JobState.FAILED, needs_hook=True).count()
+        rows = failures.having(batch, cause) if cause else batch.jobs.all()
+        batch.unprepared += rows.filter(state=JobState.FAILED, needs_hook=True).count()
         count = lifecycle.move_all_jobs(
-            batch, JobMove.RETRY, failures=0, losses=0, reason=None, sequence=None
+            batch, JobMove.RETRY, rows, failures=0, losses=0, reason=None, cause="", sequence=None
         )
         if count:
             lifecycle.record(batch, because("jobs_retried", count=count), actor=actor)
+            false_starts.forgive(batch)
             if batch.state == BatchState.FINISHED:
                 lifecycle.move_batch(batch, BatchMove.REOPEN, actor=actor)
+            elif batch.paused_itself:
+                lifecycle.move_batch(batch, BatchMove.RESUME, actor=actor)
             else:
                 lifecycle.offer_work(batch)
     return count

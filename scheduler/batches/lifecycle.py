@@ -6,9 +6,11 @@ from enum import StrEnum, auto
 from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from scheduler.batches import causes, jobs
 from scheduler.batches.models import Batch, BatchState, Job, JobState
 from scheduler.dispatch import news
 from scheduler.errors import Conflict, NotFound
@@ -85,11 +87,11 @@ def lock(batch: Batch) -> None:
 
 @contextmanager
 def changing(batch: Batch) -> Iterator[None]:
-    """Lock a batch for the block, then finish it if that is due, and save it."""
+    """Lock a batch for the block, then settle it, and save it."""
     with transaction.atomic():
         lock(batch)
         yield
-        finish_if_done(batch)
+        settle(batch)
         batch.save()
 
 
@@ -106,14 +108,16 @@ def can(batch: Batch, move: BatchMove) -> bool:
 def move_batch(batch: Batch, move: BatchMove, *, actor: Submitter | None = None) -> None:
     if not can(batch, move):
         raise wrong_state(batch)
+    if batch.paused_itself:
+        batch.reason = None
     batch.state = BATCH_TRANSITIONS[BatchState(batch.state), move]
     batch.finished_at = timezone.now() if batch.has_ended else None
     batch.expiry_warned_at = None
     record(batch, because(f"batch_{move}"), actor=actor)
     if batch.state == BatchState.ACTIVE:
         offer_work(batch)
-    elif batch.state == BatchState.CANCELLED:
-        news.announce()
+    elif batch.state in (BatchState.PAUSED, BatchState.CANCELLED):
+        news.announce()  # Hosts have jobs to hand back, or to stop.
     if batch.has_ended and batch.sequence > batch.packaged:
         batch.to_package = batch.sequence
         background.schedule("package", batch.pk)
@@ -124,7 +128,25 @@ def start(batch: Batch) -> None:
     ledger = quota.lock(batch.submitter_id)
     batch.arrival = ledger.clock = priorities.settled(ledger.clock, Regulation.load().outlook)
     ledger.save(update_fields=["clock"])
+    if 0 < batch.trial < batch.total:
+        batch.on_trial, batch.held = True, batch.total - batch.trial
+        jobs.add_window(batch)
     move_batch(batch, BatchMove.START)
+
+
+def end_trial(batch: Batch) -> None:
+    """Stop holding the jobs beyond the sample."""
+    if batch.on_trial:
+        batch.on_trial, batch.held = False, batch.held - (batch.total - batch.trial)
+
+
+def pause_itself(batch: Batch, reason: Reason) -> None:
+    if batch.state != BatchState.PAUSED:
+        move_batch(batch, BatchMove.PAUSE)
+    batch.reason = reason
+    record(batch, reason)
+    code = Notice.Code.BATCH_PAUSED
+    notices.tell(batch.submitter_id, code, batch=batch.pk, name=batch.name, reason=reason)
 
 
 def offer_work(batch: Batch) -> None:
@@ -135,8 +157,12 @@ def offer_work(batch: Batch) -> None:
         background.schedule("prepare_jobs", batch.pk)
 
 
-def finish_if_done(batch: Batch) -> None:
-    if batch.closed and batch.done == batch.total and can(batch, BatchMove.FINISH):
+def settle(batch: Batch) -> None:
+    """Pause a batch whose trial has just ended, and finish one whose jobs all have."""
+    if batch.trial_is_over and not batch.paused_itself:
+        code = "trial_failed" if batch.failed else "trial_passed"
+        pause_itself(batch, because(code, count=batch.failed or batch.trial))
+    elif batch.closed and batch.done == batch.total and can(batch, BatchMove.FINISH):
         move_batch(batch, BatchMove.FINISH)
         notices.tell(
             batch.submitter_id,
@@ -148,27 +174,28 @@ def finish_if_done(batch: Batch) -> None:
         )
 
 
-def _count(batch: Batch, before: str, after: str, jobs: int) -> None:
-    for state, change in ((before, -jobs), (after, jobs)):
+def _count(batch: Batch, before: str, after: str, count: int) -> None:
+    for state, change in ((before, -count), (after, count)):
         if state != JobState.WAITING:
             setattr(batch, state, getattr(batch, state) + change)
 
 
-def move_job(job: Job, move: JobMove, reason: Reason | None = None) -> None:
-    """Move a job in memory, and its batch's counters with it."""
+def move_job(job: Job, move: JobMove, reason: Reason | None = None, line: str = "") -> None:
+    """Move a job in memory, and its batch's counters with it. ``line`` is from its stderr."""
     batch, before = job.batch, JobState(job.state)
     job.state, job.reason = JOB_TRANSITIONS[before, move], reason
+    job.cause = causes.key(reason, line, job) if reason and move == JobMove.FAIL else ""
     _count(batch, before, job.state, 1)
     if job.state in (JobState.SUCCEEDED, JobState.FAILED):
         job.sequence = batch.sequence = batch.sequence + 1
 
 
-def move_all_jobs(batch: Batch, move: JobMove, **changes: Any) -> int:
-    """Move every row that can make this move, without loading any, and return how many did."""
+def move_all_jobs(batch: Batch, move: JobMove, rows: QuerySet[Job], **changes: Any) -> int:
+    """Move those of its rows that can make this move, without loading any. Returns how many."""
     moved = 0
     for (before, allowed), after in JOB_TRANSITIONS.items():
         if allowed == move:
-            count = batch.jobs.filter(state=before).update(state=after, **changes)
+            count = rows.filter(state=before).update(state=after, **changes)
             _count(batch, before, after, count)
             moved += count
     return moved

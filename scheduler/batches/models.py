@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import msgspec
 from django.contrib.auth.models import Group
 from django.db import models
-from django.db.models import F, Q
+from django.db.models import Case, F, Q, When
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
@@ -46,6 +46,7 @@ class JobState(models.TextChoices):
 
 ENDED = (BatchState.REJECTED, BatchState.FINISHED, BatchState.CANCELLED)
 PACKAGE_DUE = Q(to_package__gt=F("packaged"))
+HAS_CAUSE = Q(cause__gt="")
 _NOT_WAITING = F("running") + F("succeeded") + F("failed") + F("held") + F("cancelled")
 
 
@@ -71,12 +72,14 @@ class BatchQuerySet(models.QuerySet["Batch"]):
 
     def active(self) -> "BatchQuerySet":
         """Active batches, which can be filtered by `Batch.ready` as ``ready_count``."""
-        ready = F("cursor") - _NOT_WAITING - F("unprepared")
+        rows = Case(When(on_trial=True, then="total"), default="cursor")
+        ready = rows - _NOT_WAITING - F("unprepared")
         return self.visible().filter(state=BatchState.ACTIVE).alias(ready_count=ready)
 
     def runnable(self) -> "BatchQuerySet":
-        """Active batches whose submitters' quotas are not full."""
-        return self.active().filter(submitter__ledger__stored_bytes__lt=F("submitter__quota_bytes"))
+        """Active batches that neither a full quota nor a trial keeps from preparing more jobs."""
+        batches = self.active().exclude(on_trial=True, unprepared=0)
+        return batches.filter(submitter__ledger__stored_bytes__lt=F("submitter__quota_bytes"))
 
     def locked(self) -> "BatchQuerySet":
         """Lock batches, and so their jobs and attempts: after a host, and before a ledger."""
@@ -125,6 +128,9 @@ class Batch(models.Model):
     sequence = models.PositiveBigIntegerField(default=0, help_text="Of the last job to end.")
 
     trial = models.PositiveSmallIntegerField(default=0, help_text="Jobs to try before the rest.")
+    on_trial = models.BooleanField(default=False, help_text="The jobs without rows are held.")
+    strikes = models.PositiveIntegerField(default=0, help_text="Failures before any success.")
+    forgiven_at = models.DateTimeField(null=True, blank=True, help_text="Strikes count from here.")
 
     # For the policy.
     priority = models.IntegerField(default=0, help_text="Among its submitter's, higher first.")
@@ -201,7 +207,28 @@ class Batch(models.Model):
     @property
     def ready(self) -> int:
         """Waiting jobs of an active batch that have a row and need no hook."""
-        return self.waiting - (self.total - self.cursor) - self.unprepared
+        without_rows = 0 if self.on_trial else self.total - self.cursor
+        return self.waiting - without_rows - self.unprepared
+
+    @property
+    def rows_to_make(self) -> int:
+        """How many more jobs may be given a row, and so a chance to run."""
+        return (self.trial if self.on_trial else self.total) - self.cursor
+
+    @property
+    def state_without_row(self) -> JobState:
+        if self.state == BatchState.CANCELLED:
+            return JobState.CANCELLED
+        return JobState.HELD if self.on_trial else JobState.WAITING
+
+    @property
+    def trial_is_over(self) -> bool:
+        """The sample has ended, and the rest wait for the submitter's word."""
+        return self.on_trial and self.done == self.trial
+
+    @property
+    def paused_itself(self) -> bool:
+        return self.state == BatchState.PAUSED and self.reason is not None
 
     @property
     def has_ended(self) -> bool:
@@ -215,7 +242,7 @@ class Batch(models.Model):
         """What keeps any job of this batch from starting, whatever the hosts."""
         submitter = ledger.submitter
         if self.state == BatchState.PAUSED:
-            return because("paused")
+            return self.reason or because("paused")
         allowed = submitter.is_active and submitter.may_submit
         if not allowed or (self.own_command and not submitter.may_run_scripts):
             return because("not_allowed")
@@ -250,7 +277,8 @@ class Batch(models.Model):
 
     @property
     def eta(self) -> datetime | None:
-        schedule = self.current_schedule
+        """None during a trial, since the end then depends on when the batch is resumed."""
+        schedule = None if self.on_trial else self.current_schedule
         return schedule.likely if schedule and self.state == BatchState.ACTIVE else None
 
 
@@ -340,6 +368,7 @@ class Job(models.Model):
     files = models.JSONField(default=list)
     state = models.CharField(max_length=10, choices=JobState, default=JobState.WAITING)
     reason = models.JSONField(null=True, blank=True)
+    cause = models.CharField(max_length=16, blank=True, help_text="Shared by like failures.")
     needs_hook = models.BooleanField(default=False)
     failures = models.PositiveSmallIntegerField(default=0)
     losses = models.PositiveSmallIntegerField(default=0)
@@ -356,6 +385,9 @@ class Job(models.Model):
             models.Index(fields=["batch", "state", "index"], name="job_by_state"),
             models.Index(fields=["batch", "sequence"], name="job_by_sequence"),
             models.Index(fields=["batch", "name"], name="job_by_name"),
+            models.Index(
+                fields=["batch", "cause", "index"], condition=HAS_CAUSE, name="job_by_cause"
+            ),
         ]
 
     def __str__(self) -> str:

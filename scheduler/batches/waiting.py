@@ -14,13 +14,17 @@ from scheduler.regulation import facts
 from scheduler.site.background import SEATS
 from scheduler.site.models import SiteSettings
 from scheduler.submitters import quota
-from scheduler.submitters.models import Ledger
+from scheduler.submitters.models import Ledger, Submitter
 
 
 class Explainer:
-    """Explains any number of batches with one look at the hosts."""
+    """Explains any number of batches with one look at the hosts.
 
-    def __init__(self) -> None:
+    A ``reader`` with whom a batch is only shared learns nothing of its owner's quota or batches.
+    """
+
+    def __init__(self, reader: Submitter | None = None) -> None:
+        self._reader = reader
         self._ledgers: dict[int, Ledger] = {}
         self._preparing: dict[int, list[int]] = {}
 
@@ -42,6 +46,9 @@ class Explainer:
         batches = planned.select_related("schedule", "submitter").defer("prepared")
         return [batch for batch in batches.order_by("schedule__logical_start") if batch.waiting]
 
+    def may_tell_all(self, batch: Batch) -> bool:
+        return not self._reader or self._reader.pk == batch.submitter_id
+
     def ahead_of(self, batch: Batch) -> list[Batch]:
         """The waiting batches that rank before this one."""
         ids = [queued.pk for queued in self._queue]
@@ -58,7 +65,7 @@ class Explainer:
         if batch.state == BatchState.PREPARING:
             return self._awaits_seat(batch)
         if batch.has_ended or (batch.state == BatchState.ACTIVE and not batch.waiting):
-            return batch.reason
+            return because("trial_running") if batch.on_trial else batch.reason
         blocked = self.obstacle(batch)
         if blocked or batch.running:
             return blocked
@@ -69,6 +76,8 @@ class Explainer:
             return because("preparing_jobs")
         ahead = self.ahead_of(batch)
         if own := [other for other in ahead if other.submitter_id == batch.submitter_id]:
+            if not self.may_tell_all(batch):
+                return because("owners_batch_ahead")
             return because("own_batch_ahead", batch=own[0].pk, name=own[0].name)
         # Among batches that are being served, the order changes from one job to the next.
         rivals = self._queue if batch.running else ahead
@@ -91,7 +100,10 @@ class Explainer:
         """What would keep the batch's jobs from starting even if it were their turn."""
         if batch.submitter_id not in self._ledgers:
             self._ledgers[batch.submitter_id] = quota.current(batch.submitter_id)
-        return batch.hindrance(self._ledgers[batch.submitter_id]) or self.no_host_for(batch)
+        hindrance = batch.hindrance(self._ledgers[batch.submitter_id])
+        if hindrance and hindrance["code"] == "quota_full" and not self.may_tell_all(batch):
+            return because("owners_quota_full")
+        return hindrance or self.no_host_for(batch)
 
     def no_host_for(self, batch: Batch) -> Reason | None:
         if not self._offers:

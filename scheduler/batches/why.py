@@ -9,6 +9,7 @@ from scheduler.batches.waiting import Explainer
 from scheduler.dispatch.models import AttemptState
 from scheduler.reasons import Reason, because
 from scheduler.regulation.models import CopyRequest
+from scheduler.submitters.models import Submitter
 
 
 @dataclass
@@ -30,12 +31,13 @@ class Why:
     starts_at: datetime | None  # When the batch's next job should go out.
 
 
-def explain(batch: Batch, job: Job | None = None) -> Why:
-    explainer = Explainer()
+def explain(batch: Batch, job: Job | None = None, reader: Submitter | None = None) -> Why:
+    explainer = Explainer(reader)
     waits = batch.state == BatchState.ACTIVE and batch.waiting > 0
     reason = explainer.reason(batch) or (explainer.place_in_line(batch) if waits else None)
     ahead, schedule = explainer.ahead_of(batch), batch.current_schedule
     others = [other for other in ahead if other.submitter_id != batch.submitter_id]
+    own = [other for other in ahead if other.submitter_id == batch.submitter_id]
     batches: Counter[str] = Counter()
     jobs: Counter[str] = Counter()
     for other in others:
@@ -45,7 +47,7 @@ def explain(batch: Batch, job: Job | None = None) -> Why:
         reason=reason,
         job_reason=_of_job(job) if job else None,
         ahead=[Ahead(name, count, jobs[name]) for name, count in batches.items()],
-        own_batches_ahead=[other for other in ahead if other.submitter_id == batch.submitter_id],
+        own_batches_ahead=own if explainer.may_tell_all(batch) else [],
         hosts={"fit": 0}
         | {
             miss.name.lower() if miss else "fit": count
@@ -60,6 +62,8 @@ def _of_job(job: Job) -> Reason | None:
         hosts = ", ".join(a.host.name for a in job.tries if a.state == AttemptState.RUNNING)
         slow = CopyRequest.objects.open().filter(job=job).exists()
         return because("job_awaits_copy" if slow else "job_running", hosts=hosts)
+    if job.state == JobState.HELD and job.batch.on_trial:
+        return because("job_held")
     if job.state != JobState.WAITING:
         return job.reason
     batch = job.batch

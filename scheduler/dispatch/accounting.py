@@ -35,11 +35,14 @@ def succeeded(books: Books, attempt: Attempt) -> float:
     elapsed, turnaround = _elapsed(books, attempt), _turnaround(books, attempt)
     host.record = host.record.after_result(elapsed, turnaround, batch.record, host.pk)
     batch.record = batch.record.after(elapsed * host.record.speed, turnaround, host.pk)
+    books.meter.add(batch.submitter_id, batch.cpus * elapsed, succeeded=True)
     return _charge(books, attempt, elapsed)
 
 
 def failed(books: Books, attempt: Attempt) -> None:
-    _charge(books, attempt, _elapsed(books, attempt))
+    batch, elapsed = attempt.job.batch, _elapsed(books, attempt)
+    books.meter.add(batch.submitter_id, batch.cpus * elapsed, succeeded=False)
+    _charge(books, attempt, elapsed)
 
 
 def lost(attempt: Attempt) -> None:

@@ -6,7 +6,7 @@ from enum import StrEnum, auto
 from django.db.models import F, Sum
 
 from scheduler.batches.models import Batch
-from scheduler.dispatch.models import Attempt, AttemptState, Output, OutputKind
+from scheduler.dispatch.models import Attempt, AttemptState, LivePiece, Output, OutputKind
 from scheduler.reasons import Reason
 from scheduler.submitters import quota
 
@@ -47,11 +47,13 @@ def extend_all(batch: Batch, by: timedelta, now: datetime) -> None:
 
 
 def cancel_all(batch: Batch, now: datetime) -> None:
-    """Cancel a batch's running attempts, and drop the outputs that they had begun to send."""
+    """Cancel a batch's running attempts, and drop what they had begun to send."""
     live = Attempt.objects.filter(state=AttemptState.RUNNING, job__batch=batch)
     partial = Output.objects.filter(attempt__in=live, kind=OutputKind.OUTPUT)
     size = partial.aggregate(total=Sum("size", default=0))["total"]
     batch.output_bytes -= size
     quota.change(quota.lock(batch.submitter_id), stored=-size)
     partial.delete()
-    live.update(state=TRANSITIONS[AttemptState.RUNNING, Move.CANCEL], ended_at=now)
+    LivePiece.objects.filter(attempt__in=live).delete()
+    cancelled = TRANSITIONS[AttemptState.RUNNING, Move.CANCEL]
+    live.update(state=cancelled, ended_at=now, has_live_log=False)

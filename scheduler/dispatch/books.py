@@ -6,16 +6,17 @@ from datetime import datetime
 
 from django.db.models import prefetch_related_objects
 
+from scheduler.allowances.metering import Meter
 from scheduler.batches import lifecycle
 from scheduler.batches.models import Batch, Job
 from scheduler.database.sets import chunked, save_all
 from scheduler.dispatch import news
-from scheduler.dispatch.models import Attempt, AttemptState, Output, OutputKind
+from scheduler.dispatch.models import Attempt, AttemptState, LivePiece, Output, OutputKind
 from scheduler.hosts.models import Host
 from scheduler.regulation.models import Regulation
 from scheduler.submitters import quota
 
-_JOB_FIELDS = ["state", "reason", "failures", "losses", "accepted", "sequence"]
+_JOB_FIELDS = ["state", "reason", "cause", "failures", "losses", "accepted", "sequence"]
 _ATTEMPT_FIELDS = [
     "state",
     "reason",
@@ -24,10 +25,14 @@ _ATTEMPT_FIELDS = [
     "ended_at",
     "deadline",
     "progress",
+    "peak_memory_bytes",
+    "error_line",
+    "has_live_log",
 ]
 _BATCH_FIELDS = [
     *("state", "cursor", "running", "succeeded", "failed", "sequence", "stored_record"),
     *("output_bytes", "log_bytes", "to_package", "started_at", "finished_at"),
+    *("reason", "strikes"),
 ]
 
 
@@ -42,7 +47,9 @@ class Books:
         batches = Batch.objects.visible().filter(pk__in=batch_ids).locked()
         self.batches = {batch.pk: batch for batch in batches.select_related("version")}
         self.ledgers = quota.lock_all({batch.submitter_id for batch in self.batches.values()})
+        self.meter = Meter(now)
         self.has_news = False
+        self.failed: list[Attempt] = []
         self._attempts_of: dict[int, list[Attempt]] = defaultdict(list)
         self._changed: dict[int, Attempt] = {}
         self._new_outputs: list[Output] = []
@@ -91,6 +98,7 @@ class Books:
 
     def save_attempts(self) -> None:
         attempts = self._changed.values()
+        self._drop_live_logs_of_ended()
         save_all(attempts, _ATTEMPT_FIELDS)
         save_all({attempt.job for attempt in attempts}, _JOB_FIELDS)
         self._drop_outputs_of_ended()
@@ -98,6 +106,13 @@ class Books:
             Output.objects.filter(pk__in=chunk).delete()
         Output.objects.bulk_create(self._new_outputs)
         self._changed, self._new_outputs, self._dropped_outputs = {}, [], []
+
+    def _drop_live_logs_of_ended(self) -> None:
+        with_logs = (attempt for attempt in self._changed.values() if attempt.has_live_log)
+        if ended := [attempt for attempt in with_logs if attempt.state != AttemptState.RUNNING]:
+            LivePiece.objects.filter(attempt__in=ended).delete()
+            for attempt in ended:
+                attempt.has_live_log = False
 
     def _drop_outputs_of_ended(self) -> None:
         """Of an attempt that did not succeed, only the logs are kept."""
@@ -110,9 +125,10 @@ class Books:
     def save(self) -> None:
         self.save_attempts()
         for batch in self.batches.values():
-            lifecycle.finish_if_done(batch)
+            lifecycle.settle(batch)
         save_all(self.batches.values(), _BATCH_FIELDS)
         save_all(self.ledgers.values(), ["stored_bytes", "clock", "fresh_work", "fresh_waste"])
+        self.meter.save()
         if self.host.stored_record != self._record_before:
             self.host.save(update_fields=["stored_record"])
         if self.has_news:

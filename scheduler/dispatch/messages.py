@@ -39,7 +39,7 @@ def _report(raw: msgspec.Raw) -> wire.Report:
         return _decode(raw, wire.Report)
     except Refusal as refusal:
         attempt = _decode(raw, _AboutAttempt).attempt
-        return wire.Report(attempt, wire.Outcome.HOST_ERROR, detail=str(refusal))
+        return wire.Report(attempt, wire.Outcome.HOST_ERROR, detail=refusal.phrase)
 
 
 def _check_version(body: bytes) -> None:

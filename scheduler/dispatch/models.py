@@ -44,6 +44,10 @@ class Attempt(models.Model):
     progress = models.FloatField(null=True)
     is_copy = models.BooleanField(default=False)
     ended_at = models.DateTimeField(null=True)
+    peak_memory_bytes = models.PositiveBigIntegerField(null=True)
+    error_line = models.TextField(blank=True, help_text="What its stderr says of its failure.")
+    has_live_log = models.BooleanField(default=False)
+    followed_until = models.DateTimeField(null=True, help_text="Somebody is reading its log.")
 
     class Meta:
         constraints = [
@@ -84,6 +88,19 @@ class Output(Content):
 
     def __str__(self) -> str:
         return self.name or self.kind
+
+
+class LivePiece(models.Model):
+    """Part of the end of a running attempt's log. The pieces of one log have no gap between."""
+
+    attempt = models.ForeignKey(Attempt, models.DO_NOTHING, related_name="live_pieces")
+    kind = models.CharField(max_length=6, choices=OutputKind)
+    start = models.PositiveBigIntegerField()
+    end = models.PositiveBigIntegerField()
+    data = models.BinaryField()
+
+    def __str__(self) -> str:
+        return f"{self.kind} of {self.attempt_id} from {self.start}"
 
 
 class News(models.Model):

@@ -36,8 +36,10 @@ def fail(books: Books, attempt: Attempt, reason: Reason, *, final: bool = False)
     job = attempt.job
     _move(books, attempt, Move.FAIL, reason)
     accounting.failed(books, attempt)
+    books.failed.append(attempt)
     job.failures += 1
-    _carry_on(books, job, reason if final or job.failures >= MAX_FAILURES else None)
+    give_up = reason if final or job.failures >= MAX_FAILURES else None
+    _carry_on(books, job, give_up, attempt.error_line)
 
 
 def lose(books: Books, attempt: Attempt, how: Move, reason: Reason) -> None:
@@ -68,11 +70,11 @@ def revive(books: Books, attempt: Attempt) -> None:
         move_job(job, JobMove.START)
 
 
-def _carry_on(books: Books, job: Job, give_up: Reason | None) -> None:
+def _carry_on(books: Books, job: Job, give_up: Reason | None, line: str = "") -> None:
     if books.live_attempts(job):
         return
     if give_up:
-        move_job(job, JobMove.FAIL, give_up)
+        move_job(job, JobMove.FAIL, give_up, line)
     else:
         move_job(job, JobMove.REQUEUE)
         books.has_news = True

@@ -2,14 +2,18 @@
 
 import math
 from collections import defaultdict
+from contextlib import suppress
 
 from batchyard import names, wire
 from batchyard.wire import Outcome
+from scheduler.batches import causes
 from scheduler.dispatch import outcomes
 from scheduler.dispatch.attempts import Move
 from scheduler.dispatch.books import Books
 from scheduler.dispatch.models import Attempt, AttemptState, Output, OutputKind
+from scheduler.errors import Refusal
 from scheduler.files.staging import Checksums
+from scheduler.phrases import gettext as _
 from scheduler.reasons import Reason, because
 from scheduler.site.models import SiteSettings
 
@@ -63,8 +67,8 @@ def _apply(
         return False
     try:
         books.add_outputs([_inline_output(attempt, file) for file in new.values()])
-    except ValueError as error:
-        outcome, detail = Outcome.HOST_ERROR, str(error)
+    except Refusal as refusal:
+        outcome, detail = Outcome.HOST_ERROR, refusal.phrase
     else:
         # The report has the last word: an upload that it replaces or leaves out is no result.
         for place, output in uploaded.items():
@@ -76,8 +80,22 @@ def _apply(
     code, seconds = report.exit_code, report.elapsed_seconds
     attempt.exit_code = code if code is not None and abs(code) < 2**31 else None
     attempt.elapsed_seconds = round(max(seconds, 0), 4) if math.isfinite(seconds) else None
+    peak = report.peak_memory_bytes
+    attempt.peak_memory_bytes = peak if peak and 0 < peak < 2**63 else None
+    if outcome == Outcome.EXITED and causes.explains_itself(attempt.exit_code):
+        attempt.error_line = causes.telling_line(_end_of_stderr(new, uploaded))
     _end(books, attempt, outcome, detail, site)
     return True
+
+
+def _end_of_stderr(inline: dict[Place, wire.OutputFile], uploaded: dict[Place, Output]) -> bytes:
+    place = (OutputKind.STDERR.value, "")
+    if place in inline:
+        return (inline[place].data or b"")[-causes.TAIL_BYTES :]
+    with suppress(KeyError, OSError):  # A log that cannot be read must not hold up the report.
+        log = uploaded[place]
+        return b"".join(log.chunks(max(log.size - causes.TAIL_BYTES, 0)))
+    return b""
 
 
 def _end(books: Books, attempt: Attempt, outcome: Outcome, detail: str, site: SiteSettings) -> None:
@@ -116,9 +134,10 @@ def _inline_output(attempt: Attempt, file: wire.OutputFile) -> Output:
     kind, name = _place(file)
     content = Checksums([file.data or b""]).fields()
     if (content["sha256"], content["size"]) != (file.sha256, file.size):
-        raise ValueError(f"{name or kind} does not match its checksum")
+        text = _("“%(name)s” does not match its checksum.")
+        raise Refusal("checksum_mismatch", text, name=name or kind)
     if file.size >= wire.INLINE_BYTES:
-        raise ValueError(f"{name or kind} is too large to send inline")
+        raise Refusal("too_large", _("“%(name)s” is too large to send inline."), name=name or kind)
     content |= {"data": file.data, "executable": file.executable}
     return Output(attempt=attempt, kind=kind, name=name, **content)
 

@@ -9,11 +9,13 @@ from datetime import datetime
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Q, prefetch_related_objects
+from django.db.models import F, Q, prefetch_related_objects
 from django.utils.translation import gettext as _
 
 from batchyard import wire
-from scheduler.dispatch import assignments, claims, news, outcomes, progress, reports
+from scheduler.batches import false_starts
+from scheduler.batches.models import BatchState
+from scheduler.dispatch import assignments, claims, live_logs, news, outcomes, progress, reports
 from scheduler.dispatch.books import Books
 from scheduler.dispatch.models import Attempt, AttemptState
 from scheduler.errors import DiskFull, Refusal, TooLarge
@@ -25,7 +27,8 @@ from scheduler.regulation.models import Regulation
 from scheduler.site.models import SiteSettings
 
 HEARTBEAT_SECONDS = 5
-_TIMES = ("created_at", "deadline", "allowed_seconds", "progress")
+FOLLOWED_HEARTBEAT_SECONDS = 1
+_TIMES = ("created_at", "deadline", "allowed_seconds", "progress", "followed_until")
 MAX_HELD = 20_000
 
 
@@ -33,7 +36,7 @@ def sync(host: Host, request: wire.SyncRequest, now: datetime) -> wire.SyncReply
     _check(request)
     heartbeat = min(HEARTBEAT_SECONDS, settings.HOST_LEASE_SECONDS / 4)
     # The news is read first, so that whatever happens from here on wakes the host again.
-    reply = wire.SyncReply(ask_again_seconds=heartbeat, news=news.latest())
+    reply = wire.SyncReply(ask_again_seconds=heartbeat, news=news.latest(), takes_logs=True)
     site = SiteSettings.load()
     _require_disk_room(host, request, now)
     with transaction.atomic():
@@ -82,12 +85,13 @@ def _exchange(
     unheard = running - held - reported
     # An attempt that is simply still running takes no lock and no write.
     advanced = progress.advances(request.held, known)
-    unsettled = [known[key] for key in known.keys() - (running & held - reported - advanced.keys())]
+    quiet = running & held - reported - advanced.keys() - {log.attempt for log in request.logs}
+    unsettled = [known[key] for key in known.keys() - quiet]
 
     # A host that missed its last reply gets that work again, and nothing more this time.
     room = Room(*(max(n, 0) for n in (request.free_cpus, request.free_memory_bytes, request.ahead)))
     choice = claims.Choice(host, Regulation.load(), site.rules)
-    if not unheard:
+    if host.takes_work and not unheard:
         choice.make(room, now)
     batch_ids = {a.job.batch_id for a in unsettled} | {pick.batch for pick in choice.picks}
     books = Books(host, batch_ids, choice.regulation, now)
@@ -100,7 +104,9 @@ def _exchange(
     for key in advanced.keys() & mine.keys():
         progress.note(books, mine[key], advanced[key], choice.rules)
     reports.take(books, request.reports, mine, site, reply)
+    live_logs.take(books, request.logs, mine)
     books.save_attempts()
+    false_starts.after_attempts(books.failed)
     started = choice.claim(books, request.request_id)
     books.save()
 
@@ -109,10 +115,22 @@ def _exchange(
     reply.deadlines = {
         key: attempt.seconds_left(now) for key, attempt in live.items() if attempt.was_extended
     }
+    reply.followed = [key for key, a in live.items() if a.followed_until and a.followed_until > now]
+    if reply.followed:
+        reply.ask_again_seconds = min(reply.ask_again_seconds, FOLLOWED_HEARTBEAT_SECONDS)
+    queued = [item.attempt for item in request.held if not item.started and item.attempt in live]
+    reply.hand_back = [key for key in queued if _is_unwanted(known[key], books)]
     if unheard:
         reply.ask_again_seconds = 0.1
     again = sorted((mine[key] for key in unheard & live.keys() & mine.keys()), key=lambda a: a.pk)
     return again[: wire.MAX_ATTEMPTS] + started
+
+
+def _is_unwanted(attempt: Attempt, books: Books) -> bool:
+    """Whether one of `_attempts_of` had better not start."""
+    locked = books.batches.get(attempt.job.batch_id)
+    state = locked.state if locked else attempt.batch_state  # type: ignore[attr-defined]
+    return state == BatchState.PAUSED or not books.host.takes_work
 
 
 def _attempts_of(host: Host, keys: set[str]) -> dict[str, Attempt]:
@@ -123,6 +141,7 @@ def _attempts_of(host: Host, keys: set[str]) -> dict[str, Attempt]:
         .filter(job__batch__purge_at=None)
         .select_related("job")
         .only("request_id", "state", "host", "job__batch", *_TIMES)
+        .annotate(batch_state=F("job__batch__state"))
     )
     mine = (attempt for attempt in attempts if attempt.host_id == host.pk)
     return {a.key: a for a in mine if a.key in keys or a.state == AttemptState.RUNNING}

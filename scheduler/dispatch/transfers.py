@@ -5,10 +5,9 @@ from collections.abc import Iterable
 from django.db import transaction
 from django.db.models import Count, Sum
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
 from batchyard import wire
-from batchyard.units import format_size
+from scheduler import phrases
 from scheduler.database.sets import release_connection
 from scheduler.dispatch import assignments, outcomes
 from scheduler.dispatch.books import Books
@@ -19,6 +18,7 @@ from scheduler.files.models import Content
 from scheduler.files.names import check_path
 from scheduler.files.staging import Staging
 from scheduler.hosts.models import Host
+from scheduler.phrases import gettext as _
 from scheduler.regulation.models import Regulation
 from scheduler.site.models import SiteSettings
 
@@ -92,6 +92,6 @@ def _check_limits(output: Output) -> None:
             "too_large",
             text,
             name=str(output),
-            limit=format_size(limit),
+            limit=phrases.size(limit),
             files=wire.MAX_OUTPUT_FILES,
         )

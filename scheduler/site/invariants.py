@@ -11,9 +11,9 @@ from django.db import transaction
 from django.db.models import Count, Exists, F, OuterRef, QuerySet, Sum
 
 from scheduler.apps.models import AppFile
-from scheduler.batches.models import Batch, BatchFile, BatchState, Job, JobState
+from scheduler.batches.models import HAS_CAUSE, Batch, BatchFile, Job, JobState
 from scheduler.database.sets import walk
-from scheduler.dispatch.models import Attempt, AttemptState, Output, OutputKind
+from scheduler.dispatch.models import Attempt, AttemptState, LivePiece, Output, OutputKind
 from scheduler.errors import NotFound
 from scheduler.files.models import Content, InputFile, Upload, storage_name
 from scheduler.files.staging import Checksums
@@ -57,12 +57,14 @@ def _total(rows: QuerySet, field: str = "size") -> int:
 def _counters(batch: Batch) -> Iterator[str]:
     states = Counter(dict(batch.jobs.values_list("state").annotate(Count("pk"))))
     yield from _differs("The number of job rows", batch.cursor, states.total())
-    without_rows = "cancelled" if batch.state == BatchState.CANCELLED else "waiting"
-    states[without_rows] += batch.total - batch.cursor
+    states[batch.state_without_row] += batch.total - batch.cursor
     for state in JobState.values:
         yield from _differs(f"The number of {state} jobs", batch.counts[state], states[state])
     unprepared = batch.jobs.filter(state=JobState.WAITING, needs_hook=True).count()
     yield from _differs("The number of unprepared jobs", batch.unprepared, unprepared)
+    if batch.on_trial:
+        yield from _differs("The number of jobs on trial", batch.trial, batch.cursor)
+        yield from _differs("Awaiting a word", batch.paused_itself, batch.trial_is_over)
     if batch.closed:
         yield from _differs("The total", batch.total, batch.plan.recipe.total)
         yield from _differs("Having ended", batch.has_ended, batch.done == batch.total)
@@ -79,6 +81,12 @@ def _attempts(batch: Batch) -> Iterator[str]:
     with_result = jobs.filter(accepted__state=AttemptState.ACCEPTED, accepted__job=F("pk"))
     yield from _differs("The number of accepted results", batch.succeeded, with_result.count())
     yield from _any("unsuccessful jobs have a result", with_result.exclude(**succeeded))
+    yield from _any(
+        "jobs that did not fail have a cause", jobs.filter(HAS_CAUSE).exclude(state=JobState.FAILED)
+    )
+    pieces = LivePiece.objects.filter(attempt__job__batch=batch)
+    in_use = {"attempt__state": AttemptState.RUNNING, "attempt__has_live_log": True}
+    yield from _any("pieces of live log were left behind", pieces.exclude(**in_use))
     in_sequence = jobs.exclude(sequence=None).values("sequence").distinct().count()
     yield from _differs("The number of ended jobs", batch.succeeded + batch.failed, in_sequence)
 

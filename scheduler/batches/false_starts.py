@@ -1,0 +1,98 @@
+"""A batch whose first jobs all fail pauses itself. Callers hold the batch's lock.
+
+Failures tend to come sooner than successes, and a broken host's soonest of all. So jobs and
+hosts that are still running without a failure count in the batch's favour.
+"""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from django.utils import timezone
+
+from scheduler.batches import causes, lifecycle
+from scheduler.batches.models import Batch, BatchState, Job, JobState
+from scheduler.dispatch.models import Attempt, AttemptState
+from scheduler.hosts.models import Host
+from scheduler.reasons import Reason, because
+
+MIN_JOBS = 10
+"""So many different jobs must have failed."""
+MIN_STRIKES_ON_ONE_HOST = 50
+"""If other hosts are online, they get this many failures' time to take a job and do better."""
+TINY = 20
+"""A batch with no more jobs left than this just finishes."""
+
+
+def forgive(batch: Batch) -> None:
+    """Judge the batch afresh, by the attempts that are made from now on."""
+    batch.strikes, batch.forgiven_at = 0, timezone.now()
+
+
+def after_attempts(failed: Iterable[Attempt]) -> None:
+    """Take in attempts that have just failed, and have been saved."""
+    by_batch = defaultdict(list)
+    for attempt in failed:
+        batch = attempt.job.batch
+        if _is_watched(batch) and attempt.created_at >= (batch.forgiven_at or attempt.created_at):
+            by_batch[batch].append(attempt)
+    for batch, attempts in by_batch.items():
+        before, batch.strikes = batch.strikes, batch.strikes + len(attempts)
+        if _is_worth_a_look(before, batch.strikes) and (cause := _cause_of_doom(batch)):
+            _pause(batch, cause)
+
+
+def after_hooks(batch: Batch, rows: Iterable[Job]) -> None:
+    """Take in jobs that have just been through ``prepare_job``."""
+    reasons = [job.reason for job in rows if job.state == JobState.FAILED and job.reason]
+    if reasons and _is_watched(batch) and not batch.ready and not batch.running:
+        batch.strikes += len(reasons)
+        if batch.strikes >= MIN_JOBS:
+            _pause(batch, reasons[0])
+
+
+def _is_watched(batch: Batch) -> bool:
+    unproven = batch.state == BatchState.ACTIVE and not batch.succeeded and not batch.on_trial
+    return unproven and batch.total - batch.done > TINY
+
+
+def _is_worth_a_look(before: int, strikes: int) -> bool:
+    """Each time that the strikes have grown by a tenth, since a look reads them all."""
+    return strikes >= MIN_JOBS and int(math.log(before or 1, 1.1)) < int(math.log(strikes, 1.1))
+
+
+def _cause_of_doom(batch: Batch) -> Reason | None:
+    attempts = Attempt.objects.filter(job__batch=batch).select_related("job", "host")
+    if batch.forgiven_at:
+        attempts = attempts.exclude(ended_at__isnull=False, created_at__lt=batch.forgiven_at)
+    attempts = attempts.only(
+        "state", "reason", "error_line", "job__name", "job__params", "host__cpus"
+    )
+    failed = [attempt for attempt in attempts if attempt.state == AttemptState.FAILED]
+    running = [attempt for attempt in attempts if attempt.state == AttemptState.RUNNING]
+    return _commonest(failed) if _is_doomed(batch, failed, running) else None
+
+
+def _is_doomed(batch: Batch, failed: list[Attempt], running: list[Attempt]) -> bool:
+    jobs, hosts = {a.job_id for a in failed}, {a.host_id for a in failed}
+    untried = Counter(attempt.host for attempt in running if attempt.job_id not in jobs)
+    # What a host holds beyond its CPUs is only queued there.
+    surviving = sum(min(count, host.cpus // batch.cpus) for host, count in untried.items())
+    sound_hosts = {attempt.host_id for attempt in running} - hosts
+    if len(jobs) < MIN_JOBS or len(jobs) <= surviving or len(hosts) <= len(sound_hosts):
+        return False
+    if len(hosts) == 1 and len(failed) < MIN_STRIKES_ON_ONE_HOST:
+        return not Host.objects.online().exclude(pk__in=hosts).exists()
+    return True
+
+
+def _commonest(failed: list[Attempt]) -> Reason | None:
+    alike = defaultdict(list)
+    for attempt in failed:
+        alike[causes.key(attempt.reason or {}, attempt.error_line, attempt.job)].append(attempt)
+    sample = max(alike.values(), key=len)[0]
+    return because("error_line", line=sample.error_line) if sample.error_line else sample.reason
+
+
+def _pause(batch: Batch, cause: Reason) -> None:
+    lifecycle.pause_itself(batch, because("first_jobs_failed", cause=cause))
