@@ -70,7 +70,9 @@ WORDINGS: dict[str, Wording] = {
         "usage",
     ),
     Code.ACCESS_REQUESTED: Wording(
-        _("%(username)s asks for access"), _("They would like to submit batches."), "admin:index"
+        _("%(username)s asks for access"),
+        _("They would like to submit batches."),
+        "admin:scheduler_accessrequest_changelist",
     ),
     Code.ACCESS_GRANTED: Wording(
         _("You can now submit batches"), _("An admin approved your account."), "app-list"

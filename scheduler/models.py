@@ -1,37 +1,46 @@
 """Where Django looks for the models. Each is defined in the folder of its subject."""
 
-from scheduler.admission import models as _a  # noqa
-from scheduler.allowances import models as _b  # noqa
-from scheduler.audit import models as _c  # noqa
-from scheduler.webhooks import models as _d  # noqa
-from scheduler.apps.models import App, AppFile, AppVersion
-from scheduler.batches.models import Batch, BatchEvent, BatchFile, Job, Plan, RecipePage
-from scheduler.dispatch.models import Attempt, News, Output
+from scheduler.admission.models import AccessRequest, CacheEntry, Invitation
+from scheduler.allowances.models import GroupQuota, QuotaRequest, Usage
+from scheduler.apps.models import App, AppFile, AppVersion, Label
+from scheduler.audit.models import Change
+from scheduler.batches.models import Batch, BatchEvent, BatchFile, Job, Plan, RecipePage, Sharing
+from scheduler.dispatch.models import Attempt, LivePiece, News, Output
 from scheduler.files.models import Blob, InputFile, Upload
 from scheduler.hosts.models import EnrolmentToken, Host
 from scheduler.packages.models import Package, PackageFile, Placement
 from scheduler.regulation.models import CopyRequest, GroupShare, Regulation, Schedule, ShareSample
-from scheduler.site.models import Lease, Milestone, SiteSettings
+from scheduler.site.models import Article, Lease, Milestone, SiteSettings
 from scheduler.submitters.models import ApiToken, Ledger, Notice, Submitter
+from scheduler.webhooks.models import Delivery, Webhook
 
 __all__ = [
+    "AccessRequest",
     "ApiToken",
     "App",
     "AppFile",
     "AppVersion",
+    "Article",
     "Attempt",
     "Batch",
     "BatchEvent",
     "BatchFile",
     "Blob",
+    "CacheEntry",
+    "Change",
     "CopyRequest",
+    "Delivery",
     "EnrolmentToken",
+    "GroupQuota",
     "GroupShare",
     "Host",
     "InputFile",
+    "Invitation",
     "Job",
+    "Label",
     "Lease",
     "Ledger",
+    "LivePiece",
     "Milestone",
     "News",
     "Notice",
@@ -40,11 +49,15 @@ __all__ = [
     "PackageFile",
     "Placement",
     "Plan",
+    "QuotaRequest",
     "RecipePage",
     "Regulation",
     "Schedule",
     "ShareSample",
+    "Sharing",
     "SiteSettings",
     "Submitter",
     "Upload",
+    "Usage",
+    "Webhook",
 ]

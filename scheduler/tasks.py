@@ -12,7 +12,7 @@ from scheduler.batches.models import Batch
 from scheduler.errors import NotFound
 from scheduler.packages import building, daily
 from scheduler.regulation import passes
-from scheduler.site import background, sweeps
+from scheduler.site import background, pulses, sweeps
 
 
 def _work_on(task: str, pk: int, action: Callable[[Batch, Callable[[], None]], object]) -> None:
@@ -70,3 +70,8 @@ def tidy() -> None:
     with background.claimed("tidy") as claim:
         if claim:
             sweeps.tidy(timezone.now())
+
+
+@shared_task
+def answer(queue: str) -> None:
+    pulses.answer(queue, timezone.now())

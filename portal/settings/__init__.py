@@ -9,6 +9,7 @@ from batchyard.units import parse_duration, parse_size
 from batchyard.version import __version__
 from portal import data_folder
 from portal.settings.accounts import *  # noqa: F403
+from portal.settings.accounts import PROVIDER_APPS
 from portal.settings.environment import DATA_DIR, PORTAL_DIR, SENDS_MAIL, SITE_URL, env
 from portal.settings.languages import *  # noqa: F403
 
@@ -43,9 +44,8 @@ INSTALLED_APPS = [
     "allauth.account",
     "allauth.mfa",
     "allauth.socialaccount",
-    "allauth.socialaccount.providers.google",
-    "allauth.socialaccount.providers.openid_connect",
-    "django.contrib.admin",
+    *PROVIDER_APPS,
+    "portal.admin.config.AdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
@@ -144,6 +144,14 @@ CELERY_BEAT_SCHEDULE = {
         ("portal.tasks.send_mail", 15),
         ("portal.tasks.send_webhooks", 2),
     ]
+} | {
+    f"call {queue}": {
+        "task": "scheduler.tasks.answer",
+        "args": [queue],
+        "schedule": 10,
+        "options": {"queue": queue, "expires": 30},
+    }
+    for queue in ("quick", "hooks")
 }
 
 # Mail

@@ -13,7 +13,7 @@ urlpatterns = [
     path("", include("portal.translating.urls")),
     path("batches/<int:pk>/", include("portal.urls.batch")),
     path("usage/", usage.index, name="usage"),
-    # TMP     path("usage/request/", usage.ask_for_more, name="quota-request"),
+    path("usage/request/", usage.ask_for_more, name="quota-request"),
     path("uploads/<uuid:pk>/delete/", usage.delete_upload, name="upload-delete"),
     path("share/", shares.index, name="share"),
     path("notices/", notices.index, name="notices"),

@@ -12,6 +12,7 @@ from scheduler.batches.models import Batch, BatchState
 from scheduler.batches.waiting import Explainer
 from scheduler.reasons import Reason, storable
 from scheduler.regulation import forecasting
+from scheduler.submitters.models import Submitter
 
 
 class Row(NamedTuple):
@@ -20,8 +21,8 @@ class Row(NamedTuple):
     forecast: forecasting.Finish | None
 
 
-def rows_of(batches: Iterable[Batch]) -> list[Row]:
-    explainer = Explainer()
+def rows_of(batches: Iterable[Batch], reader: Submitter) -> list[Row]:
+    explainer = Explainer(reader)
     return [Row(batch, explainer.reason(batch), forecasting.of(batch)) for batch in batches]
 
 
@@ -40,7 +41,7 @@ def index(request: SignedIn) -> HttpResponse:
     page = page_of(request, batches.defer("prepared").order_by("-pk"), 25)
     context = {
         "page": page,
-        "rows": rows_of(page),
+        "rows": rows_of(page, request.user),
         "busy": not all(batch.has_ended for batch in page),
         "shared": shared,
         "search": words,

@@ -10,8 +10,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from portal.views.batch_list import rows_of
-
-# TMP from scheduler.admission import approval
+from scheduler.admission import approval
 from scheduler.batches.models import ENDED, Batch
 from scheduler.hosts.models import Host
 from scheduler.site.models import Article, SiteSettings
@@ -37,11 +36,12 @@ def index(request: HttpRequest) -> HttpResponse:
 def _dashboard(user: Submitter) -> dict[str, Any]:
     mine = Batch.objects.owned_by(user).defer("prepared")
     unfinished = mine.exclude(state__in=ENDED)
-    shown = rows_of(unfinished.order_by("-pk")[:OPEN])
+    ended = mine.filter(state__in=ENDED).order_by("-finished_at")
+    shown = rows_of(unfinished.order_by("-pk")[:OPEN], user)
     return {
         "open": shown,
         "more": unfinished.count() - len(shown),
-        "ended": rows_of(mine.filter(state__in=ENDED).order_by("-finished_at")[:ENDED_LATELY]),
+        "ended": rows_of(ended[:ENDED_LATELY], user),
         "ledger": quota.current(user.pk),
-        # TMP         "has_asked": not user.may_submit and approval.pending_for(user),
+        "has_asked": not user.may_submit and approval.pending_for(user),
     }

@@ -9,6 +9,7 @@ from django.views.decorators.http import require_POST, require_safe
 from portal.forms.credentials import AddHostForm
 from portal.forms.preferences import PreferencesForm
 from portal.views.base import SignedIn, page_of, refusal_as_message, site_url
+from scheduler.audit import log
 from scheduler.hosts import enrolling, preferences
 from scheduler.hosts.models import EnrolmentToken, Host
 from scheduler.submitters.models import Submitter
@@ -21,13 +22,19 @@ def _tokens_managed_by(user: Submitter) -> QuerySet[EnrolmentToken]:
 
 @require_safe
 def index(request: SignedIn) -> HttpResponse:
-    page = page_of(request, Host.objects.enrolled().with_running().order_by("name", "pk"))
-    managed = Host.objects.managed_by(request.user).filter(pk__in=[host.pk for host in page])
+    hosts, mine = Host.objects.seen_by(request.user), "mine" in request.GET
+    if mine:
+        hosts = hosts.filter(owner=request.user)
+    page = page_of(request, hosts.order_by("name", "pk"))
+    shown = Host.objects.filter(pk__in=[host.pk for host in page])
+    managed = shown.managed_by(request.user)
     context = {
         "page": page,
-        "online": Host.objects.online().count(),
+        "hosts": shown.with_running().order_by("name", "pk"),
+        "mine": mine,
+        "online": hosts.online().count(),
         "managed": set(managed.values_list("pk", flat=True)),
-        "tokens": _tokens_managed_by(request.user).select_related("owner").order_by("-pk"),
+        "tokens": _tokens_managed_by(request.user).select_related("owner").order_by("-pk")[:50],
     }
     return render(request, "hosts/list.html", context)
 
@@ -56,7 +63,8 @@ def edit_preferences(request: SignedIn, pk: int) -> HttpResponse:
 @require_POST
 def revoke(request: SignedIn, pk: int) -> HttpResponse:
     host = get_object_or_404(Host.objects.managed_by(request.user), pk=pk)
-    host.revoke()
+    with log.changing(host, actor=request.user):
+        host.revoke()
     text = _("Revoked “%(name)s”. Its jobs will run elsewhere.")
     messages.success(request, text % {"name": host.name})
     return redirect("hosts")
@@ -64,6 +72,8 @@ def revoke(request: SignedIn, pk: int) -> HttpResponse:
 
 @require_POST
 def revoke_token(request: SignedIn, pk: int) -> HttpResponse:
-    get_object_or_404(_tokens_managed_by(request.user), pk=pk).revoke()
+    token = get_object_or_404(_tokens_managed_by(request.user), pk=pk)
+    with log.changing(token, actor=request.user):
+        token.revoke()
     messages.success(request, _("Revoked the token. Hosts that have joined with it stay."))
     return redirect("hosts")

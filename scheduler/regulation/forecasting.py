@@ -47,7 +47,7 @@ def expected_seconds(batch: Batch) -> float | None:
 
 def of(batch: Batch) -> Finish | None:
     """The regulator's latest forecast, if the batch is getting on."""
-    plan = batch.current_schedule if batch.state == BatchState.ACTIVE else None
+    plan = batch.current_schedule if batch.eta else None
     if not (plan and plan.soonest and plan.likely and plan.latest):
         return None
     return Finish(plan.soonest, plan.likely, plan.latest, _basis(batch))

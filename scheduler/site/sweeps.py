@@ -7,6 +7,7 @@ from django.contrib.sessions.models import Session
 from django.db.models import F, Q, QuerySet
 
 from scheduler.admission import ending
+from scheduler.allowances import metering
 from scheduler.batches import jobs, retention
 from scheduler.batches.models import PACKAGE_DUE, Batch, BatchState
 from scheduler.dispatch import silence
@@ -55,6 +56,7 @@ def tidy(now: datetime) -> None:
         storage.collect_garbage,
         disk.remove_stale_scratch,
         shares.forget_old,
+        metering.note_disk,
         _drop_expired_rows,
     ):
         try:

@@ -2,9 +2,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import files, latency, policy, policy_live
+from tests.benchmarks import files, latency, pages, policy, policy_live
 
-BENCHMARKS = {"latency": [latency], "files": [files], "policy": [policy_live, policy]}
+BENCHMARKS = {
+    "latency": [latency],
+    "files": [files],
+    "policy": [policy_live, policy],
+    "pages": [pages],
+}
 
 
 def main(names):

@@ -55,3 +55,24 @@ def test_list_costs_the_same_however_many_hosts(client, admin, hosts):
     client.force_login(admin)
 
     assert queries(client, "/hosts/") == 8
+
+
+def test_volunteer_sees_only_their_own_hosts(browser, submitter):
+    FakeHost("lab-machine")
+    Host.objects.filter(pk=FakeHost("own-laptop").row.pk).update(owner=submitter)
+    assert "lab-machine" in words(browser.get("/hosts/"))
+    submitter.approved = False
+    submitter.save()
+
+    shown = words(browser.get("/hosts/"))
+
+    assert "own-laptop" in shown
+    assert "lab-machine" not in shown
+
+
+def test_install_line_uses_the_sites_repository(browser, settings):
+    settings.REPOSITORY_URL = "https://git.example.org/batchyard"
+
+    shown = words(browser.post("/hosts/add/", {"pool": "foreign"}))
+
+    assert 'pip install "git+https://git.example.org/batchyard#subdirectory=client"' in shown

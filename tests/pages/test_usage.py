@@ -41,3 +41,20 @@ def test_page_costs_the_same_however_many_batches(browser, submitter, batches):
         make_batch(submitter, files=[("data", b"%d" % number)])
 
     assert queries(browser, "/usage/") == 7
+
+
+def test_request_for_more_quota_reaches_the_admins_and_shows_as_waiting(browser, admin):
+    asked = {"wanted_bytes": "50 GB", "why": "A larger genome."}
+
+    response = browser.post("/usage/request/", asked, follow=True)
+
+    assert "Your request for 50 GB is waiting" in words(response)
+    assert admin.notices.get().values["wanted_bytes"] == 50 * 10**9
+
+
+@pytest.mark.parametrize(("wanted", "fault"), [("50", "with its unit"), ("1GB", "more than the")])
+def test_refused_request_names_the_cause_and_keeps_what_was_typed(browser, wanted, fault):
+    response = browser.post("/usage/request/", {"wanted_bytes": wanted, "why": "A genome."})
+
+    assert fault in words(response)
+    assert "A genome." in words(response)
