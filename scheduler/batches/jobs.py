@@ -7,7 +7,7 @@ import msgspec
 from django.db.models import Prefetch, QuerySet
 
 from batchyard.names import path_fault
-from scheduler.batches.models import Batch, BatchState, Job, JobState
+from scheduler.batches.models import Batch, Job
 from scheduler.batches.recipes import PAGE, Entry
 from scheduler.database.sets import CHUNK
 from scheduler.dispatch.models import Attempt
@@ -53,7 +53,7 @@ def planned(batch: Batch, start: int) -> Iterator[Job]:
         return
     recipe = batch.plan.recipe
     position, first_point = divmod(start, recipe.points)
-    index, state = start, state_without_row(batch)
+    index, state = start, batch.state_without_row
     for entry in _entries(batch, position):
         for point in range(first_point, recipe.points):
             job = recipe.at_point(entry, point)
@@ -65,13 +65,9 @@ def planned(batch: Batch, start: int) -> Iterator[Job]:
         first_point = 0
 
 
-def state_without_row(batch: Batch) -> JobState:
-    return JobState.CANCELLED if batch.state == BatchState.CANCELLED else JobState.WAITING
-
-
 def add_window(batch: Batch) -> None:
     """Give the next jobs of a locked batch their rows."""
-    jobs = list(islice(planned(batch, batch.cursor), WINDOW))
+    jobs = list(islice(planned(batch, batch.cursor), min(WINDOW, batch.rows_to_make)))
     for job in jobs:
         job.needs_hook = batch.hooks_jobs
     Job.objects.bulk_create(jobs)
@@ -88,7 +84,7 @@ def page(batch: Batch, *, start: int = 0, size: int = 100, state: str = "") -> l
     """Up to ``size`` jobs from the index ``start`` on, optionally of one state."""
     rows = batch.jobs.filter(index__gte=start, index__lt=batch.cursor).order_by("index")
     jobs = list(with_attempts(rows.filter(state=state) if state else rows)[:size])
-    if len(jobs) < size and state in ("", state_without_row(batch)):
+    if len(jobs) < size and state in ("", batch.state_without_row):
         jobs += islice(planned(batch, max(start, batch.cursor)), size - len(jobs))
     return jobs
 

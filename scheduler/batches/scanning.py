@@ -14,8 +14,8 @@ from django.db.models import Avg, FloatField, OuterRef, Subquery, Value
 from django.db.models.functions import Coalesce, Length
 
 from scheduler.apps.params import Params
-from scheduler.batches import jobs
-from scheduler.batches.models import Batch, JobState
+from scheduler.batches import failures, jobs
+from scheduler.batches.models import Batch
 from scheduler.batches.recipes import PAGE, Entry, Recipe
 from scheduler.batches.terms import Terms, flattened
 from scheduler.database.expressions import quick_json
@@ -107,7 +107,7 @@ class Scan:
         needs_rows = wanted.state or self.timed or batch.hooks_jobs
         border = batch.cursor if needs_rows else 0
         parts = [self._rows(wanted, _within(span, 0, border))]
-        if wanted.state in ("", jobs.state_without_row(batch)):
+        if wanted.state in ("", batch.state_without_row) and not wanted.cause:
             parts.append(self._planned(wanted.terms, _within(span, border, batch.total)))
         for part in parts[:: span.step]:
             for job in part:
@@ -120,9 +120,9 @@ class Scan:
     def _rows(self, wanted: Filter, span: range) -> Iterator[Seen]:
         if not span:
             return
-        rows = self.batch.jobs.filter(index__range=sorted([span[0], span[-1]]))
+        rows = failures.having(self.batch, wanted.cause) if wanted.cause else self.batch.jobs
+        rows = rows.filter(index__range=sorted([span[0], span[-1]]))
         rows = rows.filter(state=wanted.state) if wanted.state else rows
-        rows = rows.filter(state=JobState.FAILED, cause=wanted.cause) if wanted.cause else rows
         tries = Attempt.objects.filter(job=OuterRef("pk")).exclude(state=AttemptState.RETURNED)
         latest = Subquery(tries.order_by("-pk").values("elapsed_seconds")[:1])
         seconds = Coalesce("accepted__elapsed_seconds", latest)
@@ -149,7 +149,7 @@ class Scan:
                 yield Seen(base + point, job.name, job.params)
 
     def _entries(self, terms: Terms, span: range, each: int) -> Iterator[tuple[int, Entry]]:
-        """The entries whose jobs, ``each`` apiece, reach into a span, less some that can't match."""
+        """The entries whose jobs, ``each`` apiece, reach into a span, and may match."""
         recipe, step = self.recipe, span.step
         positions = range(span[0] // each, span[-1] // each + step, step)
         skip = [*recipe.params, *dict(recipe.grid)]

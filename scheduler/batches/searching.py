@@ -179,7 +179,7 @@ def _whole(batch: Batch, seen: list[Seen]) -> list[Job]:
     """The rows of these jobs, or stand-ins, which lack ``files``, for those that have none."""
     with_row = [job.position for job in seen if job.position < batch.cursor]
     rows = {job.index: job for job in jobs.with_attempts(batch.jobs.filter(index__in=with_row))}
-    state = jobs.state_without_row(batch)
+    state = batch.state_without_row
     return [
         rows.get(index) or Job(batch=batch, index=index, name=name, params=params, state=state)
         for index, name, params, _seconds in seen
