@@ -30,7 +30,7 @@ def resume(batch: Batch, *, actor: Submitter) -> None:
                 lifecycle.end_trial(batch)
 
 
-def cancel(batch: Batch, *, actor: Submitter) -> int:
+def cancel(batch: Batch, *, actor: Submitter | None) -> int:
     """Stop the batch for good, keeping its results. Returns how many jobs that cancelled."""
     with lifecycle.changing(batch):
         if batch.state == BatchState.CANCELLED:

@@ -16,6 +16,7 @@ def test_job_sees_a_clean_environment(pool):
     assert seen.pop("BATCHYARD_MARKER")
     assert seen == {
         "LANG": "C.UTF-8",
+        "PYTHONUNBUFFERED": "1",
         "BATCHYARD_BATCH": "7",
         "BATCHYARD_JOB": "the job",
         "BATCHYARD_CPUS": "1",

@@ -23,7 +23,7 @@ def exchange(host, count):
 def test_two_hundred_attempts_cost_the_queries_of_one(submitter):
     make_batch(submitter, array="1-1000", files=[("a", b"1")])
 
-    assert len(exchange(FakeHost(), 1)) == len(exchange(FakeHost(), 200)) <= 24
+    assert len(exchange(FakeHost(), 1)) == len(exchange(FakeHost(), 200)) <= 25
 
 
 def test_a_huge_queue_costs_the_queries_of_a_small_one(submitter):

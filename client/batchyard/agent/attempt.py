@@ -23,6 +23,7 @@ class Attempt:
     id: str
     folder: Path
     started: bool = False
+    started_at: float = 0
     pid: int | None = None
     cancelled: threading.Event = field(default_factory=threading.Event)
     times_sent: int = 0

@@ -9,7 +9,7 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from queue import SimpleQueue
 
 from batchyard import wire
@@ -69,7 +69,7 @@ class Board:
             self._free_cpus += task.assignment.cpus
             self._free_memory += task.assignment.memory_bytes
             if report:
-                self._learn_from(report)
+                self._learn_from(task, report)
             self._pass_on(task.attempt, report, uploaded=False)
 
     def uploaded(self, attempt: Attempt, report: Report | None) -> None:
@@ -92,6 +92,17 @@ class Board:
     def knows(self, attempt_id: str) -> bool:
         with self._lock:
             return attempt_id in self._held or attempt_id in self._leaving
+
+    def running(self) -> list[Attempt]:
+        """Those that have a process."""
+        with self._lock:
+            return [attempt for attempt in self._running if attempt.pid]
+
+    def drop_all(self) -> None:
+        with self._lock:
+            self._queued.clear()
+            for attempt_id in list(self._held):
+                self._drop(attempt_id)
 
     def sync_now(self) -> None:
         with self._lock:
@@ -131,6 +142,8 @@ class Board:
             for report in request.reports:
                 if report.attempt in self._ready:
                     self._send_again(report)
+            unwanted = set(reply.hand_back)
+            self._hand_back_now(lambda task: task.attempt.id in unwanted)
             self._held.update((task.attempt.id, task.attempt) for task in tasks)
             self._queued.extend(tasks)
             if self.halted.is_set():
@@ -181,13 +194,20 @@ class Board:
         request.free_memory_bytes = max(0, self._free_memory - sum(a.memory_bytes for a in queued))
         request.ahead = max(0, self._pace.queue_length(now) - len(queued))
 
-    def _learn_from(self, report: Report) -> None:
+    def _learn_from(self, task: Task, report: Report) -> None:
         if report.outcome is Outcome.HOST_ERROR:
             log.warning("Attempt %s failed on this host: %s", report.attempt, report.detail)
             self._pace.host_failed(time.monotonic())
             self._hand_back(received_before=math.inf)
-        elif report.exit_code is not None:
+            return
+        if report.exit_code is not None:
             self._pace.job_ended(report.elapsed_seconds, time.monotonic())
+        batch = task.assignment.batch
+        succeeded = report.outcome is Outcome.EXITED and report.exit_code == 0
+        if self._pace.doubts(batch, succeeded=succeeded):
+            # The server may want to pause the batch, before a whole queue of it has failed.
+            self._hand_back_now(lambda queued: queued.assignment.batch == batch)
+            self._pace.forget()
 
     def _pass_on(self, attempt: Attempt, report: Report | None, *, uploaded: bool) -> None:
         if report is None or attempt.id not in self._held:
@@ -229,6 +249,12 @@ class Board:
             attempt = self._queued.popleft().attempt
             self._ready[attempt.id] = attempt.cut_short()
             self._pace.forget()
+
+    def _hand_back_now(self, is_unwanted: Callable[[Task], bool]) -> None:
+        if unwanted := set(filter(is_unwanted, self._queued)):
+            self._queued = deque(task for task in self._queued if task not in unwanted)
+            self._ready.update((task.attempt.id, task.attempt.cut_short()) for task in unwanted)
+            self._sync_within(0)
 
     def _sync_within(self, seconds: float) -> None:
         moment = time.monotonic() + seconds

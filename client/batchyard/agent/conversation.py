@@ -12,7 +12,8 @@ from batchyard.agent import progress
 from batchyard.agent.attempt import Attempt, Task
 from batchyard.agent.board import Board
 from batchyard.agent.deadlines import Deadlines
-from batchyard.agent.errors import Unavailable
+from batchyard.agent.errors import Banned, Unavailable
+from batchyard.agent.live_logs import LiveLogs
 from batchyard.agent.server import Server, backoff
 from batchyard.names import path_fault
 
@@ -20,6 +21,7 @@ log = logging.getLogger(__name__)
 
 _WIND_DOWN_SECONDS = 1.0
 _SHORTEST_POLL_SECONDS = 0.1
+_BANNED_SECONDS = 30
 
 
 class Conversation:
@@ -30,6 +32,7 @@ class Conversation:
         self._attempts = attempts
         self._news = 0
         self._deadlines = Deadlines()
+        self._logs = LiveLogs()
         self._synced = threading.Event()
 
     def keep_in_sync(self) -> None:
@@ -67,7 +70,10 @@ class Conversation:
             except Unavailable as error:
                 if not tries:
                     log.warning("%s Trying until it answers.", error)
-                if self._board.halted.wait(pause):
+                if banned := isinstance(error, Banned):
+                    self._synced.clear()
+                    self._board.drop_all()
+                if self._board.halted.wait(_BANNED_SECONDS if banned else pause):
                     return
             else:
                 if tries:
@@ -80,7 +86,9 @@ class Conversation:
         for held in request.held:
             if held.started:
                 held.progress = progress.read(self._attempts / held.attempt)
+        request.logs = self._logs.pieces(self._board.running())
         reply = self._server.sync(request)
+        self._logs.note(request, reply)
         self._deadlines.note(request, reply, time.monotonic())
         self._machine = None
         self._board.settle(request, reply, self._new_tasks(reply))

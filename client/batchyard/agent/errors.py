@@ -31,3 +31,7 @@ class Refused(Unavailable):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
+
+
+class Banned(Refused):
+    """An admin has shut this host out, and may let it back in."""

@@ -86,13 +86,9 @@ def _describe(path: Path, kind: FileKind, name: str, inline_room: int) -> Output
 
 def _keep_end(path: Path, size: int, limit: int) -> None:
     """Cut a log down to ``limit`` bytes in place, which works on a full disk too."""
-    kept = max(0, limit - len(_cut_notice(size)))
+    kept = max(0, limit - len(wire.cut_notice(size)))
     with path.open("rb") as source, path.open("r+b") as target:
         source.seek(size - kept)
-        target.write(_cut_notice(size - kept))
+        target.write(wire.cut_notice(size - kept))
         shutil.copyfileobj(source, target)
         target.truncate(min(target.tell(), limit))
-
-
-def _cut_notice(count: int) -> bytes:
-    return f"[The first {count:,} bytes of this log were cut.]\n".encode()

@@ -1,11 +1,14 @@
 """How much work to ask for, judging by how the last attempts went."""
 
+import math
+
 from batchyard.wire import MAX_ATTEMPTS
 
 _SHORT_SECONDS = 1.0
 """Jobs shorter than this are fetched ahead, and about this much work is queued."""
 _FIRST_REST_SECONDS = 1.0
 _LONGEST_REST_SECONDS = 300.0
+_DOUBTFUL_FAILURES = 3
 
 
 class Pace:
@@ -16,6 +19,7 @@ class Pace:
         self._average = 0.0
         self._samples = 0
         self._last_end = 0.0
+        self._failures: dict[int, float] = {}
 
     def job_ended(self, seconds: float, now: float) -> None:
         self._samples += 1
@@ -24,6 +28,11 @@ class Pace:
         self._rest = _FIRST_REST_SECONDS
         if seconds > _SHORT_SECONDS:
             self.forget()
+
+    def doubts(self, batch: int, *, succeeded: bool) -> bool:
+        """Note how a job ended, and say whether its batch has done nothing here but fail."""
+        self._failures[batch] = -math.inf if succeeded else self._failures.get(batch, 0) + 1
+        return self._failures[batch] >= _DOUBTFUL_FAILURES
 
     def host_failed(self, now: float) -> None:
         """Rest, so that a host with a full disk does not eat its way through the queue."""

@@ -11,7 +11,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from batchyard.agent import guardian, progress
+from batchyard.agent import guardian, memory, progress
 from batchyard.agent.attempt import Attempt, Task
 from batchyard.agent.errors import Failed
 from batchyard.wire import Assignment, FileKind, Outcome
@@ -32,8 +32,8 @@ class Processes:
         self._closed = False
         self._guardian = self._start_guardian()
 
-    def run(self, task: Task) -> int:
-        """Run the job to its end, and return its exit code."""
+    def run(self, task: Task) -> tuple[int, int | None]:
+        """Run the job to its end, and return its exit code and its peak memory."""
         attempt = task.attempt
         marker = f"{self._run_prefix}{next(self._serials)}"
         process = _start(task, self._environment(task, marker))
@@ -42,7 +42,8 @@ class Processes:
             self._tell_guardian(f"{marker} {process.pid}\n")
             if attempt.cancelled.is_set():  # Cancelled before there was a process to kill.
                 guardian.kill_group(process.pid)
-            return process.wait()
+            process.returncode, peak = memory.wait(process.pid)
+            return process.returncode, peak
         finally:
             attempt.pid = None
             guardian.kill_group(process.pid)
@@ -61,6 +62,7 @@ class Processes:
             "HOME": private,
             "TMPDIR": private,
             "LANG": "C.UTF-8",
+            "PYTHONUNBUFFERED": "1",
             "BATCHYARD_BATCH": str(assignment.batch),
             "BATCHYARD_JOB": assignment.job,
             "BATCHYARD_CPUS": str(assignment.cpus),

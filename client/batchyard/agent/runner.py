@@ -48,10 +48,9 @@ class Runner:
         attempt = task.attempt
         if attempt.cancelled.is_set():
             raise Abandoned
-        attempt.started = True
-        began = time.monotonic()
-        code = self.processes.run(task)
-        report.elapsed_seconds = time.monotonic() - began
+        attempt.started, attempt.started_at = True, time.monotonic()
+        code, report.peak_memory_bytes = self.processes.run(task)
+        report.elapsed_seconds = time.monotonic() - attempt.started_at
         # A machine that shuts down signals the jobs at about the same time as the agent.
         if code and attempt.cancelled.wait(0.2 if code == -signal.SIGTERM else 0):
             raise Failed(Outcome.INTERRUPTED, "")

@@ -11,7 +11,7 @@ import msgspec
 import requests
 
 from batchyard import wire
-from batchyard.agent.errors import Abandoned, Fatal, Refused, Unavailable
+from batchyard.agent.errors import Abandoned, Banned, Fatal, Refused, Unavailable
 
 T = TypeVar("T")
 
@@ -114,7 +114,7 @@ class Server:
         message = f"{self.url} answered {status}: {detail.rstrip('.')}."
         if status >= 500 or status in (408, 429):
             return Unavailable(message)
-        return Refused(status, message)
+        return (Banned if problem.code == "host_banned" else Refused)(status, message)
 
     def _session(self) -> requests.Session:
         if not hasattr(self._local, "session"):

@@ -1,0 +1,63 @@
+"""Waiting for a job, and learning the most memory that any one of its processes held.
+
+The kernel keeps that figure. But Linux starts it at the size of the parent, which is the agent,
+so a job that stays smaller is measured by looking at its processes now and then.
+"""
+
+import os
+import re
+import select
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+_FIRST_LOOK_SECONDS = 0.01
+_LONGEST_PAUSE_SECONDS = 2.0
+_MAX_PROCESSES = 50
+_SLACK_BYTES = 2 * 1024 * 1024
+"""The kernel's counts of pages are not exact."""
+
+
+def wait(pid: int) -> tuple[int, int | None]:
+    """Reap a child. Returns its exit code, and its peak in bytes unless it was gone too soon."""
+    seen = _watch(pid) if sys.platform == "linux" else 0
+    _, status, usage = os.wait4(pid, 0)
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    if sys.platform == "linux" and peak <= _peak_of("self") + _SLACK_BYTES:
+        peak = seen
+    return os.waitstatus_to_exitcode(status), peak or None
+
+
+def _watch(pid: int) -> int:
+    """The highest peak that was seen before the process ended, or outgrew the agent."""
+    try:
+        handle = os.pidfd_open(pid)
+    except (OSError, AttributeError):  # A kernel, or a build of Python, from before Linux 5.3.
+        return 0
+    try:
+        ending, seen, pause = select.poll(), 0, _FIRST_LOOK_SECONDS
+        ending.register(handle, select.POLLIN)
+        while not ending.poll(pause * 1000):
+            seen = max(seen, *map(_peak_of, _family(pid)))
+            if seen > 2 * _peak_of("self"):
+                break
+            pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
+        return seen
+    finally:
+        os.close(handle)
+
+
+def _family(pid: int) -> list[str]:
+    family = [str(pid)]
+    for member in family:
+        with suppress(OSError):
+            children = Path(f"/proc/{member}/task/{member}/children").read_text().split()
+            family += children[: _MAX_PROCESSES - len(family)]
+    return family
+
+
+def _peak_of(process: str) -> int:
+    with suppress(OSError):
+        if found := re.search(rb"\nVmHWM:\s*(\d+)", Path(f"/proc/{process}/status").read_bytes()):
+            return int(found[1]) * 1024
+    return 0
