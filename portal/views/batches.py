@@ -4,43 +4,66 @@ from typing import Any
 
 from django.http import HttpResponse
 from django.shortcuts import render
+from django.utils import timezone
 from django.views.decorators.http import require_safe
 
+from portal import batch_charts
+from portal.batch_snippets import BatchSnippets
 from portal.forms.jobs import JobFilter
-from portal.views.base import SignedIn, own_batch
-from scheduler.batches import control, jobs, lifecycle, retention, why
+from portal.views import previews
+from portal.views.base import SignedIn, readable_batch, site_url
+from portal.views.job_table import JobTable
+from scheduler.batches import control, failures, lifecycle, retention, timeline, trials, why
 from scheduler.batches.lifecycle import BatchMove
-from scheduler.batches.models import ENDED, Batch, BatchState, JobState
+from scheduler.batches.models import ENDED, Batch, BatchState
 from scheduler.batches.waiting import Explainer
 from scheduler.regulation import forecasting
 from scheduler.site.models import SiteSettings
 
-JOBS_PER_PAGE = 25
-PARAMS_PER_JOB = 4
 LATEST = 50
 """How many of a batch's packages and events are shown."""
 
 
 @require_safe
 def detail(request: SignedIn, pk: int) -> HttpResponse:
-    batch, site = own_batch(request, pk), SiteSettings.load()
-    is_open = batch.state in (BatchState.ACTIVE, BatchState.PAUSED)
+    batch, site, user = readable_batch(request, pk), SiteSettings.load(), request.user
     waits = batch.state == BatchState.ACTIVE and batch.waiting > 0
+    is_owner = batch.submitter_id == user.pk
     context = {
         "batch": batch,
-        "why": why.explain(batch) if waits else None,
-        "reason": None if waits else Explainer().reason(batch),
+        "is_owner": is_owner,
+        "can": _controls(batch, is_owner) if is_owner or _manages(request, batch) else {},
+        "why": why.explain(batch, reader=user) if waits else None,
+        "reason": None if waits else Explainer(user).reason(batch),
+        "is_well": batch.trial_is_over and not batch.failed,
         "forecast": forecasting.of(batch),
-        "can_go_first": is_open and _has_rival(batch),
-        "can": {move.value: lifecycle.can(batch, move) for move in BatchMove},
-        "can_retry": batch.failed and control.can_retry(batch),
+        "trial": trials.report(batch, user) if batch.on_trial else None,
+        **_failures(batch),
+        "charts": _charts(batch) if _has_charts(batch) else None,
+        "jobs": JobTable(batch, **JobFilter(request.GET).wanted()) if batch.total else None,
         "retention_days": site.retention_days,
         "expires_at": retention.expires_at(batch, site),
         "packages": batch.packages.order_by("-number")[:LATEST],
         "events": batch.events.select_related("actor").order_by("-pk")[:LATEST],
-        "jobs": _jobs(batch, **JobFilter(request.GET).wanted()),
+        "sharings": batch.sharings.select_related("group").order_by("group__name"),
+        "shared_params": list(batch.plan.recipe.params.items()),
+        "latest": LATEST,
+        "lines": BatchSnippets(site_url(request), batch),
     }
     return render(request, "batches/detail.html", context)
+
+
+def _manages(request: SignedIn, batch: Batch) -> bool:
+    return Batch.objects.managed_by(request.user).filter(pk=batch.pk).exists()
+
+
+def _controls(batch: Batch, is_owner: bool) -> dict[str, bool]:
+    is_open = batch.state in (BatchState.ACTIVE, BatchState.PAUSED)
+    return {move.value: lifecycle.can(batch, move) for move in BatchMove} | {
+        "manage": True,
+        "retry": batch.failed > 0 and control.can_retry(batch),
+        "go_first": is_owner and is_open and _has_rival(batch),
+    }
 
 
 def _has_rival(batch: Batch) -> bool:
@@ -49,16 +72,25 @@ def _has_rival(batch: Batch) -> bool:
     return others.filter(priority__gte=batch.priority).exists()
 
 
-def _jobs(batch: Batch, *, state: str = "", start: int = 0) -> dict[str, Any]:
-    """A page that starts at an index, which costs the same however many jobs come before it."""
-    found = jobs.page(batch, start=start, size=JOBS_PER_PAGE + 1, state=state)
-    shown, beyond = found[:JOBS_PER_PAGE], found[JOBS_PER_PAGE:]
+def _failures(batch: Batch) -> dict[str, Any]:
+    groups = failures.groups(batch)
+    logs = previews.last_words([group.sample.last_attempt for group in groups])
     return {
-        "rows": [(job, list(job.params.items())[:PARAMS_PER_JOB]) for job in shown],
-        "has_params": any(job.params for job in shown),
-        "state": state,
-        "tabs": [(s, batch.counts[s]) for s in JobState if batch.counts[s] or s == state],
-        "start": start,
-        "previous": start - JOBS_PER_PAGE if start > JOBS_PER_PAGE and not state else None,
-        "next": beyond[0].index if beyond else None,
+        "failures": list(zip(groups, logs, strict=True)),
+        "other_failures": batch.failed - sum(group.count for group in groups),
+    }
+
+
+def _has_charts(batch: Batch) -> bool:
+    return batch.succeeded + batch.failed > 1 and not batch.on_trial
+
+
+def _charts(batch: Batch) -> dict[str, Any] | None:
+    past = timeline.of(batch)
+    if not past.ended:
+        return None
+    return {
+        "timeline": past,
+        "progress": batch_charts.progress(batch, past, forecasting.of(batch), timezone.now()),
+        "run_times": batch_charts.histogram(past.run_seconds) if past.run_seconds else None,
     }

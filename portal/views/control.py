@@ -1,6 +1,7 @@
 """The buttons of a batch's page. What cannot be undone asks first."""
 
 from datetime import timedelta
+from typing import Any
 
 from django.contrib import messages
 from django.contrib.humanize.templatetags.humanize import intcomma
@@ -10,15 +11,17 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 from django.views.decorators.http import require_POST
 
-from portal.views.base import SignedIn, own_batch, refusal_as_message
+from portal.batch_snippets import BatchSnippets
+from portal.views.base import SignedIn, managed_batch, own_batch, refusal_as_message, site_url
 from scheduler.batches import control, deleting
+from scheduler.batches.models import Batch
 from scheduler.submitters import usage
 from submit_api.views.scheduling import ExtensionSerializer
 
 
 @require_POST
 def pause(request: SignedIn, pk: int) -> HttpResponse:
-    batch = own_batch(request, pk)
+    batch = managed_batch(request, pk)
     with refusal_as_message(request):
         control.pause(batch, actor=request.user)
     return redirect(batch)
@@ -26,7 +29,7 @@ def pause(request: SignedIn, pk: int) -> HttpResponse:
 
 @require_POST
 def resume(request: SignedIn, pk: int) -> HttpResponse:
-    batch = own_batch(request, pk)
+    batch = managed_batch(request, pk)
     with refusal_as_message(request):
         control.resume(batch, actor=request.user)
     return redirect(batch)
@@ -34,9 +37,9 @@ def resume(request: SignedIn, pk: int) -> HttpResponse:
 
 @require_POST
 def retry(request: SignedIn, pk: int) -> HttpResponse:
-    batch = own_batch(request, pk)
+    batch = managed_batch(request, pk)
     with refusal_as_message(request):
-        count = control.retry(batch, actor=request.user)
+        count = control.retry(batch, actor=request.user, cause=request.POST.get("cause", ""))
         text = ngettext("%(count)s job will run again.", "%(count)s jobs will run again.", count)
         messages.success(request, text % {"count": intcomma(count)})
     return redirect(batch)
@@ -44,7 +47,7 @@ def retry(request: SignedIn, pk: int) -> HttpResponse:
 
 @require_POST
 def keep(request: SignedIn, pk: int) -> HttpResponse:
-    batch = own_batch(request, pk)
+    batch = managed_batch(request, pk)
     with refusal_as_message(request):
         control.keep(batch, "keep" in request.POST)
     return redirect(batch)
@@ -52,7 +55,7 @@ def keep(request: SignedIn, pk: int) -> HttpResponse:
 
 @require_POST
 def extend(request: SignedIn, pk: int) -> HttpResponse:
-    batch = own_batch(request, pk)
+    batch = managed_batch(request, pk)
     with refusal_as_message(request):
         seconds = ExtensionSerializer.read({"by": request.POST.get("by")})["by"]
         control.extend(batch, timedelta(seconds=seconds), actor=request.user)
@@ -70,10 +73,9 @@ def put_first(request: SignedIn, pk: int) -> HttpResponse:
 
 
 def cancel(request: SignedIn, pk: int) -> HttpResponse:
-    batch = own_batch(request, pk)
+    batch = managed_batch(request, pk)
     if request.method != "POST":
-        context = {"batch": batch, "unfinished": batch.total - batch.done}
-        return render(request, "batches/cancel.html", context)
+        return _ask_first(request, "batches/cancel.html", batch)
     with refusal_as_message(request):
         count = control.cancel(batch, actor=request.user)
         text = ngettext("Cancelled %(count)s job.", "Cancelled %(count)s jobs.", count)
@@ -82,13 +84,22 @@ def cancel(request: SignedIn, pk: int) -> HttpResponse:
 
 
 def delete(request: SignedIn, pk: int) -> HttpResponse:
-    batch = own_batch(request, pk)
+    batch = managed_batch(request, pk)
     if request.method != "POST":
-        items = usage.itemise(request.user)
-        freed = sum(item.frees_bytes for item in items if item.id == str(batch.pk))
-        context = {"batch": batch, "unfinished": batch.total - batch.done, "freed": freed}
-        return render(request, "batches/delete.html", context)
+        freed = _frees_bytes(batch) if batch.submitter_id == request.user.pk else None
+        return _ask_first(request, "batches/delete.html", batch, freed=freed)
     with refusal_as_message(request):
         deleting.delete(batch)
         messages.success(request, _("Deleted “%(name)s”.") % {"name": batch.name})
     return redirect("usage" if request.GET.get("from") == "usage" else "batch-list")
+
+
+def _ask_first(request: SignedIn, template: str, batch: Batch, **more: Any) -> HttpResponse:
+    lines = BatchSnippets(site_url(request), batch)
+    context = {"batch": batch, "unfinished": batch.total - batch.done, "lines": lines}
+    return render(request, template, context | more)
+
+
+def _frees_bytes(batch: Batch) -> int:
+    items = usage.itemise(batch.submitter)
+    return sum(item.frees_bytes for item in items if item.id == str(batch.pk))

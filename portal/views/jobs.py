@@ -5,7 +5,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
 from portal.views import previews
-from portal.views.base import SignedIn, own_batch, page_of
+from portal.views.base import SignedIn, page_of, readable_batch
 from scheduler.batches import jobs, why
 from scheduler.batches.models import Job, JobState
 from scheduler.dispatch.models import Attempt, OutputKind
@@ -15,7 +15,7 @@ from scheduler.reasons import storable
 
 @require_safe
 def find(request: SignedIn, pk: int) -> HttpResponse:
-    batch, name = own_batch(request, pk), storable(request.GET.get("name", "").strip(), 255)
+    batch, name = readable_batch(request, pk), storable(request.GET.get("name", "").strip(), 255)
     if job := jobs.named(batch, name):
         return redirect("job-detail", pk, job.index)
     messages.warning(request, _("This batch has no job called “%(name)s”.") % {"name": name})
@@ -24,24 +24,24 @@ def find(request: SignedIn, pk: int) -> HttpResponse:
 
 @require_safe
 def detail(request: SignedIn, pk: int, index: int) -> HttpResponse:
-    batch = own_batch(request, pk)
+    batch = readable_batch(request, pk)
     if not (job := jobs.at(batch, index)):
         raise Http404
     attempt = _attempt_to_show(job, request.GET.get("attempt"))
     files = results.files_of([attempt]).get(attempt.pk, []) if attempt else []
     outputs = page_of(request, [f for f in files if f.output.kind == OutputKind.OUTPUT])
-    live = job.state in (JobState.WAITING, JobState.RUNNING)
+    live = job.state in (JobState.WAITING, JobState.RUNNING, JobState.HELD)
     context = {
         "batch": batch,
         "job": job,
         "live": live,
-        "why": why.explain(batch, job) if live else None,
+        "why": why.explain(batch, job, request.user) if live else None,
         "command": jobs.command_of(job),
         "params": list(batch.plan.recipe.params_of(job.params).items()),
         "shown": attempt,
         "page": outputs,
         "outputs": previews.of_outputs(outputs),
-        "logs": [previews.of_log(f) for f in files if f.output.kind != OutputKind.OUTPUT],
+        "logs": previews.logs_of(attempt, files) if attempt else [],
     }
     return render(request, "jobs/detail.html", context)
 

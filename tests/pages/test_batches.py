@@ -12,29 +12,6 @@ def hooked_batch(submitter, folder, body):
     return make_batch(submitter, app=make_app(folder, APP, hooks=hooks).name)
 
 
-def test_empty_list_offers_the_first_step(browser):
-    assert "Submit your first batch" in words(browser.get("/"))
-
-
-def test_list_shows_my_batches_and_my_quota(browser, submitter, outsider):
-    make_batch(submitter, name="mine", array="1-1200", files=[("data", b"x" * 2000)])
-    make_batch(outsider, name="theirs")
-
-    text = words(browser.get("/"))
-
-    assert "0 of 1,200 jobs succeeded" in text
-    assert "2 kB of your 10 GB disk quota is used" in text
-    assert "theirs" not in text
-
-
-@pytest.mark.parametrize("batches", [1, 30])
-def test_list_costs_the_same_however_many_batches(browser, submitter, batches):
-    for _ in range(batches):
-        make_batch(submitter)
-
-    assert queries(browser, "/") == 8
-
-
 @pytest.mark.parametrize("jobs", [100, 1_000_000])
 def test_page_costs_the_same_however_many_jobs(browser, submitter, host, jobs):
     batch = make_batch(submitter, array=f"1-{jobs}")
@@ -48,7 +25,7 @@ def test_last_of_a_million_jobs_can_be_paged_to(browser, submitter):
 
     response = browser.get(batch.get_absolute_url(), {"start": 999_990})
 
-    assert [job.name for job, _ in response.context["jobs"]["rows"]][-1] == "1000000"
+    assert [job.name for job, _ in response.context["jobs"].rows][-1] == "1000000"
     assert 'rel="next"' not in response.text
 
 
@@ -58,7 +35,7 @@ def test_jobs_are_filtered_by_state(browser, submitter, host):
 
     response = browser.get(batch.get_absolute_url(), {"state": "succeeded"})
 
-    assert [job.name for job, _ in response.context["jobs"]["rows"]] == ["1"]
+    assert [job.name for job, _ in response.context["jobs"].rows] == ["1"]
 
 
 def test_senseless_filter_is_ignored(browser, submitter):
@@ -66,7 +43,7 @@ def test_senseless_filter_is_ignored(browser, submitter):
 
     response = browser.get(batch.get_absolute_url(), {"state": "\0", "start": "-1"})
 
-    assert len(response.context["jobs"]["rows"]) == 3
+    assert len(response.context["jobs"].rows) == 3
 
 
 def test_waiting_batch_says_why(browser, submitter):

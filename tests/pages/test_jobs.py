@@ -1,6 +1,10 @@
+import tracemalloc
+
 import pytest
 
+from batchyard import wire
 from portal.views import previews
+from scheduler.dispatch import live_logs
 from tests.factories import make_batch
 from tests.pages.reading import queries, refreshes, words
 
@@ -55,7 +59,7 @@ def test_only_the_end_of_a_big_log_is_shown(page_after):
 
     assert "closing line" in response.text
     assert "opening line" not in response.text
-    assert len(response.content) < 2 * previews.TAIL_BYTES
+    assert len(response.content) < 2 * live_logs.END_BYTES
 
 
 def test_text_and_images_preview_and_other_files_do_not(page_after):
@@ -77,3 +81,30 @@ def test_cost_of_a_page_is_bounded_however_many_outputs(browser, page_after):
     many = page_after({f"{n}.txt": b"x" for n in range(300)})
 
     assert queries(browser, many.wsgi_request.path) == queries(browser, few.wsgi_request.path)
+
+
+def test_a_log_of_100_mb_is_not_loaded_whole(browser, page_after):
+    path = page_after(stdout=b"a line of a long log\n" * 5_000_000 + b"the end").wsgi_request.path
+
+    tracemalloc.start()
+    response = browser.get(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+
+    assert "the end" in response.text
+    assert peak < 5_000_000
+
+
+def test_output_shows_while_the_job_runs(browser, submitter, host):
+    page = f"/batches/{make_batch(submitter).pk}/jobs/0/"
+    [work] = host.take()
+    assert "Nothing has been printed yet" in words(browser.get(page))
+
+    printed = b"\x1b[32mstep 1\x1b[0m\r\n10%\r20%"
+    host.sync(logs=[wire.LogPiece(work.attempt, wire.FileKind.STDOUT, 0, printed)])
+
+    assert "stdout.txt step 1 20%" in words(browser.get(page))
+
+
+def test_peak_memory_is_shown(page_after):
+    assert "1.5 GB" in words(page_after(peak_memory_bytes=1_500_000_000))

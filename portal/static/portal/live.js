@@ -1,37 +1,47 @@
 // Manners for the part of a page that htmx refreshes: it never changes under someone's hand.
 
+import { morph } from "./morph.js";
+
 let pressing = false;
-let opened = [];
+let again;
 
 document.addEventListener("pointerdown", (event) => (pressing = event.button === 0));
 for (const end of ["pointerup", "pointercancel"]) {
   document.addEventListener(end, () => (pressing = false));
 }
 
-const inUse = () =>
-  pressing || !getSelection().isCollapsed || document.activeElement.matches("input[type=search]");
+const isSwitchedOff = () => document.getElementById("live-switch")?.checked === false;
 
 function showOffline(offline) {
   document.getElementById("offline").hidden = !offline;
 }
 
-document.addEventListener("htmx:beforeRequest", (event) => {
-  if (document.hidden) event.preventDefault();
-});
-
-document.addEventListener("htmx:beforeSwap", ({ detail }) => {
-  const { status, responseURL } = detail.xhr;
-  const signedOut = new URL(responseURL).pathname !== location.pathname;
-  if (signedOut || status === 404) location.reload();
-  if (signedOut || inUse()) detail.shouldSwap = false;
-  showOffline(status >= 500);
-  opened = [...document.querySelectorAll("#live details[open]")].map(({ id }) => id);
-});
-
-document.addEventListener("htmx:afterSwap", () => {
-  for (const id of opened) document.getElementById(id)?.setAttribute("open", "");
-});
-
-for (const failure of ["htmx:sendError", "htmx:timeout"]) {
-  document.addEventListener(failure, () => showOffline(true));
+/** What cannot change now is tried again, since this answer may be the last. */
+function show(page) {
+  clearTimeout(again);
+  if (isSwitchedOff()) return;
+  const update = (id) => {
+    const [old, fresh] = [document, page].map((root) => root.getElementById(id));
+    return !(old && fresh) || morph(old, fresh);
+  };
+  if (pressing || !["unread", "live"].every(update)) again = setTimeout(show, 500, page);
+  document.title = page.title;
+  htmx.process(document.getElementById("live")); // Its pace may have changed.
 }
+
+function onLive(type, listener) {
+  document.addEventListener(type, (event) => event.detail.elt.id === "live" && listener(event));
+}
+
+onLive("htmx:beforeRequest", (event) => {
+  const hasEnded = !event.detail.elt.hasAttribute("hx-trigger");
+  if (hasEnded || document.hidden || isSwitchedOff()) event.preventDefault();
+});
+
+onLive("htmx:afterRequest", ({ detail: { xhr } }) => {
+  showOffline(!xhr.status || xhr.status >= 500);
+  if (!xhr.status) return;
+  const signedOut = new URL(xhr.responseURL).pathname !== location.pathname;
+  if (signedOut || xhr.status === 404) location.reload();
+  else if (xhr.status === 200) show(new DOMParser().parseFromString(xhr.response, "text/html"));
+});

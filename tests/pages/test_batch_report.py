@@ -1,0 +1,144 @@
+"""What a batch's page makes of its jobs: the table, the charts, the failures and the trial."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from django.utils import timezone
+
+from portal import batch_charts
+from portal.axes import Times
+from scheduler.batches import scanning, timeline
+from tests.factories import make_batch
+from tests.pages.reading import words
+
+ERRORS = [b"MemoryError", b"ValueError: bad alpha", b"KeyError: 'beta'"]
+
+
+def page(browser, batch, **query):
+    return browser.get(batch.get_absolute_url(), query)
+
+
+def listed(response):
+    return [job.name for job, _values in response.context["jobs"].rows]
+
+
+def test_300_failures_of_3_causes_are_3_groups(browser, submitter, host):
+    batch = make_batch(submitter, array="1-301")
+    host.finish(host.take()[0])
+    host.run_all(lambda work: {"exit_code": 1, "stderr": b"loading\n" + ERRORS[int(work.job) % 3]})
+
+    response = page(browser, batch)
+
+    assert [group.count for group, _log in response.context["failures"]] == [100, 100, 100]
+    assert words(response).count("Hosts: lab-1") == 3
+    assert "Sample log loading MemoryError" in words(response)
+
+    cause = response.context["failures"][0][0].cause
+    assert listed(page(browser, batch, cause=cause))[:3] == ["2", "5", "8"]
+    retried = browser.post(f"/batches/{batch.pk}/retry/", {"cause": cause}, follow=True)
+    assert "100 jobs will run again" in words(retried)
+
+
+def test_parameters_are_columns_to_search_and_sort(browser, submitter):
+    batch = make_batch(submitter, grid={"alpha": [0.1, 0.2], "size": [10, 9]})
+
+    response = page(browser, batch, q="alpha=0.10", sort="params.size")
+
+    assert "2 waiting 0.1 9 1 waiting 0.1 10" in words(response)
+    assert 'aria-sort="ascending"' in response.text
+
+
+def test_a_column_beyond_the_first_few_shows_once_it_is_asked_for(browser, submitter):
+    batch = make_batch(submitter, jobs=[{"params": {f"p{n}": f"v{n}" for n in range(10)}}])
+
+    assert "2 more parameters are not shown" in words(page(browser, batch))
+    assert "v7 v9" in words(page(browser, batch, sort="p9"))
+
+
+def test_a_mistyped_parameter_is_explained_and_stays_in_the_box(browser, submitter):
+    response = page(browser, make_batch(submitter, grid={"alpha": [1]}), q="alhpa=1")
+
+    assert "Use one of these: alpha" in words(response)
+    assert 'value="alhpa=1"' in response.text
+
+
+def test_a_partial_answer_says_so_and_offers_the_rest(browser, submitter, monkeypatch):
+    monkeypatch.setattr(scanning, "JOBS", 50)
+    batch = make_batch(submitter, grid={"x": list(range(200))})
+
+    assert "may match. Job 177 Search further" in words(page(browser, batch, q="177"))
+    assert "only jobs 1 to 50 of 200" in words(page(browser, batch, sort="runtime"))
+
+
+def test_a_trial_reports_and_lets_the_rest_run(browser, submitter, host):
+    batch = make_batch(submitter, array="1-1000", outputs=["a"], trial=3)
+    host.run_all(lambda work: {"outputs": {"a": b"x" * 2000}, "peak_memory_bytes": 50_000_000})
+
+    text = words(page(browser, batch))
+
+    assert "Run the rest Change and submit again" in text
+    assert "1,000 jobs would take CPU time 25 min" in text
+    assert "up to 50 MB for each job Output size 2 MB" in text
+    browser.post(f"/batches/{batch.pk}/resume/")
+    assert "Run the rest" not in words(page(browser, batch))
+
+
+def test_a_batch_that_paused_itself_says_why_first(browser, submitter, host):
+    batch = make_batch(submitter, array="1-1000")
+    host.run_all(lambda work: {"exit_code": 1, "stderr": b"ImportError: no numpy"})
+
+    before_the_tally = words(page(browser, batch)).partition("jobs succeeded")[0]
+
+    assert "first jobs all failed" in before_the_tally
+    assert "ImportError: no numpy" in before_the_tally
+
+
+@pytest.mark.parametrize(("sample", "says_so"), [(512, False), (4, True)])
+def test_charts_have_words_and_own_up_to_a_sample(
+    browser, submitter, host, monkeypatch, sample, says_so
+):
+    monkeypatch.setattr(timeline, "SAMPLE", sample)
+    batch = make_batch(submitter, array="1-20")
+    host.run_all(lambda work: {"elapsed_seconds": 600})
+
+    text = words(page(browser, batch))
+
+    assert re.search(r"over time .*: 20 jobs", text)
+    assert "by run time, in minutes" in text
+    assert ("from a sample" in text) == says_so
+
+
+@pytest.mark.parametrize(
+    "seconds", [[0], [0, 0.001], [5, 5], [1, 2, 3, 10], [0, 1, 1, 1e6], [7200, 9e4], [1, 1, 1e15]]
+)
+def test_every_run_time_is_in_the_bin_that_holds_it(seconds):
+    bins = batch_charts.histogram(seconds).bins
+
+    assert sum(each.jobs for each in bins) == len(seconds)
+    assert all(each.jobs == sum(each.low <= s < each.high for s in seconds) for each in bins)
+
+
+def test_times_are_marked_at_round_hours_of_the_readers_zone():
+    start = datetime(2030, 1, 1, 12, tzinfo=UTC)
+
+    with timezone.override("Asia/Kolkata"):
+        marks = Times(start, start + timedelta(hours=12), most=3).marks
+
+    assert [label for _x, label in marks] == ["20:00", "2 Jan", "04:00"]
+
+
+@pytest.mark.parametrize(
+    ("path", "line"),
+    [
+        ("", "BATCHYARD_URL=http://testserver batchyard fetch {0} batch-{0}"),
+        ("", 'client.batch({}).extend("1d")'),
+        ("cancel/", "curl -X POST http://testserver/api/v1/batches/{}/cancel/"),
+        ("delete/", "client.batch({}).delete()"),
+    ],
+)
+def test_terminal_lines_come_filled_in(browser, submitter, path, line):
+    batch = make_batch(submitter)
+    browser.post(f"/batches/{batch.pk}/extend/", {"by": "1h"})
+
+    assert line.format(batch.pk) in words(browser.get(f"/batches/{batch.pk}/{path}"))
