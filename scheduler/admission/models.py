@@ -56,10 +56,11 @@ class Invitation(Credential, Ending):
     def __str__(self) -> str:
         return self.email or self.username or f"{self.hint}…"
 
-    def is_open(self, now: datetime) -> bool:
+    def is_open(self, now: datetime, used: int | None = None) -> bool:
+        """``used`` saves a query, where the members have been counted."""
         if self.revoked_at or min(self.expires_at, self.ends_at or self.expires_at) <= now:
             return False
-        return self.max_uses is None or self.members.count() < self.max_uses
+        return not self.max_uses or (self.members.count() if used is None else used) < self.max_uses
 
 
 class CacheEntry(models.Model):

@@ -1,12 +1,14 @@
-"""Making accounts, and knowing a script by its token."""
+"""Making accounts, finding them, and knowing a script by its token."""
 
 from datetime import timedelta
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from scheduler.audit import log
 from scheduler.errors import Conflict, Forbidden, Refusal
 from scheduler.files import disk
 from scheduler.reasons import storable
@@ -45,6 +47,27 @@ def create(
         raise Refusal("invalid", "%(key)s: %(problem)s", key=field, problem=problem) from error
     submitter.save()
     return submitter
+
+
+def describe(submitter: Submitter, **fields: str) -> None:
+    """Store what people say of themselves, and nothing that an admin has changed meanwhile."""
+    with log.changing(submitter, actor=submitter):
+        Submitter.objects.filter(pk=submitter.pk).update(**fields)
+
+
+def with_email(email: str) -> QuerySet[Submitter]:
+    """Admins may give several accounts one address."""
+    return Submitter.objects.filter(email__iexact=email).exclude(email="")
+
+
+def known_as(typed: str) -> Submitter | None:
+    """The one account that has this name, or else this address."""
+    everyone = Submitter.objects.all()
+    by_name = everyone.filter(username=typed), everyone.filter(username__iexact=typed)
+    for accounts in (*by_name, with_email(typed)):
+        if len(found := accounts[:2]) == 1:
+            return found[0]
+    return None
 
 
 def require_approved(submitter: Submitter) -> None:

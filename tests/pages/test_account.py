@@ -16,13 +16,13 @@ def test_signing_in_leads_to_the_page_that_was_asked_for(client, submitter):
 def test_wrong_password_is_said_to_be_wrong(client, submitter):
     response = client.post("/login/", {"username": "submitter", "password": "wrong"})
 
-    assert "correct username and password" in words(response)
+    assert "are not correct" in words(response)
 
 
 def test_signing_out_ends_the_session(browser):
     browser.post("/logout/")
 
-    assert browser.get("/").url.startswith("/login/")
+    assert browser.get("/usage/").url.startswith("/login/")
 
 
 def test_changed_password_works_and_the_session_goes_on(browser, submitter):

@@ -7,6 +7,7 @@ from django.utils.crypto import get_random_string
 
 from batchyard.units import format_size, parse_size
 from portal.management.base import SiteCommand
+from scheduler.audit import log
 from scheduler.submitters import accounts
 
 
@@ -40,6 +41,7 @@ class Command(SiteCommand):
         with transaction.atomic():
             user = accounts.create(options["name"], password, quota_bytes=options["quota"], **given)
             token = accounts.issue_token(user, "adduser")
+            log.added(user, actor=None)
         self.say(f"Added {user.username}, with a quota of {format_size(user.quota_bytes)}.")
         self.say(f"Password: {password}")
         self.say(f"API token:\n{token}")

@@ -1,0 +1,46 @@
+"""Mail that carries a secret link. It is sent at once, because the link is stored nowhere."""
+
+import logging
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, suppress
+from smtplib import SMTPDataError, SMTPRecipientsRefused
+
+from django.conf import settings
+from django.core.mail import EmailMessage, get_connection
+from django.template.loader import render_to_string
+from django.utils import translation
+from django.utils.translation import gettext as _
+
+from scheduler.admission.models import Invitation
+from scheduler.submitters.models import Submitter
+
+logger = logging.getLogger(__name__)
+
+
+def can_send_links() -> bool:
+    """Without the site's address, a link could only be made from a header that anyone can set."""
+    return bool(settings.SENDS_MAIL and settings.SITE_URL)
+
+
+def in_language_of(account: Submitter | None) -> AbstractContextManager[None]:
+    return translation.override((account and account.language) or translation.get_language())
+
+
+def invitation_message(invitation: Invitation, link: str) -> EmailMessage:
+    body = render_to_string("admission/invitation.txt", {"invitation": invitation, "link": link})
+    return EmailMessage(f"[Batchyard] {_('You are invited')}", body, to=[invitation.email])
+
+
+def send(messages: Iterable[EmailMessage]) -> set[str]:
+    """Send what can be sent, and return the addresses that the mail server took."""
+    taken: set[str] = set()
+    try:
+        with get_connection() as connection:
+            for message in messages:
+                message.extra_headers["Auto-Submitted"] = "auto-generated"
+                with suppress(SMTPRecipientsRefused, SMTPDataError, ValueError):
+                    connection.send_messages([message])
+                    taken.update(message.to)
+    except OSError as error:
+        logger.warning("Mail could not be sent: %s", error)
+    return taken
