@@ -96,7 +96,7 @@ TEXTS: dict[str, Any] = {
     # How an attempt ended.
     "exit_status": _("The command exited with status %(status)d. See its logs."),
     "signal": _("The command was killed by signal %(signal)d. See its logs."),
-    "error_line": _("The error was “%(line)s”."),
+    "error_line": _("Job %(job)s said “%(line)s”."),
     "not_started": _("The command could not be started: %(detail)s"),
     "output_missing": _(
         "The job did not write its output “%(detail)s”. Check the name under outputs."

@@ -27,7 +27,7 @@ _TRAILER = re.compile(
 )
 # What differs from job to job: paths, file names, dates, and any word with a digit in it.
 _PARTICULAR = re.compile(
-    r"""(['"])[^'"]*(?:/|\.[a-z]{1,5})[^'"]*\1
+    r"""(?<!\w)(['"])[^'"]*(?:/|\.[a-z]{1,5})[^'"]*\1
       | \S*(?:/|\d|\w\.[a-z]{1,5}\b)\S*
       | \b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)\ [A-Z][a-z]{2}\b
     """,

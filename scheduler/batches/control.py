@@ -66,10 +66,12 @@ def retry(batch: Batch, *, actor: Submitter, cause: str = "") -> int:
             false_starts.forgive(batch)
             if batch.state == BatchState.FINISHED:
                 lifecycle.move_batch(batch, BatchMove.REOPEN, actor=actor)
-            elif batch.paused_itself:
-                lifecycle.move_batch(batch, BatchMove.RESUME, actor=actor)
             else:
                 lifecycle.offer_work(batch)
+        # It may have paused before any job had used up its tries.
+        if batch.paused_itself and not batch.trial_is_over and (count or not cause):
+            lifecycle.move_batch(batch, BatchMove.RESUME, actor=actor)
+            false_starts.forgive(batch)
     return count
 
 

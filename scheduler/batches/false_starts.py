@@ -91,7 +91,9 @@ def _commonest(failed: list[Attempt]) -> Reason | None:
     for attempt in failed:
         alike[causes.key(attempt.reason or {}, attempt.error_line, attempt.job)].append(attempt)
     sample = max(alike.values(), key=len)[0]
-    return because("error_line", line=sample.error_line) if sample.error_line else sample.reason
+    if not sample.error_line:
+        return sample.reason
+    return because("error_line", job=sample.job.name, line=sample.error_line)
 
 
 def _pause(batch: Batch, cause: Reason) -> None:

@@ -219,7 +219,7 @@ class Batch(models.Model):
     def state_without_row(self) -> JobState:
         if self.state == BatchState.CANCELLED:
             return JobState.CANCELLED
-        return JobState.HELD if self.on_trial else JobState.WAITING
+        return JobState.HELD if self.on_trial and not self.rows_to_make else JobState.WAITING
 
     @property
     def trial_is_over(self) -> bool:

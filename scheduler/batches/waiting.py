@@ -1,6 +1,7 @@
 """Why a batch is not getting on. It is worked out when asked, so it is never stale."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from functools import cached_property
 
 from scheduler.batches.models import Batch, BatchState
@@ -45,6 +46,12 @@ class Explainer:
         planned = Batch.objects.active().exclude(schedule__logical_start=None)
         batches = planned.select_related("schedule", "submitter").defer("prepared")
         return [batch for batch in batches.order_by("schedule__logical_start") if batch.waiting]
+
+    def prefetch(self, batches: Iterable[Batch]) -> None:
+        """Spare a query for each owner in a list."""
+        owners = {batch.submitter_id for batch in batches if not batch.has_ended}
+        ledgers = Ledger.objects.filter(submitter__in=owners).select_related("submitter")
+        self._ledgers |= {ledger.submitter_id: ledger for ledger in ledgers}
 
     def may_tell_all(self, batch: Batch) -> bool:
         return not self._reader or self._reader.pk == batch.submitter_id
