@@ -8,7 +8,10 @@ class SchedulerConfig(AppConfig):
     verbose_name = _("Batchyard")
 
     def ready(self) -> None:
+        import scheduler.allowances.groups  # It listens for new members.
         import scheduler.tasks  # noqa: F401  Actions queue tasks by name.
         from scheduler.apps.installing import install_script_app
+        from scheduler.apps.labels import catch_up
 
         post_migrate.connect(install_script_app, sender=self)
+        post_migrate.connect(catch_up, sender=self)

@@ -1,10 +1,102 @@
-from typing import Any
+"""What the admin's pages share."""
 
-from django.contrib import admin
-from django.db.models import QuerySet
-from django.http import HttpRequest
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Any, cast
+
+from django import forms
+from django.contrib import admin, messages
+from django.contrib.admin import helpers
+from django.contrib.admin.utils import unquote
+from django.contrib.contenttypes.models import ContentType
+from django.core.exceptions import PermissionDenied
+from django.db.models import Model, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.utils import formats, timezone
+from django.utils.html import format_html
+from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
-from django.utils.translation import ngettext
+
+from portal.templatetags import wording
+from scheduler.audit import log
+from scheduler.errors import Refusal
+from scheduler.submitters.models import Submitter
+
+NAMED = 20
+"""How many of the chosen rows an action's form lists."""
+
+
+def actor(request: HttpRequest) -> Submitter:
+    return cast(Submitter, request.user)
+
+
+class Logged(admin.ModelAdmin):
+    """Writes to the log of changes in place of Django's, which keeps no values."""
+
+    list_per_page = 50
+    show_facets = admin.ShowFacets.NEVER
+    show_full_result_count = False
+
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        if not change:
+            return super().save_model(request, obj, form, change)
+        obj.as_it_was = log.snapshot(obj)
+        self.save_changes(request, obj, form)
+        return None
+
+    def save_changes(self, request: HttpRequest, obj: Any, form: Any) -> None:
+        obj.save()
+
+    def save_formset(self, request: HttpRequest, form: Any, formset: Any, change: bool) -> None:
+        """Inlines edit rows that exist. None adds or deletes one."""
+        for inline in formset.forms:
+            if inline.has_changed():
+                with log.changing(inline.instance, actor=actor(request)):
+                    inline.save()
+        formset.new_objects = formset.changed_objects = formset.deleted_objects = []
+
+    # Django calls these three once related rows are saved too, and before any is deleted.
+
+    def log_addition(self, request: HttpRequest, obj: Any, message: Any) -> Any:
+        log.added(obj, actor=actor(request))
+
+    def log_change(self, request: HttpRequest, obj: Any, message: Any) -> Any:
+        if hasattr(obj, "as_it_was"):
+            log.changed(obj, obj.as_it_was, actor=actor(request))
+
+    def log_deletions(self, request: HttpRequest, queryset: Any) -> Any:
+        for row in queryset:
+            log.deleted(row, actor=actor(request))
+
+    def history_view(
+        self, request: HttpRequest, object_id: str, extra_context: Any = None
+    ) -> HttpResponse:
+        if not self.has_view_or_change_permission(request):
+            raise PermissionDenied
+        kind = ContentType.objects.get_for_model(self.model)
+        query = {"kind": kind.pk, "object_id": unquote(object_id)}
+        return redirect(reverse("admin:scheduler_change_changelist", query=query))
+
+    def actions_for(self, row: Any) -> list[str]:
+        """The names of the list's actions that are also buttons on this row's page."""
+        return []
+
+    def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kw: Any) -> Any:
+        if row := context["original"]:
+            offered = self.get_actions(request)
+            buttons = [
+                (name, offered[name][2]) for name in self.actions_for(row) if name in offered
+            ]
+            context |= {"title": str(row), "subtitle": None, "buttons": buttons}
+        context["show_save_and_add_another"] = not context["original"]
+        return super().render_change_form(request, context, *args, **kw)
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        title = {"title": capfirst(self.opts.verbose_name_plural)}
+        return super().changelist_view(request, title | (extra_context or {}))
 
 
 class MadeElsewhere:
@@ -17,11 +109,73 @@ class MadeElsewhere:
         return False
 
 
+class ActionsOnly:
+    """For rows that the list's actions change, and no form."""
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return obj is None and super().has_change_permission(request)  # type: ignore[misc]
+
+
+def action_data(request: HttpRequest) -> Any:
+    """The data for an action's own form, or None until `ask_first` has shown it."""
+    return request.POST if "asked" in request.POST else None
+
+
+def ask_first(
+    model_admin: admin.ModelAdmin,
+    request: HttpRequest,
+    queryset: QuerySet,
+    form: forms.BaseForm,
+    title: Any,
+    *,
+    explanation: Any = "",
+) -> HttpResponse:
+    """The page of an action's form, which posts back to the same action on the same rows."""
+    count = queryset.count()
+    carried = ("action", "select_across", helpers.ACTION_CHECKBOX_NAME)
+    context = {
+        "title": title,
+        "explanation": explanation,
+        "opts": model_admin.opts,
+        "form": form,
+        "rows": queryset[:NAMED],
+        "more": max(count - NAMED, 0),
+        "carried": [(name, value) for name in carried for value in request.POST.getlist(name)],
+    }
+    return page(request, "admin/ask_first.html", context)
+
+
+def page(request: HttpRequest, template: str, context: dict[str, Any]) -> HttpResponse:
+    return render(request, template, admin.site.each_context(request) | context)
+
+
+@contextmanager
+def refusal_as_warning(request: HttpRequest, row: Model) -> Iterator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        messages.warning(request, f"{row}: {refusal}")
+
+
+def say_changed(request: HttpRequest, count: int) -> None:
+    """For a bulk action. The list beneath shows what became of which."""
+    level = messages.SUCCESS if count else messages.WARNING
+    messages.add_message(request, level, _("Changed: %(count)d.") % {"count": count})
+
+
+def ago(moment: datetime) -> str:
+    return wording.relative(timezone.localtime(moment))
+
+
+def exact(moment: datetime) -> str:
+    return formats.date_format(timezone.localtime(moment), "SHORT_DATETIME_FORMAT")
+
+
+def badge(state: str, label: Any) -> str:
+    return format_html('<span class="state state-{}">{}</span>', state, label)
+
+
 @admin.action(description=_("Revoke"), permissions=["change"])
 def revoke(model_admin: admin.ModelAdmin, request: HttpRequest, credentials: QuerySet) -> None:
-    valid = list(credentials.filter(revoked_at=None))
-    for credential in valid:
-        credential.revoke()
-        model_admin.log_change(request, credential, "Revoked.")
-    text = ngettext("Revoked %(count)d credential.", "Revoked %(count)d credentials.", len(valid))
-    model_admin.message_user(request, text % {"count": len(valid)})
+    valid = credentials.filter(revoked_at=None)
+    say_changed(request, log.update(valid, actor=actor(request), revoked_at=timezone.now()))

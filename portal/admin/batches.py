@@ -1,26 +1,36 @@
 from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 from django import forms
-from django.contrib import admin, messages
+from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
-from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
-from batchyard.units import format_size
-from portal.admin.base import MadeElsewhere
+from portal.admin.base import (
+    ActionsOnly,
+    Logged,
+    MadeElsewhere,
+    action_data,
+    actor,
+    ago,
+    ask_first,
+    badge,
+    exact,
+    refusal_as_warning,
+    say_changed,
+)
 from portal.forms.durations import SecondsField
+from portal.templatetags import wording
+from scheduler import phrases
+from scheduler.audit import log
 from scheduler.batches import control, deleting
-from scheduler.batches.models import Batch, BatchEvent
+from scheduler.batches.models import Batch, BatchEvent, BatchState
 from scheduler.batches.waiting import Explainer
-from scheduler.errors import Refusal
 from scheduler.reasons import in_words
-from scheduler.submitters.models import Submitter
 
 
 class ExtensionForm(forms.Form):
@@ -32,9 +42,12 @@ class HistoryInline(MadeElsewhere, admin.TabularInline):
     fields = readonly_fields = ("when", "what", "who", "details")
     ordering = ["pk"]
 
+    def get_queryset(self, request: HttpRequest) -> QuerySet[BatchEvent]:
+        return super().get_queryset(request).select_related("actor")
+
     @admin.display(description=_("when"))
     def when(self, event: BatchEvent) -> str:
-        return f"{timezone.localtime(event.at):%Y-%m-%d %H:%M:%S %Z}"
+        return exact(event.at)
 
     @admin.display(description=_("what"))
     def what(self, event: BatchEvent) -> str:
@@ -46,32 +59,44 @@ class HistoryInline(MadeElsewhere, admin.TabularInline):
 
     @admin.display(description=_("details"))
     def details(self, event: BatchEvent) -> str:
-        return format_html("<pre>{}</pre>", event.traceback)
+        return format_html('<pre dir="ltr">{}</pre>', event.traceback)
 
 
 @admin.register(Batch)
-class BatchAdmin(admin.ModelAdmin):
+class BatchAdmin(ActionsOnly, Logged):
     """Everyone's batches. They change only through the actions that their submitters have."""
 
-    list_display = ["id", "name", "submitter", "app", "state", "total", "size", "created_at"]
-    list_display_links = ["id", "name"]
-    list_filter = ["state", "version__app"]
+    list_display = ["number", "name", "submitter", "app", "status", "done", "size", "submitted"]
+    list_display_links = ["name"]
+    list_filter = ["state", "app"]
     search_fields = ["name", "submitter__username"]
-    fields = ["name", "submitter", "app", "state", "why", "due", "total", "size", "created_at"]
+    fields = ["name", "submitter", "app", "status", "why", "due", "done", "size", "created_at"]
     inlines = [HistoryInline]
     view_on_site = False  # The portal shows a batch to its submitter alone.
     actions = ["pause", "resume", "extend", "cancel"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Batch]:
-        return Batch.objects.visible().select_related("submitter", "version__app")
+        return Batch.objects.visible().select_related("submitter", "app").defer("prepared")
 
-    @admin.display(description=_("app"))
-    def app(self, batch: Batch) -> str:
-        return batch.version.app.name
+    @admin.display(description="#", ordering="pk")
+    def number(self, batch: Batch) -> int:
+        return batch.pk
 
-    @admin.display(description=_("size of results"))
+    @admin.display(description=_("state"), ordering="state")
+    def status(self, batch: Batch) -> str:
+        return badge(batch.state, batch.get_state_display())
+
+    @admin.display(description=_("jobs"), ordering="total")
+    def done(self, batch: Batch) -> str:
+        return phrases.isolated(f"{phrases.number(batch.done)} / {phrases.number(batch.total)}")
+
+    @admin.display(description=_("submitted"), ordering="created_at")
+    def submitted(self, batch: Batch) -> str:
+        return ago(batch.created_at)
+
+    @admin.display(description=_("size of results"), ordering="output_bytes")
     def size(self, batch: Batch) -> str:
-        return format_size(batch.produced_bytes)
+        return wording.size(batch.produced_bytes)
 
     @admin.display(description=_("reason"))
     def why(self, batch: Batch) -> str:
@@ -79,23 +104,22 @@ class BatchAdmin(admin.ModelAdmin):
 
     @admin.display(description=_("deadline"))
     def due(self, batch: Batch) -> str:
-        return f"{batch.deadline:%Y-%m-%d %H:%M %Z}" if batch.deadline else ""
+        return exact(batch.deadline) if batch.deadline else ""
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
 
-    def has_change_permission(self, request: HttpRequest, obj: Batch | None = None) -> bool:
-        return obj is None and super().has_change_permission(request)  # Actions, but no form.
-
-    def _each(self, request: HttpRequest, batches: QuerySet[Batch], act: Callable) -> None:
-        for batch in batches:
-            try:
-                act(batch)
-            except Refusal as refusal:
-                self.message_user(request, f"{batch}: {refusal}", messages.WARNING)
-
     def _as_admin(self, request: HttpRequest, batches: QuerySet[Batch], act: Callable) -> None:
-        self._each(request, batches, partial(act, actor=cast(Submitter, request.user)))
+        count = 0
+        for batch in batches:
+            with refusal_as_warning(request, batch):
+                before = log.snapshot(batch)
+                act(batch, actor=actor(request))
+                # Its counters change by themselves meanwhile.
+                chosen = {name: before[name] for name in ("state", "extended_to")}
+                log.changed(batch, chosen, actor=actor(request))
+                count += 1
+        say_changed(request, count)
 
     @admin.action(description=_("Pause"), permissions=["change"])
     def pause(self, request: HttpRequest, batches: QuerySet[Batch]) -> None:
@@ -107,12 +131,9 @@ class BatchAdmin(admin.ModelAdmin):
 
     @admin.action(description=_("Extend the deadline…"), permissions=["change"])
     def extend(self, request: HttpRequest, batches: QuerySet[Batch]) -> HttpResponse | None:
-        form = ExtensionForm(request.POST if "by" in request.POST else None)
+        form = ExtensionForm(action_data(request))
         if not form.is_valid():
-            context = {"form": form, "batches": batches, "title": _("Extend the deadline")}
-            return render(
-                request, "admin/extend.html", self.admin_site.each_context(request) | context
-            )
+            return ask_first(self, request, batches, form, _("Extend the deadline"))
         by = timedelta(seconds=form.cleaned_data["by"])
         self._as_admin(request, batches, partial(control.extend, by=by))
         return None
@@ -120,6 +141,10 @@ class BatchAdmin(admin.ModelAdmin):
     @admin.action(description=_("Cancel"), permissions=["change"])
     def cancel(self, request: HttpRequest, batches: QuerySet[Batch]) -> None:
         self._as_admin(request, batches, control.cancel)
+
+    def actions_for(self, batch: Batch) -> list[str]:
+        other_way = "resume" if batch.state == BatchState.PAUSED else "pause"
+        return [] if batch.has_ended else [other_way, "extend", "cancel"]
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         """Name the batches alone. Django would load and list every row below them."""
@@ -130,4 +155,6 @@ class BatchAdmin(admin.ModelAdmin):
         deleting.delete(obj)
 
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Batch]) -> None:
-        self._each(request, queryset, deleting.delete)
+        for batch in queryset:
+            with refusal_as_warning(request, batch):
+                deleting.delete(batch)

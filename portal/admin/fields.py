@@ -2,6 +2,7 @@ from typing import Any
 
 from django import forms
 from django.db import models
+from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
 from batchyard.units import format_size, parse_size
@@ -36,3 +37,13 @@ SIZES: Any = {
         "widget": forms.TextInput({"size": 12}),
     }
 }
+
+
+class GroupsAsCheckboxes:
+    """For a ModelAdmin. Groups are few, and Django's two lists are hard work on a phone."""
+
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        if db_field.name != "groups":
+            return super().formfield_for_dbfield(db_field, request, **kwargs)  # type: ignore[misc]
+        groups = db_field.related_model.objects.order_by("name")
+        return db_field.formfield(queryset=groups, widget=forms.CheckboxSelectMultiple)

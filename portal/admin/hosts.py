@@ -1,33 +1,108 @@
-from django.contrib import admin
-from django.utils.translation import gettext_lazy as _
+from typing import Any
 
-from batchyard.units import format_size
-from portal.admin.base import MadeElsewhere, revoke
-from scheduler.hosts.models import EnrolmentToken, Host
+from django import forms
+from django.contrib import admin
+from django.db.models import Count, OuterRef, QuerySet, Subquery
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
+
+from portal.admin.base import (
+    ActionsOnly,
+    Logged,
+    MadeElsewhere,
+    action_data,
+    actor,
+    ago,
+    ask_first,
+    badge,
+    revoke,
+    say_changed,
+)
+from portal.templatetags.wording import size
+from scheduler import phrases
+from scheduler.dispatch.models import Attempt, AttemptState
+from scheduler.hosts import standing
+from scheduler.hosts.models import EnrolmentToken, Host, Standing
+from scheduler.site.overview import host_states
+
+STATES = {
+    "online": pgettext_lazy("host", "online"),
+    "offline": pgettext_lazy("host", "offline"),
+    "drained": Standing.DRAINED.label,
+    "banned": Standing.BANNED.label,
+    "revoked": _("revoked"),
+}
+
+
+class StateFilter(admin.SimpleListFilter):
+    title = pgettext_lazy("host", "state")
+    parameter_name = "state"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> Any:
+        return STATES.items()
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Host]) -> QuerySet[Host]:
+        state = host_states(timezone.now()).get(self.value() or "")
+        return queryset.filter(state) if state else queryset
+
+
+class AddedOnThePortal(MadeElsewhere):
+    def has_add_permission(self, request: HttpRequest, *args: Any) -> bool:
+        return request.user.is_superuser
+
+    def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        return redirect("host-add")
 
 
 @admin.register(Host)
-class HostAdmin(MadeElsewhere, admin.ModelAdmin):
-    list_display = ["name", "pool", "owner", "cpus", "memory", "speed", "last_seen", "revoked_at"]
-    list_filter = ["pool", "platform", "allow_scripts"]
+class HostAdmin(AddedOnThePortal, Logged):
+    list_display = ["name", "state", "running", "pool", "owner", "cpus", "memory", "seen"]
+    list_filter = [StateFilter, "pool", "platform", "allow_scripts"]
     list_select_related = ["owner"]
     search_fields = ["name", "owner__username"]
+    ordering = ["name"]
     autocomplete_fields = ["owner"]
     readonly_fields = [
-        *("name", "platform", "cpus", "memory", "allow_scripts", "attributes", "agent_version"),
-        *("speed", "availability", "reliability"),
-        *("created_at", "last_seen", "revoked_at"),
+        *("state", "running", "seen", "platform", "cpus", "memory", "allow_scripts"),
+        *("attributes", "agent_version", "speed", "availability", "reliability"),
+        *("token", "created_at"),
     ]
-    fields = ["pool", "owner", "group", *readonly_fields]
-    actions = [revoke]
+    fields = [*readonly_fields[:3], "pool", "owner", "group", *readonly_fields[3:]]
+    actions = ["drain", "ban", "put_back", revoke]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Host]:
+        live = Attempt.objects.filter(state=AttemptState.RUNNING, host=OuterRef("pk"))
+        count = live.values("host").annotate(count=Count("pk")).values("count")
+        return super().get_queryset(request).annotate(live=Subquery(count))
+
+    @admin.display(description=pgettext_lazy("host", "state"))
+    def state(self, host: Host) -> str:
+        if host.standing != Standing.BANNED and host.revoked_at:
+            state = "revoked"
+        elif host.takes_work:
+            state = "online" if host.online else "offline"
+        else:
+            state = host.standing
+        return badge(state, STATES[state])
+
+    @admin.display(description=_("jobs running"))
+    def running(self, host: Any) -> int:
+        return host.live or 0
+
+    @admin.display(description=_("last seen"), ordering="last_seen")
+    def seen(self, host: Host) -> str:
+        return ago(host.last_seen)
 
     @admin.display(description=_("memory"), ordering="memory_bytes")
     def memory(self, host: Host) -> str:
-        return format_size(host.memory_bytes)
+        return size(host.memory_bytes)
 
     @admin.display(description=_("learned speed"))
     def speed(self, host: Host) -> str:
-        return f"{host.record.speed:.2f}"
+        return phrases.number(round(host.record.speed, 2))
 
     @admin.display(description=_("learned availability"))
     def availability(self, host: Host) -> str:
@@ -37,9 +112,42 @@ class HostAdmin(MadeElsewhere, admin.ModelAdmin):
     def reliability(self, host: Host) -> str:
         return f"{host.record.reliability:.0%}"
 
+    def save_changes(self, request: HttpRequest, obj: Host, form: Any) -> None:
+        obj.save(update_fields=form.changed_data)  # Dispatch is writing the other columns.
+
+    @admin.action(description=_("Drain"), permissions=["change"])
+    def drain(self, request: HttpRequest, hosts: QuerySet[Host]) -> None:
+        say_changed(request, standing.drain(hosts, actor=actor(request)))
+
+    @admin.action(description=_("Ban…"), permissions=["change"])
+    def ban(self, request: HttpRequest, hosts: QuerySet[Host]) -> HttpResponse | None:
+        if not action_data(request):
+            text = _(
+                "Their jobs go to other hosts at once, and their results are refused. "
+                "They cannot enrol again under the same name until you put them back."
+            )
+            return ask_first(self, request, hosts, forms.Form(), _("Ban hosts"), explanation=text)
+        say_changed(request, standing.ban(hosts, actor=actor(request)))
+        return None
+
+    @admin.action(description=_("Put back in service"), permissions=["change"])
+    def put_back(self, request: HttpRequest, hosts: QuerySet[Host]) -> None:
+        say_changed(request, standing.put_back(hosts, actor=actor(request)))
+
+    def actions_for(self, host: Host) -> list[str]:
+        return {
+            Standing.SERVING: ["drain", "ban"],
+            Standing.DRAINED: ["put_back", "ban"],
+            Standing.BANNED: ["put_back"],
+        }[Standing(host.standing)]
+
 
 @admin.register(EnrolmentToken)
-class EnrolmentTokenAdmin(MadeElsewhere, admin.ModelAdmin):
-    list_display = readonly_fields = ("hint", "pool", "owner", "created_at", "revoked_at")
+class EnrolmentTokenAdmin(AddedOnThePortal, ActionsOnly, Logged):
+    list_display = fields = ("hint", "pool", "owner", "created_at", "revoked_at")
     list_select_related = ["owner"]
+    search_fields = ["hint", "owner__username"]
     actions = [revoke]
+
+    def actions_for(self, token: EnrolmentToken) -> list[str]:
+        return [] if token.revoked_at else ["revoke"]

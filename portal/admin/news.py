@@ -1,0 +1,11 @@
+from django.contrib import admin
+
+from portal.admin.languages import InEachLanguage
+from scheduler.site.models import Article
+
+
+@admin.register(Article)
+class ArticleAdmin(InEachLanguage):
+    list_display = ["title", "published_at", "public"]
+    ordering = ["-published_at"]
+    own_fields = ["published_at", "public"]

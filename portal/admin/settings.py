@@ -1,28 +1,37 @@
 from typing import Any
 
+from django import forms
 from django.contrib import admin
+from django.db import models
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.translation import gettext_lazy as _
 
-from portal.admin.base import MadeElsewhere
+from portal.admin.base import Logged, MadeElsewhere
 from portal.admin.fields import SIZES
 from portal.admin.rules import RULES, SettingsForm
 from scheduler.site.models import SiteSettings
 
+_ACCOUNTS = ["open_signup", "default_quota_bytes", "default_share"]
+
 
 @admin.register(SiteSettings)
-class SiteSettingsAdmin(MadeElsewhere, admin.ModelAdmin):
+class SiteSettingsAdmin(MadeElsewhere, Logged):
     form = SettingsForm
-    formfield_overrides = SIZES
+    formfield_overrides = SIZES | {models.TextField: {"widget": forms.Textarea({"rows": 3})}}
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         own = [f.name for f in SiteSettings._meta.fields if f.editable and not f.primary_key]
         policy = {
             "fields": [rule.name for rule in RULES],
             "description": _("Leave a setting empty to use its default."),
+            "classes": ["collapse"],
         }
-        return [(None, {"fields": own}), (_("Scheduling policy"), policy)]
+        return [
+            (_("New accounts"), {"fields": _ACCOUNTS}),
+            (_("Batches"), {"fields": [name for name in own if name not in _ACCOUNTS]}),
+            (_("Scheduling policy"), policy),
+        ]
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         return redirect("admin:scheduler_sitesettings_change", SiteSettings.load().pk)

@@ -4,7 +4,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
-from batchyard.units import format_size
+from scheduler import phrases
 from scheduler.allowances.models import QuotaRequest
 from scheduler.audit import log
 from scheduler.errors import Conflict, Refusal
@@ -34,7 +34,7 @@ def ask(submitter: Submitter, wanted_bytes: int, why: str) -> QuotaRequest:
         raise Conflict("already_asked", _("You have asked already. An admin will answer."))
     if not submitter.quota_bytes < wanted_bytes <= MAX_WANTED_BYTES:
         text = _("Ask for more than the %(quota)s that you have, and at most %(limit)s.")
-        sizes = format_size(submitter.quota_bytes), format_size(MAX_WANTED_BYTES)
+        sizes = phrases.size(submitter.quota_bytes), phrases.size(MAX_WANTED_BYTES)
         raise Refusal("invalid", text, field="wanted_bytes", quota=sizes[0], limit=sizes[1])
     notices.tell_admins(
         Notice.Code.QUOTA_REQUESTED, username=submitter.username, wanted_bytes=wanted_bytes

@@ -7,25 +7,26 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from django.conf import settings
 from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 from django.utils.translation import gettext as _
-from modeltranslation.utils import build_localized_fieldname
 
+from scheduler.apps import columns, labels, script
 from scheduler.apps import manifest as manifests
 from scheduler.apps.definition import Definition, Program
 from scheduler.apps.hooks import HOOKS, LOAD_SECONDS, HookFailed, Hooks
 from scheduler.apps.models import SCRIPT, App, AppFile, AppVersion
 from scheduler.apps.params import in_language
+from scheduler.audit import log
 from scheduler.batches import scripts
 from scheduler.errors import Refusal, suggestion
 from scheduler.files.names import check_output, check_path
 from scheduler.files.refs import FileRef
 from scheduler.files.staging import Staging
+from scheduler.submitters.models import Submitter
 
 
-def install(folder: Path) -> AppVersion:
+def install(folder: Path, *, actor: Submitter | None = None) -> AppVersion:
     """Install the app in a folder. It becomes a new version only if something has changed."""
     manifest = manifests.read(folder)
     if manifest["name"].lower() == SCRIPT:
@@ -37,7 +38,15 @@ def install(folder: Path) -> AppVersion:
         for program in definition.programs:
             scripts.check_line_ends(program.command, program.files, staging.files.get)
         contents = {file: staging.files[file.sha256].store() for file in files.values()}
-    return _store(manifest, definition, contents)
+    with transaction.atomic():
+        known = App.objects.filter(name=manifest["name"]).first()
+        before = log.snapshot(known) if known else None
+        version = _store(manifest, definition, contents)
+        if before:
+            log.changed(version.app, before, actor=actor)
+        else:
+            log.added(version.app, actor=actor)
+    return version
 
 
 def _stage(folder: Path, staging: Staging) -> dict[str, FileRef]:
@@ -109,6 +118,7 @@ def _store(
     digest = hashlib.sha256(msgspec.json.encode([definition, list(contents)])).hexdigest()
     if app.current and app.current.digest == digest:
         return app.current
+    labels.sync(app, definition)
     app.current = app.versions.create(
         number=app.versions.count() + 1,
         digest=digest,
@@ -126,10 +136,7 @@ def _store(
 
 def _translate(app: App, field: str, texts: dict[str, str]) -> None:
     """Set the languages that app.toml gives. Translations made in the admin stay."""
-    limit = App._meta.get_field(field).max_length  # type: ignore[union-attr]
-    for language, text in ({"en": in_language(texts)} | texts).items():
-        if language in settings.MODELTRANSLATION_LANGUAGES:
-            setattr(app, build_localized_fieldname(field, language), text[:limit])
+    columns.write(app, field, {"en": in_language(texts)} | texts)
 
 
 def install_script_app(**kwargs: Any) -> None:
@@ -137,9 +144,4 @@ def install_script_app(**kwargs: Any) -> None:
     executor = MigrationExecutor(connection)
     if executor.migration_plan(executor.loader.graph.leaf_nodes()):
         return
-    manifest = {
-        "name": SCRIPT,
-        "title": {"en": "Your own command"},
-        "description": {"en": "Upload a script or a program, and say how to run it."},
-    }
-    _store(manifest, Definition(default=Program()), {})
+    _store({"name": SCRIPT} | script.TEXTS, Definition(default=Program()), {})

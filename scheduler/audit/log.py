@@ -43,8 +43,13 @@ def changing(row: models.Model, *, actor: Submitter | None) -> Iterator[None]:
 
 def changed(row: models.Model, before: dict[str, Any], *, actor: Submitter | None) -> None:
     """``before`` is a `snapshot`, or the part of one that matters."""
-    if differences := _differences(before, snapshot(row)):
-        _entry(row, Change.Action.CHANGED, actor, differences).save()
+    noted(row, _differences(before, snapshot(row)), actor=actor)
+
+
+def noted(row: models.Model, fields: dict[str, list], *, actor: Submitter | None) -> None:
+    """Log old and new values that the row itself does not hold."""
+    if fields:
+        _entry(row, Change.Action.CHANGED, actor, fields).save()
 
 
 def update(rows: models.QuerySet, *, actor: Submitter | None, **values: Any) -> int:

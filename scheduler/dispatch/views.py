@@ -18,7 +18,7 @@ from batchyard import wire
 from scheduler.dispatch import messages, news, syncing, transfers
 from scheduler.dispatch.models import OutputKind
 from scheduler.hosts import enrolling
-from scheduler.hosts.models import EnrolmentToken, Host
+from scheduler.hosts.models import EnrolmentToken, Host, Standing
 from scheduler.http import bodies, downloads
 from scheduler.http.bearer import BearerAuthentication
 from scheduler.http.schema import WireSchema
@@ -39,6 +39,8 @@ class HostAuthentication(BearerAuthentication):
 
     def identify(self, secret: str) -> tuple[AnonymousUser, Host] | None:
         host = Host.matching(secret).first()
+        if host and host.standing == Standing.BANNED:
+            raise enrolling.ban_notice()
         return (AnonymousUser(), host) if host else None
 
 

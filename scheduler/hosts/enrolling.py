@@ -5,11 +5,13 @@ from itertools import count
 from typing import Any
 
 from django.db import transaction
+from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from batchyard import wire
+from scheduler.audit import log
 from scheduler.errors import Forbidden, Refusal
-from scheduler.hosts.models import EnrolmentToken, Host, Pool
+from scheduler.hosts.models import EnrolmentToken, Host, Pool, Standing
 from scheduler.keys import value_fault
 from scheduler.reasons import storable
 from scheduler.submitters.models import Submitter
@@ -24,12 +26,15 @@ def pools_open_to(user: Submitter) -> list[Pool]:
     return list(Pool) if user.is_superuser else [Pool.FOREIGN]
 
 
+@transaction.atomic
 def issue_token(pool: str, owner: Submitter | None = None) -> str:
     """Make an enrolment token and return its secret. With no owner, it is the site's."""
     if owner and pool not in pools_open_to(owner):
         text = _("Only an admin can add hosts to the %(pool)s pool.")
         raise Forbidden("permission_denied", text, pool=Pool(pool).label)
-    return EnrolmentToken.issue(pool=pool, owner=owner)[1]
+    token, secret = EnrolmentToken.issue(pool=pool, owner=owner)
+    log.added(token, actor=owner)
+    return secret
 
 
 @transaction.atomic
@@ -37,7 +42,15 @@ def enrol(token: EnrolmentToken, machine: wire.Machine) -> tuple[Host, str]:
     """Add a host to the token's pool, and return it with its own credential."""
     # Agents that start together take turns, so that each sees the names of those before it.
     EnrolmentToken.objects.select_for_update().filter(pk=token.pk).first()
-    return Host.issue(pool=token.pool, owner_id=token.owner_id, **described(machine))
+    banned = Host.objects.filter(Q(token=token) | Q(owner=token.owner_id), standing=Standing.BANNED)
+    wanted = storable(machine.name, MAX_NAME_LENGTH)
+    if any(_is_called(name, wanted) for name in banned.values_list("name", flat=True)):
+        raise ban_notice()
+    return Host.issue(pool=token.pool, owner_id=token.owner_id, token=token, **described(machine))
+
+
+def ban_notice() -> Forbidden:
+    return Forbidden("host_banned", _("This host is banned. Ask an admin to put it back."))
 
 
 def described(machine: wire.Machine, host: Host | None = None) -> dict[str, Any]:
@@ -59,11 +72,19 @@ def described(machine: wire.Machine, host: Host | None = None) -> dict[str, Any]
     }
 
 
+def _stem(wanted: str) -> str:
+    return wanted[: MAX_NAME_LENGTH - _NUMBER_LENGTH]
+
+
+def _is_called(name: str, wanted: str) -> bool:
+    return name == wanted or bool(re.fullmatch(rf"{re.escape(_stem(wanted))} \(\d+\)", name))
+
+
 def _distinct_name(wanted: str, host: Host | None) -> str:
     """The name, or “name (2)” if an enrolled host has it. A host keeps the number that it got."""
-    stem, enrolled = wanted[: MAX_NAME_LENGTH - _NUMBER_LENGTH], Host.objects.enrolled()
+    stem, enrolled = _stem(wanted), Host.objects.enrolled()
     if host:
-        fits = host.name == wanted or re.fullmatch(rf"{re.escape(stem)} \(\d+\)", host.name)
+        fits = _is_called(host.name, wanted)
         if fits and not enrolled.filter(name=host.name, pk__lt=host.pk).exists():
             return host.name
     taken = set(enrolled.filter(name__startswith=stem).values_list("name", flat=True))

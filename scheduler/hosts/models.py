@@ -83,6 +83,10 @@ class HostQuerySet(models.QuerySet["Host"]):
         for row in self.values_list(*columns, *more):
             yield Profile._make(row[: len(columns)]), *row[len(columns) :]
 
+    def seen_by(self, user: Submitter) -> "HostQuerySet":
+        """Anyone can become a volunteer, so they see only their own."""
+        return self.enrolled() if user.may_submit else self.enrolled().filter(owner=user)
+
     def managed_by(self, user: Submitter) -> "HostQuerySet":
         return self.all() if user.is_superuser else self.filter(owner=user)
 
