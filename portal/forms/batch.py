@@ -9,9 +9,10 @@ from functools import cached_property
 from typing import Any
 
 from django import forms
-from django.core.exceptions import NON_FIELD_ERRORS
+from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.utils.html import escape
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 
 from batchyard.units import format_size
 from portal.forms import params
@@ -22,8 +23,10 @@ from scheduler.errors import Refusal
 from scheduler.files.intake import Intake
 from scheduler.hosts.models import Pool
 
+Keys = dict[str, Any]
+
 MAX_FILES_KEPT = 100
-PLAIN_KEYS = ("name", "command", "grid", "cpus", "memory", "runtime", "reach")
+PLAIN_KEYS = ("grid", "cpus", "memory", "runtime", "reach", "trial")
 MORE = ("cpus", "memory", "runtime", "reach", "encoding", "no_copies")
 SOURCES = {
     "none": _("Just one job"),
@@ -39,19 +42,38 @@ REACHES = {
 
 
 def _text(label: Any, help_text: Any = "", example: str = "") -> forms.CharField:
-    widget = forms.TextInput({"placeholder": example})
+    widget = forms.TextInput({"placeholder": example, "dir": "auto"})
     return forms.CharField(label=label, help_text=help_text, required=False, widget=widget)
 
 
 def _code(example: str, rows: int = 2) -> forms.Textarea:
     typed_exactly = {"spellcheck": "false", "autocapitalize": "off", "class": "font-monospace"}
-    return forms.Textarea({"placeholder": example, "rows": rows} | typed_exactly)
+    return forms.Textarea({"placeholder": example, "rows": rows, "dir": "ltr"} | typed_exactly)
+
+
+def as_duration(seconds: int) -> str:
+    """As it is typed: 90s, 10m or 2h."""
+    size, unit = next(pair for pair in [(3600, "h"), (60, "m"), (1, "s")] if not seconds % pair[0])
+    return f"{seconds // size}{unit}"
+
+
+def _jobs(given: Keys) -> Keys:
+    match given["source"]:
+        case "table" if given["table"]:
+            return {"table": given["table"][0].as_key(), "encoding": given["encoding"]}
+        case "each" if given["each"]:
+            keys = {"each": [file.as_key() for file in given["each"]], "per": given["per"]}
+            return keys | ({} if given["unpack"] else {"unpack": False})
+        case "array":
+            return {"array": given["array"]}
+    return {}
 
 
 class BatchForm(forms.Form):
     use_required_attribute = False
 
     key = forms.CharField(widget=forms.HiddenInput, required=False, initial=uuid.uuid4)
+    trial = forms.IntegerField(widget=forms.HiddenInput, required=False)  # Sent by its button.
     name = _text(_("Name"), _("Optional. It helps you find the batch later."))
     files = FilesField(  # type: ignore[assignment]  # The metaclass takes it off the class.
         label=_("Files"), help_text=_("Your script and whatever it needs. Every job gets them.")
@@ -79,7 +101,7 @@ class BatchForm(forms.Form):
         label=_("Jobs"), choices=SOURCES, initial="none", widget=forms.RadioSelect
     )
     table = FilesField(
-        label=_("Table"),
+        label=pgettext_lazy("spreadsheet", "Table"),
         help_text=_(
             "CSV, TSV, Excel or JSON Lines, with headings. A column called “name” names the jobs."
         ),
@@ -96,13 +118,15 @@ class BatchForm(forms.Form):
     )
     unpack = forms.BooleanField(label=_("Unpack a lone archive"), required=False, initial=True)
     array = _text(
-        _("Range"), _("Such as 1-1000, 0-100:5 or 1,4,9-12. {index} is the job's number."), "1-1000"
+        pgettext_lazy("of numbers", "Range"),
+        _("Such as 1-1000, 0-100:5 or 1,4,9-12. {index} is the job's number."),
+        "1-1000",
     )
     grid = GridField(
-        label=_("Grid"),
+        label=pgettext_lazy("of parameter values", "Grid"),
         help_text=_("Optional. Each job runs once for every combination of these values."),
         required=False,
-        max_length=100_000,
+        max_length=1_000_000,
         widget=_code("alpha = 0.1, 0.5, 1\nmethod = fast, exact"),
     )
 
@@ -110,7 +134,7 @@ class BatchForm(forms.Form):
     memory = _text(_("Memory for each job"), _("Such as 500MB or 2GB."))
     runtime = _text(_("Run time of each job"), _("Your best guess, such as 90s, 10m or 2h."))
     reach = forms.ChoiceField(
-        label=_("Reach"),
+        label=pgettext_lazy("how far jobs may go", "Reach"),
         help_text=_("A host sees the files of the jobs that it runs."),
         choices=REACHES,
         required=False,
@@ -137,7 +161,7 @@ class BatchForm(forms.Form):
         defaults = {
             "cpus": self.definition.cpus,
             "memory": format_size(memory) if memory else "",
-            "runtime": f"{seconds}s" if seconds else "",
+            "runtime": as_duration(seconds) if seconds else "",
         }
         for name, default in defaults.items():
             self.fields[name].widget.attrs["placeholder"] = default
@@ -151,7 +175,7 @@ class BatchForm(forms.Form):
         self.fields["files"].help_text = _(
             "A file that a table's cell names goes to that job. The others go to every job."
         )
-        for param in self.definition.params:
+        for param in self.app.params:
             field = params.field_for(param, takes_table=not self.definition.makes_jobs)
             self.fields[f"params.{param.name}"] = field
             field.help_text = escape(field.help_text)  # Django takes help texts for HTML.
@@ -161,15 +185,20 @@ class BatchForm(forms.Form):
             self.fields["source"].choices = sources  # type: ignore[attr-defined]
 
     def param_fields(self) -> list[forms.BoundField]:
-        return [self[f"params.{param.name}"] for param in self.definition.params]
+        return [self[name] for name in self.fields if name.startswith("params.")]
 
     def more_is_used(self) -> bool:
         """Whether the fields that are folded away hold anything."""
-        return any(self[name].value() not in (None, "", self[name].initial) for name in MORE)
+        unset = (None, "", False, self.definition.reach, not self.definition.copies)
+        return any(self[name].value() not in unset for name in MORE)
 
     def clean(self) -> None:
         # Django forgets a field's value once it has an error, and the files must be shown again.
-        self.chosen = {k: v for k, v in self.cleaned_data.items() if isinstance(v, list)}
+        self.chosen = {
+            name: files
+            for name, files in self.cleaned_data.items()
+            if isinstance(self.fields[name], FilesField)
+        }
         lacking = {
             "table": _("Choose the table."),
             "each": _("Choose the files to go over."),
@@ -180,38 +209,51 @@ class BatchForm(forms.Form):
             self.add_error(source, lacking[source])
 
     @cached_property
-    def submission(self) -> dict[str, Any]:
-        """The keys of `scheduler.batches.spec.Submission`."""
-        given = self.cleaned_data
+    def initial_values(self) -> Keys:
+        """What the form would clean to if it were sent back untouched."""
+        values: Keys = {}
+        for name, field in self.fields.items():
+            try:
+                takes_files = isinstance(field, FilesField)
+                values[name] = [] if takes_files else field.clean(self[name].initial)
+            except ValidationError:
+                values[name] = ""
+        return values
+
+    @property
+    def values(self) -> Keys:
+        """The cleaned values, with the initial one for a field that has none."""
+        return self.initial_values | (self.cleaned_data if self.is_bound else {})
+
+    @cached_property
+    def submission(self) -> Keys:
+        """The keys of `scheduler.batches.spec.Submission`, as far as the form is filled in."""
+        return self.keys_from(self.values)
+
+    def keys_from(self, given: Keys) -> Keys:
         files = [*given["files"], *(f for p in self._file_params() for f in given[p])]
         outputs = re.split(r"[\r\n]+|,\s", given.get("outputs", ""))
-        keys = {key: given.get(key) for key in PLAIN_KEYS} | {
-            "app": self.app.name,
-            "params": self._params(),
+        keys = {
+            "app": "" if self.app.is_script else self.app.name,
+            "name": given["name"],
+            "command": given.get("command", "").replace("\r\n", "\n"),
+            "params": self._params(given),
             "files": [file.as_key() for file in files],
+            **_jobs(given),
             "outputs": [name.strip() for name in outputs if name.strip()],
+            **{key: given[key] for key in PLAIN_KEYS},
+            "copies": False if given["no_copies"] and self.definition.copies else None,
         }
-        copies = {"copies": False} if given["no_copies"] else {}
-        return {key: value for key, value in keys.items() if value} | copies | self._jobs()
+        if keys["reach"] == self.definition.reach:
+            del keys["reach"]
+        return {key: value for key, value in keys.items() if value or value is False}
 
     def _file_params(self) -> list[str]:
         return [f"params.{name}" for name in self.definition.file_params]
 
-    def _params(self) -> dict[str, str]:
-        given = {p.name: self.cleaned_data[f"params.{p.name}"] for p in self.definition.params}
-        return {k: v[0].name if isinstance(v, list) else v for k, v in given.items() if v}
-
-    def _jobs(self) -> dict[str, Any]:
-        given = self.cleaned_data
-        match given["source"]:
-            case "table":
-                return {"table": given["table"][0].as_key(), "encoding": given["encoding"] or None}
-            case "each":
-                files = [file.as_key() for file in given["each"]]
-                return {"each": files, "per": given["per"] or None, "unpack": given["unpack"]}
-            case "array":
-                return {"array": given["array"]}
-        return {}
+    def _params(self, given: Keys) -> dict[str, str]:
+        values = {b.name.removeprefix("params."): given[b.name] for b in self.param_fields()}
+        return {k: v[0].name if isinstance(v, list) else v for k, v in values.items() if v}
 
     @property
     def idempotency_key(self) -> str:

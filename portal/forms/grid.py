@@ -1,9 +1,12 @@
 import csv
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
+
+from scheduler.apps.params import Value, as_text
 
 
 class GridField(forms.CharField):
@@ -25,5 +28,23 @@ class GridField(forms.CharField):
 
 def _split(listed: str) -> list[str]:
     """Those who write a decimal comma put semicolons between values."""
-    [cells] = csv.reader([listed], delimiter=";" if ";" in listed else ",", skipinitialspace=True)
+    delimiter = ";" if ";" in listed else ","
+    try:
+        [cells] = csv.reader([listed], delimiter=delimiter, skipinitialspace=True)
+    except csv.Error:  # A value far too long.
+        return []
     return [cell.strip() for cell in cells if cell.strip()]
+
+
+def as_lines(grid: Mapping[str, Sequence[Value]]) -> str:
+    """The reverse of `GridField`."""
+
+    def cell(text: str) -> str:
+        text = " ".join(text.splitlines())
+        return '"' + text.replace('"', '""') + '"' if set(text) & set(',;"') else text
+
+    def line(name: str) -> str:
+        cells = [cell(as_text(value)) for value in grid[name]]
+        return f"{name} = " + ("; " if any(";" in cell for cell in cells) else ", ").join(cells)
+
+    return "\n".join(map(line, grid))

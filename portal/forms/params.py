@@ -6,6 +6,7 @@ from django import forms
 from django.utils.translation import gettext as _
 
 from portal.forms.files import FilesField
+from scheduler import phrases
 from scheduler.apps.params import Param, ParamType, as_text
 
 
@@ -25,9 +26,9 @@ def _widget(param: Param) -> forms.Widget:
     if param.type == ParamType.BOOLEAN:
         return forms.Select(choices=[blank, ("true", _("yes")), ("false", _("no"))])
     if param.type == ParamType.CHOICE:
-        return forms.Select(choices=[blank, *((choice, choice) for choice in param.choices)])
+        return forms.Select(choices=[blank, *((c, param.label_of(c)) for c in param.choices)])
     # Not type="number": it would hide a decimal comma or a typing slip from the server.
-    return forms.TextInput({"placeholder": ""})
+    return forms.TextInput({"placeholder": "", "dir": "auto"})
 
 
 def _help(param: Param, takes_table: bool) -> str:
@@ -36,9 +37,9 @@ def _help(param: Param, takes_table: bool) -> str:
 
 
 def _limits(param: Param) -> str:
-    limits = {"min": param.min, "max": param.max}
+    limits = {"min": phrases.number(param.min or 0), "max": phrases.number(param.max or 0)}
     if param.min is not None and param.max is not None:
-        return _("From %(min).15g to %(max).15g.") % limits
+        return _("From %(min)s to %(max)s.") % limits
     if param.min is not None:
-        return _("At least %(min).15g.") % limits
-    return "" if param.max is None else _("At most %(max).15g.") % limits
+        return _("At least %(min)s.") % limits
+    return "" if param.max is None else _("At most %(max)s.") % limits

@@ -1,5 +1,7 @@
 """The new-batch page. Its script posts the same form, and gets back only the verdict."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from django.contrib import messages
@@ -8,10 +10,13 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.csrf import csrf_exempt, csrf_protect
 from django.views.decorators.http import require_safe
 
+from portal import submission_snippets
+from portal.forms.again import AgainForm
 from portal.forms.batch import BatchForm
-from portal.views.base import SignedIn
+from portal.views.base import SignedIn, readable_batch, site_url
 from scheduler.apps.models import App
-from scheduler.batches import submitting
+from scheduler.batches import drafts, submitting
+from scheduler.batches.again import Earlier
 from scheduler.errors import Refusal
 from scheduler.files import multipart
 from scheduler.files.intake import Intake
@@ -20,23 +25,43 @@ from scheduler.http.problems import as_refusal
 
 @require_safe
 def choose_app(request: SignedIn) -> HttpResponse:
+    if not request.user.may_submit:
+        return render(request, "submitting/no_access.html")
     apps = sorted(App.objects.open_to(request.user), key=lambda app: not app.is_script)
     return render(request, "submitting/apps.html", {"apps": apps})
 
 
 @csrf_exempt  # The check reads the body, so it waits until the quota's handler is in place.
 def new_batch(request: SignedIn, app: str) -> HttpResponse:
+    if not request.user.may_submit:
+        return redirect("app-list")
     chosen = get_object_or_404(App.objects.open_to(request.user), name=app)
+    return _serve(request, partial(BatchForm, chosen))
+
+
+@csrf_exempt  # As above.
+def again(request: SignedIn, pk: int) -> HttpResponse:
+    batch = readable_batch(request, pk)
+    if not request.user.may_submit:
+        return redirect("app-list")
+    try:
+        drafts.open_app(request.user, batch.version.app.name)
+    except Refusal as refusal:
+        return _answer_unread(request, refusal, batch.get_absolute_url())
+    return _serve(request, partial(AgainForm, Earlier(batch, request.user)))
+
+
+def _serve(request: SignedIn, make_form: Callable[..., BatchForm]) -> HttpResponse:
     if request.method != "POST":
-        return _show(request, BatchForm(chosen))
+        return _show(request, make_form())
     try:
         with multipart.receiving(request) as reception:
             no_room = _read_body(request)
-            return _handle(request, chosen, reception.intake, no_room)
+            return _handle(request, make_form, reception.intake, no_room)
     except Exception as error:  # A full disk or a cut, which leave no form to show again.
         if not (refusal := as_refusal(error)):
             raise
-        return _answer_unread(request, refusal)
+        return _answer_unread(request, refusal, request.path)
 
 
 def _read_body(request: SignedIn) -> Refusal | None:
@@ -50,8 +75,10 @@ def _read_body(request: SignedIn) -> Refusal | None:
 
 
 @csrf_protect
-def _handle(request: SignedIn, app: App, intake: Intake, no_room: Refusal | None) -> HttpResponse:
-    form, preview = BatchForm(app, request.POST, request.FILES), None
+def _handle(
+    request: SignedIn, make_form: Callable[..., BatchForm], intake: Intake, no_room: Refusal | None
+) -> HttpResponse:
+    form, preview = make_form(request.POST, request.FILES), None
     try:
         if no_room:
             form.refuse_files(no_room)
@@ -72,7 +99,10 @@ def _from_script(request: SignedIn) -> bool:
 
 
 def _show(request: SignedIn, form: BatchForm, **context: Any) -> HttpResponse:
-    template = "submitting/_verdict.html" if _from_script(request) else "submitting/form.html"
+    template = "submitting/_answer.html" if _from_script(request) else "submitting/form.html"
+    is_blank = not form.submission.keys() & {"app", "again", "command"}
+    keys = form.submission | ({"command": "COMMAND"} if is_blank else {})
+    context["snippets"] = submission_snippets.for_submission(site_url(request), keys)
     unfinished = request.user.uploads.filter(file=None).exclude(name="")[:5]
     return render(request, template, {"form": form, "unfinished": unfinished} | context)
 
@@ -83,8 +113,8 @@ def _go_to(request: SignedIn, url: str) -> HttpResponse:
     return redirect(url)
 
 
-def _answer_unread(request: SignedIn, refusal: Refusal) -> HttpResponse:
+def _answer_unread(request: SignedIn, refusal: Refusal, back_to: str) -> HttpResponse:
     if _from_script(request):
         return render(request, "submitting/_verdict.html", {"refusal": refusal})
     messages.error(request, str(refusal))
-    return redirect(request.path)
+    return redirect(back_to)

@@ -3,11 +3,10 @@
 from contextlib import ExitStack
 from typing import Any
 
-from django.utils.translation import gettext as _
-
+from scheduler import phrases
 from scheduler.apps.models import SCRIPT, App
 from scheduler.apps.params import Params, Value
-from scheduler.batches import misplaced, preview_warnings, scripts, sources
+from scheduler.batches import again, misplaced, preview_warnings, relisting, scripts, sources
 from scheduler.batches.listing import SAMPLE, Listing
 from scheduler.batches.models import Batch
 from scheduler.batches.recipes import Archive, Entry, Recipe
@@ -20,6 +19,7 @@ from scheduler.files.names import check_output
 from scheduler.files.refs import FileRef
 from scheduler.formats import archives
 from scheduler.keys import NeedsKeys
+from scheduler.phrases import gettext as _
 from scheduler.regulation import forecasting
 from scheduler.submitters import accounts
 from scheduler.submitters.models import Submitter
@@ -32,7 +32,7 @@ QUICK_TAR_BYTES = 1_000_000
 def check_total(recipe: Recipe) -> None:
     if recipe.total > MAX_JOBS:
         text = _("A batch can have at most %(most)s jobs. Let each job do more, or split it.")
-        raise TooLarge("too_large", text, most=f"{MAX_JOBS:,}")
+        raise TooLarge("too_large", text, most=phrases.number(MAX_JOBS))
 
 
 def _app_for(submitter: Submitter, spec: dict[str, Any]) -> App:
@@ -40,6 +40,11 @@ def _app_for(submitter: Submitter, spec: dict[str, Any]) -> App:
     name = spec.get("app", SCRIPT)
     if ("command" in spec) != (name == SCRIPT):
         raise Refusal("invalid", _("Give either an app or a command to run."), field="command")
+    return open_app(submitter, name)
+
+
+def open_app(submitter: Submitter, name: str) -> App:
+    """An app that the submitter may use, or a refusal that says why not."""
     if name == SCRIPT and not submitter.may_run_scripts:
         text = _("Your account may not run its own commands. Use an app, or ask an admin.")
         raise Forbidden("scripts_not_allowed", text, field="command")
@@ -56,25 +61,35 @@ class Draft(ExitStack):
 
     def __init__(self, intake: Intake, data: Any) -> None:
         super().__init__()
+        self._earlier = earlier = again.named_in(data, intake.submitter)
+        keeps_jobs = bool(earlier and earlier.lists_jobs and not data.keys() & SOURCES)
+        data = earlier.changed_by(data) if earlier else data
         misplaced.check_unread(data)
         self._spec = spec = Submission.read(data)
         self.app = _app_for(intake.submitter, spec)
         self.definition = self.app.version.definition
-        if self.definition.makes_jobs and (listed_by := spec.keys() & SOURCES):
-            raise makes_own_jobs(listed_by.pop())
-        self.supply = Supply(intake, spec)
+        self._source = next((key for key in SOURCES if key in spec), "")
+        if self.definition.makes_jobs and self._source:
+            raise makes_own_jobs(self._source)
+        if keeps_jobs and not self.definition.makes_jobs:
+            self._source = "again"
+        self.supply = Supply(intake, spec, earlier)
+        given = list(dict.fromkeys(map(self.supply.ref, spec.get("files", []))))
+        names = {file.name for file in given}
+        self._kept = [file for file in earlier.files() if file.name not in names] if earlier else []
         self.unpacked_bytes = 0
         array = spec.get("array", Array([]))
         self.recipe = Recipe(
             command=spec.get("command", []),
             outputs=[*self.definition.outputs, *map(check_output, spec.get("outputs", []))],
-            files=list(dict.fromkeys(map(self.supply.ref, spec.get("files", [])))),
+            files=[*self._kept, *given],
             file_params=self.definition.file_params,
             array=array.spans,
             index_width=array.width,
         )
         hooks = self.definition.hooks
-        self._hook_lists = "prepare_batch" in hooks and not spec.keys() & SOURCES
+        self._hook_lists = "prepare_batch" in hooks and not self._source
+        self.recipe.listed_by = "app" if self._hook_lists else self._source
         final = "prepare_job" not in hooks and not self._hook_lists
         self._rules = Rules(self.definition, self.recipe, final=final)
         self.listing = self.enter_context(Listing(self._rules))
@@ -83,6 +98,8 @@ class Draft(ExitStack):
         misplaced.check_unused(self._spec, self._rules.wanted)
         self._set_params(self._spec.get("params", {}), self._spec.get("grid", {}))
         self._list_jobs()
+        if self._earlier:
+            self._reuse_files(self._earlier)
         if not self.recipe.archive:
             self.listing.complete()
         check_total(self.recipe)
@@ -111,14 +128,16 @@ class Draft(ExitStack):
     def _with_lone_file(self, given: Params) -> Params:
         """One file and one file parameter belong together, unless jobs name their own."""
         params, files = self.definition.file_params, self.recipe.files
-        varied = self._spec.keys() & {"table", "each", "jobs", "grid"}
+        varied = self._source not in ("", "array") or "grid" in self._spec
         if len(params) == len(files) == 1 and not varied:
             return {params[0]: files[0].name} | given
         return given
 
     def _list_jobs(self) -> None:
         spec = self._spec
-        if "table" in spec:
+        if self._earlier and self._source == "again":
+            self._list_again(self._earlier)
+        elif "table" in spec:
             self._list_table(self.supply.ref(spec["table"]))
         elif "each" in spec:
             self._list_each(spec["each"], spec.get("per", "file"))
@@ -132,7 +151,26 @@ class Draft(ExitStack):
             for position in (0, self.recipe.entries - 1):
                 self._rules.check(self.recipe.counted_entry(position))
 
+    def _list_again(self, earlier: again.Earlier) -> None:
+        for key in self._spec.keys() & {"per", "unpack", "encoding"}:
+            text = _("“%(key)s” cannot change jobs that are listed already. Send their files too.")
+            raise Refusal("invalid", text, field=key, key=key)
+        self.recipe.listed_by = earlier.recipe.listed_by
+        self.recipe.listed_from = earlier.recipe.listed_from
+        self.supply.reuse(relisting.list_again(self.listing, earlier, self.definition))
+
+    def _reuse_files(self, earlier: again.Earlier) -> None:
+        """A file that a parameter named, and none names now, must not fall to every job."""
+        earlier.check_without()
+        named = self._rules.named_files
+        idle = {
+            f for f in earlier.files_by_name_only().intersection(self._kept) if f.name not in named
+        }
+        self.recipe.files = [file for file in self.recipe.files if file not in idle]
+        self.supply.reuse(file for file in self._kept if file not in idle)
+
     def _list_table(self, table: FileRef) -> None:
+        self.recipe.listed_from = table.name
         if not (content := self.supply.find(table.sha256)):
             raise missing_file(table.name)
         try:
@@ -145,7 +183,7 @@ class Draft(ExitStack):
         files = [self.supply.ref(file) for file in given]
         lone = len(given) == 1 and "input" not in given[0]
         if lone and archives.is_archive(files[0].name) and self._spec.get("unpack", True):
-            self.recipe.archive = Archive(files[0], per)
+            self.recipe.archive, self.recipe.listed_from = Archive(files[0], per), files[0].name
             self._look_into(files[0], per)
         else:
             inputs = {f.name: g["input"] for f, g in zip(files, given, strict=True) if "input" in g}
@@ -165,7 +203,10 @@ class Draft(ExitStack):
         self.recipe.files = shared  # The members have no hashes yet.
 
     def warnings(self) -> list[str]:
-        return preview_warnings.about(self._spec, self.definition, self._rules)
+        same_app = self._earlier and self._earlier.batch.app_id == self.app.pk
+        newer = self._earlier.newer_version() if self._earlier and same_app else ""
+        warnings = preview_warnings.about(self._spec, self.definition, self._rules)
+        return [newer, *warnings] if newer else warnings
 
     @property
     def needs_preparing(self) -> bool:

@@ -13,17 +13,29 @@ from scheduler.files.intake import Intake
 from scheduler.files.models import InputFile
 from scheduler.submitters import quota
 
+_CONTENT = ("size", "sha256", "md5", "crc32", "data", "blob_id")
 
-def take(batch: Batch, hashes: Iterable[str], intake: Intake, lock: Callable[[], None]) -> None:
-    """Hold files, storing and charging those that are new.
+
+def take(
+    batch: Batch,
+    hashes: Iterable[str],
+    intake: Intake,
+    lock: Callable[[], None],
+    *,
+    lender_id: int | None = None,
+) -> None:
+    """Hold files, storing and charging those that are new. Any not staged are the lender's.
 
     ``lock`` runs first in each transaction. It locks the batch, and raises if that is gone.
     """
     for chunk in chunked(hashes):
-        stored = inputs.sizes(batch.submitter_id, chunk)
         # Big files reach the store before the locks are taken.
-        staged = (intake.files[h] for h in chunk if h in intake.files and h not in stored)
-        contents = {file.sha256: file.store() for file in staged}
+        staged = [sha256 for sha256 in chunk if sha256 in intake.files]
+        stored = inputs.sizes(batch.submitter_id, staged)
+        contents = {h: intake.files[h].store() for h in staged if h not in stored}
+        if lender_id and lender_id != batch.submitter_id:
+            lent = inputs.of(lender_id, chunk).values(*_CONTENT)
+            contents |= {content["sha256"]: dict(content) for content in lent}
         with transaction.atomic():
             lock()
             _take_chunk(batch, chunk, contents, intake)
@@ -36,8 +48,8 @@ def _take_chunk(
     ids = dict(inputs.of(batch.submitter_id, hashes).values_list("sha256", "pk"))
     new = []
     for sha256 in (sha256 for sha256 in hashes if sha256 not in ids):
-        if sha256 not in intake.files:  # Its last holder was deleted a moment ago.
-            raise missing_file(sha256)
+        if sha256 not in intake.files and sha256 not in contents:
+            raise missing_file(sha256)  # Its last holder was deleted a moment ago.
         content = contents.get(sha256) or intake.files[sha256].store()
         new.append(InputFile(submitter_id=batch.submitter_id, **content))
     intake.charge(ledger, sum(file.size for file in new))

@@ -30,7 +30,8 @@ _HARMLESS = re.compile(
 
 def about(spec: Spec, definition: Definition, rules: Rules) -> list[str]:
     """The warnings for a submission whose jobs ``rules`` has checked."""
-    command, files = rules.recipe.command, file_names(spec)
+    command = rules.recipe.command
+    files = list(dict.fromkeys([*(f.name for f in rules.recipe.sent_files), *file_names(spec)]))
     # Folders in an archive may share a script that lies beside them.
     unseen_files = bool(rules.recipe.archive) and spec.get("per") == "folder"
     # These two say more exactly why values go unused.

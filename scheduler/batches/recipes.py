@@ -45,6 +45,10 @@ class Recipe(Struct):
     grid: list[tuple[str, list[Value]]] = []
     archive: Archive | None = None
     index_width: int = 0  # The digits that an array's numbers are padded to, as in 001-100.
+    # For submitting it again. A stored recipe may lack these.
+    listed_by: str = ""  # "table", "each", "jobs", or "app" for its prepare_batch.
+    listed_from: str = ""  # The name of the table or the archive.
+    full_columns: list[str] = []  # The columns that every listed job has a value for.
 
     @property
     def has_entries(self) -> bool:

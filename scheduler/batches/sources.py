@@ -4,13 +4,12 @@ import posixpath
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, BinaryIO
 
-from django.utils.translation import gettext as _
-
 from scheduler.batches.listing import Listing
 from scheduler.batches.recipes import Entry
 from scheduler.errors import DiskFull, FaultList, Refusal, TooLarge, located
 from scheduler.files.refs import FileRef
 from scheduler.formats.tables import read_table
+from scheduler.phrases import gettext as _
 
 
 def list_table(listing: Listing, file: BinaryIO, name: str, encoding: str) -> None:

@@ -75,7 +75,14 @@ class PriorityField(serializers.IntegerField):
         super().__init__(min_value=-1_000_000, max_value=1_000_000, **options)
 
 
-class Submission(keys.NeedsKeys):
+class Again(keys.Keys):
+    again = serializers.IntegerField(required=False, min_value=1, max_value=2**63 - 1)
+    without = keys.OneOrMore(
+        child=serializers.CharField(trim_whitespace=False, max_length=2000), required=False
+    )
+
+
+class Submission(keys.NeedsKeys, Again):
     name = serializers.CharField(required=False, allow_blank=True, max_length=200)
     app = serializers.CharField(required=False, max_length=200)
     command = keys.CommandField(required=False)

@@ -95,8 +95,8 @@ def _store(draft: Draft, idempotency_key: str) -> Batch:
         batch.save()
         Plan.objects.create(batch=batch, stored_recipe=msgspec.to_builtins(draft.recipe))
     try:
-        keep_alive = partial(_postpone_purge, batch)
-        holds.take(batch, draft.supply.sizes, draft.supply.intake, keep_alive)
+        keep_alive, supply = partial(_postpone_purge, batch), draft.supply
+        holds.take(batch, supply.sizes, supply.intake, keep_alive, lender_id=supply.lender_id)
         if not draft.recipe.archive:
             draft.listing.store(batch, keep_alive)
         _reveal(batch, prepare=draft.needs_preparing)

@@ -1,11 +1,12 @@
 """Finding the bytes of the files that a submission names."""
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from django.utils.translation import gettext as _
 
+from scheduler.batches.again import Earlier
 from scheduler.errors import Refusal
 from scheduler.files import inputs
 from scheduler.files.intake import Intake
@@ -26,14 +27,19 @@ def _named_in(spec: Given) -> Iterator[Given]:
 
 
 class Supply:
-    """A submission's files. Each is stored already, has come with the request, or is missing."""
+    """A submission's files: stored already, come with the request, lent, or missing.
 
-    def __init__(self, intake: Intake, spec: Given) -> None:
+    Only an earlier batch that the submitter can read lends files, and only those in its recipe.
+    """
+
+    def __init__(self, intake: Intake, spec: Given, earlier: Earlier | None = None) -> None:
         self.intake = intake
         self.submitter = intake.submitter
         self.uploads: list[Upload] = []
         self.sizes: dict[str, int] = {}
         self.missing: dict[str, str] = {}  # A name for each hash.
+        self.lender_id = earlier.batch.submitter_id if earlier else intake.submitter.pk
+        self._lent = earlier.lendable() if earlier else {}
 
         named = list(_named_in(spec))
         for given in named:
@@ -67,9 +73,20 @@ class Supply:
             self.sizes[sha256] = self._stored[sha256]
         elif sha256 in self.intake.files:
             self.sizes[sha256] = self.intake.files[sha256].size
+        elif sha256 in self._lent:
+            self.sizes[sha256] = self._lent[sha256]
         else:
             self.sizes[sha256] = given.get("size", 0)
             self.missing[sha256] = given["name"]
+
+    def reuse(self, files: Iterable[FileRef]) -> None:
+        """Add files of the earlier batch. Its own submitter has them all."""
+        sizes = {file.sha256: file.size for file in files}
+        self.sizes |= sizes
+        self._lent |= sizes
+        self.missing = {key: name for key, name in self.missing.items() if key not in sizes}
+        is_own = self.lender_id == self.submitter.pk
+        self._stored |= sizes if is_own else inputs.sizes(self.submitter.pk, sizes)
 
     @property
     def new_bytes(self) -> int:
@@ -80,7 +97,8 @@ class Supply:
         return FileRef(name, sha256, self.sizes[sha256], given.get("executable", False))
 
     def find(self, sha256: str) -> Staged | InputFile | None:
-        return self.intake.files.get(sha256) or inputs.of(self.submitter.pk, [sha256]).first()
+        owner = self.lender_id if sha256 in self._lent else self.submitter.pk
+        return self.intake.files.get(sha256) or inputs.of(owner, [sha256]).first()
 
 
 def missing_file(name: str) -> Refusal:

@@ -1,0 +1,119 @@
+"""The new-batch form, filled in from an earlier batch. It submits only what was changed."""
+
+import re
+import shlex
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from django import forms
+from django.utils.translation import gettext as _
+
+from batchyard.units import format_size, parse_size
+from portal.forms import grid
+from portal.forms.batch import BatchForm, Keys, as_duration
+from scheduler.apps.params import as_text
+from scheduler.batches import again, relisting
+from scheduler.files.refs import FileRef
+
+MOST_ROWS = 20
+
+
+class Kept(NamedTuple):
+    """A line with a tick box. ``label`` is what leaves its files out, in the key ``without``."""
+
+    label: str
+    files: int
+    size: int
+
+    @classmethod
+    def of(cls, label: str, files: list[FileRef]) -> "Kept":
+        return cls(label, len(files), sum(file.size for file in files))
+
+
+class AgainForm(BatchForm):
+    keep = forms.Field(widget=forms.MultipleHiddenInput, required=False)
+
+    def __init__(self, earlier: again.Earlier, *args: Any) -> None:
+        super().__init__(earlier.batch.version.app, *args)
+        self.earlier, keys = earlier, earlier.keys()
+        self._fill_params(keys.get("params", {}))
+        self._fill_jobs(keys)
+        self.initial |= {key: keys[key] for key in ("name", "cpus", "reach") if key in keys} | {
+            "command": shlex.join(keys.get("command", [])),
+            "outputs": "\n".join(keys.get("outputs", [])),
+            "grid": grid.as_lines(keys.get("grid", {})),
+            "memory": _exact_size(keys["memory"]) if "memory" in keys else "",
+            "runtime": as_duration(keys["runtime"]) if "runtime" in keys else "",
+            "no_copies": keys.get("copies") is False or not self.definition.copies,
+            "keep": [row.label for rows in self.kept.values() for row in rows],
+        }
+
+    def _fill_params(self, params: Keys) -> None:
+        for name, value in params.items():
+            if name in self.definition.file_params:
+                continue
+            if self.app.is_script:
+                field = forms.CharField(label=name, required=False, strip=False)
+                self.fields[f"params.{name}"] = field
+            self.initial[f"params.{name}"] = re.sub(
+                r"[\r\n]", "", as_text(value)
+            )  # As browsers do.
+
+    def _fill_jobs(self, keys: Keys) -> None:
+        if "array" in keys:
+            self.initial |= {"source": "array", "array": keys["array"]}
+        elif (self.earlier.lists_jobs or "each" in keys) and not self.definition.makes_jobs:
+            source: Any = self.fields["source"]
+            source.choices = [("again", _("The same jobs as before")), *source.choices]
+            self.initial["source"] = "again"
+
+    @cached_property
+    def kept(self) -> dict[str, list[Kept]]:
+        """The earlier batch's files, by the field that they are shown at."""
+        recipe = self.earlier.recipe
+        files = {file.name: file for file in recipe.sent_files}
+        rows = {
+            f"params.{param}": [Kept.of(name, [files.pop(name)])]
+            for param in self.definition.file_params
+            if (name := as_text(recipe.params.get(param, ""))) in files
+        }
+        groups = again.grouped(files, MOST_ROWS)
+        rows["files"] = [Kept.of(label, [files[n] for n in groups[label]]) for label in groups]
+        if self.earlier.lists_jobs and recipe.listed <= MOST_ROWS:
+            inputs = (e for e in relisting.first_entries(self.earlier) if "input" in e.params)
+            rows["source"] = [
+                Kept.of(as_text(e.params["input"]), e.files) for e in inputs if e.files
+            ]
+        return rows
+
+    @cached_property
+    def submission(self) -> Keys:
+        now, before = self.keys_from(self.values), self.keys_from(self.initial_values)
+        dropped: Keys = {"outputs": [], "grid": {}, "cpus": self.definition.cpus, "copies": True}
+        changes = {key: dropped.get(key, "") for key in before.keys() - now.keys() - {"array"}}
+        changes |= {key: value for key, value in now.items() if value != before.get(key)}
+        if self.values["source"] == "none" != self.initial_values["source"]:
+            changes["array"] = ""
+        changes |= {"params": self._changed_params(now, before), "without": self._without()}
+        lists = {key for key in ("params", "without") if not changes[key]}
+        return {"again": self.earlier.batch.pk} | {k: changes[k] for k in changes if k not in lists}
+
+    def _changed_params(self, now: Keys, before: Keys) -> Keys:
+        new, old = now.get("params", {}), before.get("params", {})
+        unticked = [
+            field.removeprefix("params.")
+            for field, rows in self.kept.items()
+            if field.startswith("params.") and rows[0].label in self._without()
+        ]
+        params = dict.fromkeys([*old, *unticked], "") | new
+        return {name: value for name, value in params.items() if value != old.get(name)}
+
+    def _without(self) -> list[str]:
+        in_use = (f for f in self.kept if f != "source" or self.values["source"] == "again")
+        ticked = self.values["keep"] or []
+        return [row.label for f in in_use for row in self.kept[f] if row.label not in ticked]
+
+
+def _exact_size(size: int) -> str:
+    texts = (format_size(size), f"{size // 2**30} GiB", f"{size // 2**20} MiB")
+    return next((text for text in texts if parse_size(text) == size), f"{size} B")
