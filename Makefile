@@ -3,6 +3,7 @@
 #   make demo [BIND=127.0.0.1:8000]    a site with an example batch, until Ctrl-C
 #   make test [T=tests/api]            the tests, on PostgreSQL and Redis if their URLs are set
 #   make lint                          style, types, imports, migrations and OpenAPI
+#   make messages                      bring the catalogues in locale/ up to the source
 #   make bench [B=latency]             the benchmarks, or one of them
 
 NEW_ENOUGH := import sys; sys.exit(sys.version_info < (3, 11))
@@ -14,7 +15,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 # Without it, each of the many processes that the tests start would compile Batchyard anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint messages bench
 
 demo: .venv/has-run
 	@exec $(BIN)/batchyard-server demo $(if $(BIND),--bind $(BIND))
@@ -30,6 +31,9 @@ lint: .venv/has-dev
 	$(BIN)/lint-imports
 	DJANGO_SETTINGS_MODULE=tests.settings $(BIN)/python manage.py makemigrations --check --dry-run
 	$(BIN)/python -m tests.openapi
+
+messages: .venv/has-dev
+	$(BIN)/python -m tests.catalogues update
 
 bench: .venv/has-dev
 	$(BIN)/python -m tests.benchmarks $(B)

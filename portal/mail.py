@@ -7,8 +7,10 @@ from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.core.mail import EmailMessage, get_connection
+from django.utils.translation import get_language
 
 from portal import notices
+from portal.translating import markup, reader
 from scheduler.submitters.models import Notice
 
 logger = logging.getLogger(__name__)
@@ -46,9 +48,11 @@ def _is_temporary(error: Exception) -> bool:
 
 def _message(notice: Notice) -> EmailMessage:
     link = f"\n\n{settings.SITE_URL}{notices.path(notice)}" if settings.SITE_URL else ""
+    with reader.speaking_to(notice.submitter):
+        subject, body, language = notices.subject(notice), notices.body(notice), get_language()
     return EmailMessage(
-        f"[Batchyard] {notices.subject(notice)}",
-        f"{notices.body(notice)}{link}\n",
+        f"[Batchyard] {markup.as_text(subject)}",
+        f"{markup.as_text(body)}{link}\n",
         to=[notice.submitter.email],
-        headers={"Auto-Submitted": "auto-generated"},
+        headers={"Auto-Submitted": "auto-generated", "Content-Language": language},
     )

@@ -35,6 +35,8 @@ def _shown(name: str, value: Any) -> Any:
     if name.endswith("_at"):
         moment = timezone.localtime(datetime.fromisoformat(value))
         return f"{formats.date_format(moment, 'DATETIME_FORMAT')} {moment:%Z}"
+    if name == "cause":
+        return in_words(value)
     if name == "reach":
         return pgettext("pool", value)
     return phrases.size(value) if name.endswith("_bytes") else phrases.worded(value)

@@ -18,4 +18,5 @@ if "sqlite" in DATABASES["default"]["ENGINE"]:
 CELERY_TASK_ALWAYS_EAGER = True
 CELERY_TASK_EAGER_PROPAGATES = True
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+TRANSLATIONS_POLL_SECONDS = None  # A query now and then would upset the tests that count them.
 WHITENOISE_AUTOREFRESH = True

@@ -4,48 +4,72 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django import template
-from django.utils import formats, timezone
-from django.utils.html import format_html
-from django.utils.translation import ngettext_lazy
+from django.utils import timezone
+from django.utils.translation import npgettext_lazy
 
+from portal.templatetags.wording import time_tag
 from scheduler.batches.why import Why
 from scheduler.regulation.forecasting import Finish
 
 register = template.Library()
 
-IN_LINE = {"hosts_busy", "others_ahead", "own_batch_ahead", "sharing", "preparing_jobs"}
+IN_LINE = {
+    "hosts_busy",
+    "others_ahead",
+    "own_batch_ahead",
+    "sharing",
+    "preparing_jobs",
+    "owners_batch_ahead",
+    "trial_running",
+}
 """Reasons that clear by themselves, and so call for no warning."""
 UNITS = [
-    (86400, ngettext_lazy("%d day", "%d days")),
-    (3600, ngettext_lazy("%d hour", "%d hours")),
-    (60, ngettext_lazy("%d minute", "%d minutes")),
-    (1, ngettext_lazy("%d second", "%d seconds")),
+    (86400, npgettext_lazy("in about …", "%(count)d day", "%(count)d days", "count")),
+    (3600, npgettext_lazy("in about …", "%(count)d hour", "%(count)d hours", "count")),
+    (60, npgettext_lazy("in about …", "%(count)d minute", "%(count)d minutes", "count")),
+    (1, npgettext_lazy("in about …", "%(count)d second", "%(count)d seconds", "count")),
 ]
 HOSTS = {
-    "fit": ngettext_lazy("%d can run these jobs", "%d can run these jobs"),
-    "reach": ngettext_lazy("%d is beyond the batch's reach", "%d are beyond the batch's reach"),
-    "owner": ngettext_lazy(
-        "%d is kept for other apps or submitters", "%d are kept for other apps or submitters"
+    "fit": npgettext_lazy(
+        "hosts", "%(count)d can run these jobs", "%(count)d can run these jobs", "count"
     ),
-    "scripts": ngettext_lazy("%d runs apps only", "%d run apps only"),
-    "platform": ngettext_lazy("%d has another platform", "%d have other platforms"),
-    "cpus": ngettext_lazy("%d has too few CPUs", "%d have too few CPUs"),
-    "memory": ngettext_lazy("%d has too little memory", "%d have too little memory"),
+    "reach": npgettext_lazy(
+        "hosts",
+        "%(count)d is beyond the batch's reach",
+        "%(count)d are beyond the batch's reach",
+        "count",
+    ),
+    "owner": npgettext_lazy(
+        "hosts",
+        "%(count)d is kept for other apps or submitters",
+        "%(count)d are kept for other apps or submitters",
+        "count",
+    ),
+    "scripts": npgettext_lazy(
+        "hosts", "%(count)d runs apps only", "%(count)d run apps only", "count"
+    ),
+    "platform": npgettext_lazy(
+        "hosts", "%(count)d has another platform", "%(count)d have other platforms", "count"
+    ),
+    "cpus": npgettext_lazy(
+        "hosts", "%(count)d has too few CPUs", "%(count)d have too few CPUs", "count"
+    ),
+    "memory": npgettext_lazy(
+        "hosts", "%(count)d has too little memory", "%(count)d have too little memory", "count"
+    ),
 }
 
 
 def _roughly(moment: datetime) -> str:
     seconds = max((moment - timezone.now()).total_seconds(), 1)
     length, text = next((unit for unit in UNITS if seconds >= 2 * unit[0]), UNITS[-1])
-    return text % round(seconds / length)
+    return text % {"count": round(seconds / length)}
 
 
 @register.filter(expects_localtime=True)
 def time_left(moment: datetime) -> str:
     """No more exact than a forecast deserves, with the date and time on hover."""
-    exact = f"{formats.date_format(moment, 'DATETIME_FORMAT')} {moment.tzname()}"
-    html = '<time datetime="{}" title="{}">{}</time>'
-    return format_html(html, moment.isoformat(), exact, _roughly(moment))
+    return time_tag(moment, _roughly(moment))
 
 
 @register.filter
@@ -59,6 +83,6 @@ def why_waiting(why: Why) -> dict[str, Any]:
     return {
         "why": why,
         "is_blocked": why.reason and why.reason["code"] not in IN_LINE,
-        "hosts": [HOSTS[need] % count for need, count in why.hosts.items() if count],
+        "hosts": [HOSTS[need] % {"count": count} for need, count in why.hosts.items() if count],
         "starts_at": why.starts_at if is_later else None,
     }

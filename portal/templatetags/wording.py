@@ -9,9 +9,9 @@ from django import template
 from django.contrib.humanize.templatetags.humanize import naturaltime
 from django.utils import formats
 from django.utils.html import format_html
-from django.utils.translation import gettext as _
+from django.utils.translation import pgettext
 
-from batchyard.units import format_size
+from scheduler import phrases
 from scheduler.apps.params import as_text
 from scheduler.reasons import in_words
 
@@ -22,35 +22,54 @@ register.filter("as_text", as_text)
 
 @register.filter
 def size(count: int) -> str:
-    return format_size(count).replace(" ", "\N{NO-BREAK SPACE}")
+    return phrases.size(count).replace(" ", "\N{NO-BREAK SPACE}")
 
 
 @register.filter
 def duration(seconds: float | None) -> str:
-    if seconds is None:
-        return ""
+    return "" if seconds is None else phrases.isolated(_duration(seconds))
+
+
+def _duration(seconds: float) -> str:
     if seconds < 60:
         rounded = formats.number_format(round(seconds, 2), 2 if seconds < 10 else 0)
-        return _("%(seconds)s s") % {"seconds": rounded}
+        return pgettext("duration", "%(seconds)s s") % {"seconds": rounded}
     minutes, rest = divmod(round(seconds), 60)
-    if minutes < 60:
-        return _("%(minutes)d min %(seconds)d s") % {"minutes": minutes, "seconds": rest}
-    return _("%(hours)d h %(minutes)d min") % {"hours": minutes // 60, "minutes": minutes % 60}
+    hours, days = minutes // 60, minutes // 1440
+    if not hours:
+        text = pgettext("duration", "%(minutes)d min %(seconds)d s")
+        return text % {"minutes": minutes, "seconds": rest}
+    if days < 2:
+        text = pgettext("duration", "%(hours)d h %(minutes)d min")
+        return text % {"hours": hours, "minutes": minutes % 60}
+    text = pgettext("duration", "%(days)s d %(hours)d h")
+    return text % {"days": phrases.number(days), "hours": hours % 24}
 
 
 @register.filter
 def figure(value: float) -> str:
     """About three digits, with no trailing zeros."""
     places = next((n for n, least in enumerate((100, 10, 0.1)) if value >= least), 3)
-    return formats.number_format(f"{round(value, places):.12g}", force_grouping=True)
+    return str(phrases.number(round(value, places)))
+
+
+@register.filter
+def percent(value: float) -> str:
+    """``value`` is out of 100."""
+    text = pgettext("percentage", "%(number)s%%")
+    return phrases.isolated(text % {"number": phrases.number(value)})
+
+
+def time_tag(moment: datetime, words: str) -> str:
+    """``words`` for a local time, with the date and time on hover."""
+    exact = f"{formats.date_format(moment, 'DATETIME_FORMAT')} {moment.tzname()}"
+    return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat(), exact, words)
 
 
 @register.filter(expects_localtime=True)
 def relative(moment: datetime) -> str:
-    """“3 minutes ago”, with the date and time on hover."""
-    exact = f"{formats.date_format(moment, 'DATETIME_FORMAT')} {moment.tzname()}"
-    html = '<time datetime="{}" title="{}">{}</time>'
-    return format_html(html, moment.isoformat(), exact, naturaltime(moment))
+    """“3 minutes ago”."""
+    return time_tag(moment, naturaltime(moment))
 
 
 @register.filter

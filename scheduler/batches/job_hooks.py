@@ -2,12 +2,11 @@
 
 import time
 from collections.abc import Callable
-from functools import partial
 
 import msgspec
 
 from scheduler.apps.hooks import HookFailed, Hooks
-from scheduler.batches import holds, hook_files, jobs, lifecycle
+from scheduler.batches import false_starts, holds, hook_files, jobs, lifecycle
 from scheduler.batches.lifecycle import JobMove
 from scheduler.batches.models import Batch, Job, JobState
 from scheduler.batches.recipes import Entry
@@ -66,8 +65,13 @@ class _Round:
                 break
         files = (file for o in outcomes.values() if isinstance(o, Entry) for file in o.files)
         made = self.intake.files.keys() & {file.sha256 for file in files}
-        holds.take(self.batch, made, self.intake, partial(lifecycle.lock, self.batch))
+        holds.take(self.batch, made, self.intake, self._lock)
         self._store(outcomes)
+
+    def _lock(self) -> None:
+        lifecycle.lock(self.batch)
+        if self.batch.submitter_id != self.intake.submitter.pk:
+            raise lifecycle.gone()  # It was cancelled and handed over meanwhile.
 
     def _call(self, job: Job) -> Entry:
         recipe, own = self.rules.recipe, jobs.own_files(job)
@@ -98,7 +102,9 @@ class _Round:
                     job.params, job.files = outcome.params, msgspec.to_builtins(outcome.files)
                     job.needs_hook = False
             batch.unprepared -= len(rows)
-            save_all(rows, ["params", "files", "needs_hook", "state", "reason", "sequence"])
+            fields = ["params", "files", "needs_hook", "state", "reason", "cause", "sequence"]
+            save_all(rows, fields)
+            false_starts.after_hooks(batch, rows)
             news.announce()
 
     def _show_admins(self, failure: HookFailed) -> None:

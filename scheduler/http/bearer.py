@@ -1,9 +1,13 @@
 from typing import Any, ClassVar
 
+from django.dispatch import Signal
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.request import Request
+
+identified = Signal()
+"""Sent with ``request`` and ``user`` when a secret has been accepted."""
 
 
 class BearerAuthentication(BaseAuthentication):
@@ -21,6 +25,7 @@ class BearerAuthentication(BaseAuthentication):
         if scheme.lower() != "bearer":
             return None
         if identity := self.identify(secret.strip()):
+            identified.send(type(self), request=request, user=identity[0])
             return identity
         raise AuthenticationFailed(self.refusal)
 

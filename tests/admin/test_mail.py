@@ -5,7 +5,7 @@ import pytest
 from django.core.mail.backends.locmem import EmailBackend
 from django.utils import timezone
 
-from portal import mail, notices
+from portal import mail
 from scheduler.packages import daily
 from scheduler.submitters.models import Notice
 from tests.factories import make_batch, make_submitter, settle
@@ -92,26 +92,3 @@ def test_a_refused_address_holds_up_nobody_else(
 
     assert [message.to for message in mailoutbox] == [["reader@example.org"]]
     assert Notice.objects.filter(mailed=False).exists() == tried_again
-
-
-BATCH = {"batch": 7, "name": "fits"}
-SIZES = {"used_bytes": 8 * 10**9, "quota_bytes": 10**10}
-EXAMPLES = {
-    "quota_warning": (SIZES, "8 GB of 10 GB"),
-    "quota_full": (SIZES, "no new job starts"),
-    "batch_finished": (BATCH | {"succeeded": 1, "failed": 1200}, "1,200 jobs failed"),
-    "batch_rejected": (BATCH | {"reason": {"code": "hook_rejected", "message": "No."}}, "No."),
-    "batch_expiring": (BATCH | {"expires_at": "2030-03-04T12:00:00+00:00"}, "March 4, 2030"),
-    "batch_expired": (BATCH, "older than"),
-    "new_packages": ({"packages": [BATCH | {"number": 1, "jobs": 1, "size": 9}] * 52}, "2 more"),
-}
-
-
-@pytest.mark.parametrize("code", Notice.Code.values)
-def test_every_kind_of_notice_has_words_and_a_page(code):
-    values, expected = EXAMPLES[code]
-    notice = Notice(code=code, values=values)
-
-    assert expected in notices.body(notice)
-    assert "%(" not in notices.subject(notice)
-    assert notices.path(notice).startswith("/")

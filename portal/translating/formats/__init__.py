@@ -1,0 +1,1 @@
+"""Where Django's own formats for a shipped language are wanting."""
