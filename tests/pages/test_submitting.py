@@ -5,6 +5,7 @@ import re
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
+from django.urls import reverse
 
 from portal import examples
 from scheduler.apps import installing
@@ -245,3 +246,32 @@ def test_app_that_makes_its_jobs_offers_no_other_source(browser):
 
 def test_preview_shows_warnings(browser):
     assert "not among the batch" in post(browser, command="python3 fit.py", preview="1").text
+
+
+def test_second_button_asks_for_a_trial(browser):
+    assert 'name="trial" value="3"' in browser.get(SCRIPT).text
+
+    post(browser, source="array", array="1-100", trial="3")
+
+    assert Batch.objects.get().trial == 3
+
+
+def test_lines_follow_a_form_that_is_not_ready(browser):
+    fields = {"command": "echo '<b>", "source": "table", "grid": "oops", "name": "-x"}
+
+    answer = post(browser, headers=FROM_SCRIPT, preview="1", **fields)
+
+    assert "Not ready yet" in words(answer)
+    assert "BATCHYARD_URL=http://testserver batchyard submit \\ --name=-x" in words(answer)
+    assert "<b>" not in answer.text
+
+
+@pytest.mark.parametrize("path", ["/batches/new/", SCRIPT])
+def test_volunteer_is_told_how_to_get_access(browser, submitter, path):
+    submitter.approved = False
+    submitter.save()
+
+    page = browser.get(path, follow=True)
+
+    assert "Submitting takes an admin's approval" in words(page)
+    assert f'href="{reverse("access-request")}"' in page.text
