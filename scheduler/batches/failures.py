@@ -8,11 +8,11 @@ import json
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from django.db.models import Count, Min, Q, QuerySet, TextField, Value
+from django.db.models import Count, F, Min, Q, QuerySet, TextField, Value
 from django.db.models.functions import Cast
 
 from scheduler.batches import causes, jobs
-from scheduler.batches.models import HAS_CAUSE, Batch, Job, JobState
+from scheduler.batches.models import Batch, Job, JobState
 from scheduler.dispatch.models import Attempt, AttemptState
 from scheduler.reasons import Reason, storable
 
@@ -65,7 +65,7 @@ def having(batch: Batch, cause: str) -> QuerySet[Job]:
 
 def _members(batch: Batch, cause: str, old_reasons: list[str]) -> QuerySet[Job]:
     if not old_reasons:
-        return batch.jobs.filter(HAS_CAUSE, cause=cause)
+        return _failed(batch).filter(cause=cause)
     return _failed(batch).filter(Q(cause=cause) | Q(cause="", reason_text__in=old_reasons))
 
 
@@ -82,20 +82,18 @@ def _tallies(batch: Batch) -> dict[str, _Tally]:
     if not batch.failed:
         return {}
     tallies = _old_tallies(batch)
-    for cause, count, first in _largest(batch.jobs.filter(HAS_CAUSE), "cause", MAX_GROUPS):
+    for cause, count, first in _largest(_failed(batch).filter(cause__gt=""), "cause", MAX_GROUPS):
         tallies[cause].add(count, first)
     return tallies
 
 
 def _old_tallies(batch: Batch) -> dict[str, _Tally]:
     tallies: dict[str, _Tally] = defaultdict(_Tally)
-    if batch.jobs.filter(HAS_CAUSE).count() < batch.failed:
-        old = _failed(batch).filter(cause="").exclude(reason=None)
-        old = old.annotate(text=Cast("reason", TextField()))
-        for text, count, first in _largest(old, "text", MAX_OLD_REASONS):
-            tally = tallies[causes.key(json.loads(text))]
-            tally.add(count, first)
-            tally.old_reasons.append(text)
+    old = _failed(batch).filter(cause="").exclude(reason=None).annotate(text=F("reason_text"))
+    for text, count, first in _largest(old, "text", MAX_OLD_REASONS):
+        tally = tallies[causes.key(json.loads(text))]
+        tally.add(count, first)
+        tally.old_reasons.append(text)
     return tallies
 
 

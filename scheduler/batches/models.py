@@ -46,7 +46,6 @@ class JobState(models.TextChoices):
 
 ENDED = (BatchState.REJECTED, BatchState.FINISHED, BatchState.CANCELLED)
 PACKAGE_DUE = Q(to_package__gt=F("packaged"))
-HAS_CAUSE = Q(cause__gt="")
 _NOT_WAITING = F("running") + F("succeeded") + F("failed") + F("held") + F("cancelled")
 
 
@@ -386,7 +385,9 @@ class Job(models.Model):
             models.Index(fields=["batch", "sequence"], name="job_by_sequence"),
             models.Index(fields=["batch", "name"], name="job_by_name"),
             models.Index(
-                fields=["batch", "cause", "index"], condition=HAS_CAUSE, name="job_by_cause"
+                fields=["batch", "state", "cause", "index"],
+                condition=Q(state=JobState.FAILED),
+                name="job_by_cause",
             ),
         ]
 

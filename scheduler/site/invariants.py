@@ -11,7 +11,7 @@ from django.db import transaction
 from django.db.models import Count, Exists, F, OuterRef, QuerySet, Sum
 
 from scheduler.apps.models import AppFile
-from scheduler.batches.models import HAS_CAUSE, Batch, BatchFile, Job, JobState
+from scheduler.batches.models import Batch, BatchFile, Job, JobState
 from scheduler.database.sets import walk
 from scheduler.dispatch.models import Attempt, AttemptState, LivePiece, Output, OutputKind
 from scheduler.errors import NotFound
@@ -82,7 +82,7 @@ def _attempts(batch: Batch) -> Iterator[str]:
     yield from _differs("The number of accepted results", batch.succeeded, with_result.count())
     yield from _any("unsuccessful jobs have a result", with_result.exclude(**succeeded))
     yield from _any(
-        "jobs that did not fail have a cause", jobs.filter(HAS_CAUSE).exclude(state=JobState.FAILED)
+        "jobs that did not fail have a cause", jobs.exclude(cause="").exclude(state=JobState.FAILED)
     )
     pieces = LivePiece.objects.filter(attempt__job__batch=batch)
     in_use = {"attempt__state": AttemptState.RUNNING, "attempt__has_live_log": True}

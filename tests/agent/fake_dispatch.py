@@ -15,6 +15,7 @@ from batchyard import wire
 
 TOKEN = "enrolment-secret"
 CREDENTIAL = "host-secret"
+PROBLEMS = {400: ("wrong_version", "Upgrade the agent."), 403: ("host_banned", "Banned.")}
 
 
 def sha256(content):
@@ -192,7 +193,7 @@ class Handler(BaseHTTPRequestHandler):
     def refuse(self, status):
         if status in (404, 409):
             self.dispatch.live.pop(self.parts[1], None)
-        code, detail = ("wrong_version", "Upgrade the agent.") if status == 400 else ("no", "No.")
+        code, detail = PROBLEMS.get(status, ("no", "No."))
         self.answer(status, json.dumps({"code": code, "detail": detail}).encode())
 
     def answer(self, status, body, length=None):

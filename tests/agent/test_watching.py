@@ -9,6 +9,7 @@ from batchyard import wire
 from batchyard.agent.attempt import Attempt, Task
 from batchyard.agent.board import Board
 from batchyard.agent.live_logs import LiveLogs
+from tests.agent.harness import eventually, is_dead, pid_in
 from tests.agent.test_deadlines import an_assignment
 
 MB = 1024 * 1024
@@ -104,3 +105,16 @@ def test_the_queue_of_a_batch_that_only_fails_is_handed_back(tmp_path, codes, re
         board.ran(task, wire.Report(task.attempt.id, wire.Outcome.EXITED, code))
 
     assert returned_by(board) == returned
+
+
+def test_a_banned_agent_kills_its_jobs_and_stays(server, agents, tmp_path):
+    agent = agents.start()
+    server.add(f"echo $$ > {tmp_path}/pid; exec sleep 60")
+    pid = pid_in(tmp_path / "pid")
+
+    server.down["sync"] = 403
+    server.add("true")
+
+    eventually(lambda: is_dead(pid))
+    assert agent.poll() is None
+    assert "403" in agent.said()

@@ -5,7 +5,9 @@ from django.utils import timezone
 
 from scheduler.batches import control
 from scheduler.batches.waiting import Explainer
+from scheduler.batches.why import explain
 from scheduler.reasons import in_words
+from scheduler.regulation import passes
 from tests.batches.helpers import preview, set_quota
 from tests.factories import FakeHost, make_app, make_batch
 
@@ -68,3 +70,16 @@ def test_a_full_quota_is_named_with_its_figures(submitter, host):
     set_quota(submitter, 1000)
 
     assert "quota is full (2 kB of 1 kB)" in why(batch)
+
+
+def test_a_teammate_learns_nothing_of_the_owners_quota_or_other_batches(submitter, outsider, host):
+    make_batch(submitter, name="secret", files=[("a", b"123")])
+    batch = make_batch(submitter)
+    passes.run(timezone.now())
+
+    answer = explain(batch, reader=outsider)
+    assert (answer.reason, answer.own_batches_ahead) == ({"code": "owners_batch_ahead"}, [])
+    assert explain(batch, reader=submitter).reason["name"] == "secret"
+
+    set_quota(submitter, 1)
+    assert explain(batch, reader=outsider).reason == {"code": "owners_quota_full"}
