@@ -116,8 +116,8 @@ class JobTable:
 
     @cached_property
     def namesake(self) -> Job | None:
-        """The job with just the name that was typed, if the search has not come to it yet."""
-        if not (self.text and self.found.stopped):
+        """The job with the number that was typed, if the search has not come to it yet."""
+        if not (self.text and self.found.stopped) or self.batch.plan.recipe.listed:
             return None
         job = jobs.named(self.batch, self.text)
         return job if job and job.index not in {shown.index for shown in self.found.jobs} else None

@@ -90,7 +90,9 @@ class Scan:
     def __init__(self, batch: Batch, *, most: int | None = None, timed: bool = False) -> None:
         self.batch, self.recipe, self.timed = batch, batch.plan.recipe, timed
         share = 1 if most else min(ENTRY_BYTES / self._entry_bytes(), 1)
-        self.jobs_left = most or math.ceil(JOBS * share)
+        self.jobs_left = most or math.ceil(
+            JOBS * share / (2 if timed else 1)
+        )  # Attempts cost more.
         self.pages_left = math.ceil(PAGES * share)
 
     def _entry_bytes(self) -> float:

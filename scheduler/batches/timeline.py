@@ -8,6 +8,8 @@ from scheduler.batches.models import Batch
 from scheduler.dispatch.models import AttemptState
 
 SAMPLE = 512
+LONGEST = 1e9
+"""Seconds. A host can report any run time at all."""
 
 
 @dataclass
@@ -27,7 +29,7 @@ def of(batch: Batch) -> Timeline:
         if ended_at:
             moments[sequence] = max(ended_at, moments.get(sequence, ended_at))
         if state == AttemptState.ACCEPTED and seconds is not None:
-            run_seconds.append(seconds)
+            run_seconds.append(min(seconds, LONGEST))
     # A retry leaves gaps in the sequence, so a job's place is its rank among those that were found.
     each = (batch.succeeded + batch.failed) / max(len(moments), 1)
     ended = [(at, round(n * each)) for n, at in enumerate(sorted(moments.values()), 1)]

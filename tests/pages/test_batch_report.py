@@ -68,7 +68,7 @@ def test_a_partial_answer_says_so_and_offers_the_rest(browser, submitter, monkey
     batch = make_batch(submitter, grid={"x": list(range(200))})
 
     assert "may match. Job 177 Search further" in words(page(browser, batch, q="177"))
-    assert "only jobs 1 to 50 of 200" in words(page(browser, batch, sort="runtime"))
+    assert "only jobs 1 to 25 of 200" in words(page(browser, batch, sort="runtime"))
 
 
 def test_a_trial_reports_and_lets_the_rest_run(browser, submitter, host):
@@ -110,7 +110,7 @@ def test_charts_have_words_and_own_up_to_a_sample(
 
 
 @pytest.mark.parametrize(
-    "seconds", [[0], [0, 0.001], [5, 5], [1, 2, 3, 10], [0, 1, 1, 1e6], [7200, 9e4], [1, 1, 1e15]]
+    "seconds", [[0], [0, 0.001], [5, 5], [1, 2, 3, 10], [0, 1, 1, 1e6], [7200, 9e4], [1, 1, 1e9]]
 )
 def test_every_run_time_is_in_the_bin_that_holds_it(seconds):
     bins = batch_charts.histogram(seconds).bins

@@ -12,7 +12,7 @@ def hooked_batch(submitter, folder, body):
     return make_batch(submitter, app=make_app(folder, APP, hooks=hooks).name)
 
 
-@pytest.mark.parametrize("jobs", [100, 1_000_000])
+@pytest.mark.parametrize("jobs", [100, 100_000, 1_000_000])
 def test_page_costs_the_same_however_many_jobs(browser, submitter, host, jobs):
     batch = make_batch(submitter, array=f"1-{jobs}")
     host.sync(host.report(assignment) for assignment in host.take(20))

@@ -16,6 +16,16 @@ function showOffline(offline) {
   document.getElementById("offline").hidden = !offline;
 }
 
+/** What grows above the field being typed in does not push it down the screen. */
+function holdingFocusStill(change) {
+  const focused = document.querySelector("#live :focus-visible");
+  const top = () => focused.getBoundingClientRect().top;
+  const before = focused && top();
+  const result = change();
+  if (focused?.isConnected && before > 0 && before < innerHeight) scrollBy(0, top() - before);
+  return result;
+}
+
 /** What cannot change now is tried again, since this answer may be the last. */
 function show(page) {
   clearTimeout(again);
@@ -24,7 +34,8 @@ function show(page) {
     const [old, fresh] = [document, page].map((root) => root.getElementById(id));
     return !(old && fresh) || morph(old, fresh);
   };
-  if (pressing || !["unread", "live"].every(update)) again = setTimeout(show, 500, page);
+  const isDone = !pressing && holdingFocusStill(() => ["unread", "live"].every(update));
+  if (!isDone) again = setTimeout(show, 500, page);
   document.title = page.title;
   htmx.process(document.getElementById("live")); // Its pace may have changed.
 }
