@@ -130,7 +130,7 @@ CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_TASK_DEFAULT_QUEUE = "hooks"
 CELERY_TASK_ROUTES = {
     f"scheduler.tasks.{task}": {"queue": "quick"} for task in ("sweep", "regulate", "tidy")
-} | {"portal.tasks.send_mail": {"queue": "quick"}}
+} | {"portal.tasks.*": {"queue": "quick"}}
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_TASK_PUBLISH_RETRY = False
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False

@@ -23,6 +23,7 @@ class Row(NamedTuple):
 
 def rows_of(batches: Iterable[Batch], reader: Submitter) -> list[Row]:
     explainer = Explainer(reader)
+    explainer.prefetch(batches := list(batches))
     return [Row(batch, explainer.reason(batch), forecasting.of(batch)) for batch in batches]
 
 

@@ -1,0 +1,110 @@
+"""A small site with something of everything, and the people who between them see every page."""
+
+from datetime import timedelta
+from types import SimpleNamespace
+
+from django.contrib.auth.models import Group
+from django.utils import timezone
+
+from portal import examples
+from scheduler.admission import approval, invitations
+from scheduler.allowances import requests
+from scheduler.apps import installing
+from scheduler.batches import control, sharing
+from scheduler.files import uploads
+from scheduler.hosts import enrolling, standing
+from scheduler.models import Article, Host, SiteSettings, Submitter
+from scheduler.regulation import passes
+from scheduler.submitters import accounts
+from scheduler.webhooks import endpoints
+from tests.factories import FakeHost, make_batch, make_submitter, settle
+
+TYPED = [
+    *("submitter", "teammate", "volunteer", "admin", "genomics", "laptop", "lab-1", "lab-2"),
+    *("lab-3", "growth-fits", "alignments", "first-try", "doomed", "too-wide", "abandoned"),
+    *("outbreaks", "bad-input", "alpha", "fit.py", "fit.txt", "reads.fa", "half.dat", "index"),
+    *("x86_64-pc-linux-gnu", "sir-epidemic", "fasta-stats", "script", "hooks.example.org"),
+    *("Ten new hosts", "They joined today.", "For a thesis."),
+]
+"""What people typed, and is shown as it is in every language."""
+
+
+def build():
+    """Returns the addresses at which each account, and a visitor (None), starts reading."""
+    people = SimpleNamespace(
+        **{name: make_submitter(name) for name in ("submitter", "teammate", "volunteer")},
+        admin=make_submitter("admin", admin=True),
+    )
+    Submitter.objects.filter(username="volunteer").update(approved=False)
+    people.volunteer.refresh_from_db()
+    group = Group.objects.create(name="genomics")
+    group.user_set.add(people.submitter, people.teammate)
+    for folder in examples.APPS:
+        installing.install(folder)
+    secret = _odds_and_ends(people, group)
+    batches = _batches(people.submitter)
+    sharing.share(batches[0], group, full=False, actor=people.submitter)
+    settle()
+    passes.run(timezone.now())
+    pages = [batch.get_absolute_url() for batch in batches]
+    jobs = [f"{pages[0]}jobs/{index}/" for index in (0, 3, 41, 59)]
+    return {
+        None: ["/", f"/join/{secret}/"],
+        people.submitter: ["/", *pages, *jobs, "/batches/999/"],
+        people.teammate: ["/batches/?shared", pages[0]],
+        people.volunteer: ["/", "/batches/new/", "/account/access/"],
+        people.admin: ["/admin/", "/hosts/", "/translations/"],
+    }
+
+
+def _odds_and_ends(people, group):
+    """Returns an invitation's secret."""
+    Article.objects.create(title="Ten new hosts", text="They joined today.")
+    SiteSettings.load()
+    SiteSettings.objects.update(webhook_hosts="hooks.example.org", retention_days=30)
+    endpoints.add(people.submitter, "https://hooks.example.org/batchyard")
+    accounts.issue_token(people.submitter, "laptop")
+    enrolling.issue_token("foreign", people.submitter)
+    uploads.create(people.submitter, 1234, name="half.dat")
+    requests.ask(people.submitter, 5 * 10**10, "For a thesis.")
+    approval.ask(people.volunteer, "For a thesis.")
+    Host.objects.filter(pk=FakeHost("lab-2").row.pk).update(owner=people.submitter)
+    standing.drain(Host.objects.filter(pk=FakeHost("lab-3").row.pk), actor=people.admin)
+    expiry = timezone.now() + timedelta(days=7)
+    return invitations.issue(invitations.Terms(group=group.name), expiry, actor=people.admin)[1]
+
+
+def _result(assignment):
+    """Every fourth job fails, for one of two causes."""
+    number = int(assignment.job.partition("-")[0])
+    if number % 4:
+        outputs = {"fit.txt": b"0.93\n"}
+        return {"outputs": outputs, "stdout": b"Fitted.\n", "elapsed_seconds": number % 7 + 1}
+    error = b"MemoryError" if number % 8 else b"ValueError: no root in row %d" % number
+    return {"exit_code": 1, "stderr": error}
+
+
+def _batches(owner):
+    """One in each state. The first is under way."""
+    host = FakeHost()
+    fit = {"command": ["python3", "fit.py", "{index}"], "files": [("fit.py", b"pass")]}
+    ended = [
+        make_batch(owner, name="alignments", array="1-12", **fit),
+        make_batch(owner, name="first-try", array="1-500", trial=3, **fit),
+    ]
+    host.run_all(_result)
+    ended.append(make_batch(owner, name="doomed", array="1-200"))
+    while work := host.take(10):
+        host.sync(host.report(each, exit_code=2, stderr=b"No such file") for each in work)
+    ended.append(make_batch(owner, name="abandoned", array="1-5"))
+    control.cancel(ended[-1], actor=owner)
+    running = make_batch(owner, name="growth-fits", array="1-60", params={"alpha": "0.1"}, **fit)
+    for _ in range(8):
+        host.sync(host.report(each, **_result(each)) for each in host.take(7))
+    host.take(4)
+    return [
+        running,
+        *ended,
+        make_batch(owner, name="too-wide", cpus=64),
+        make_batch(owner, name="outbreaks", app="sir-epidemic"),
+    ]
