@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from django import forms
+from django.db import models
 from django.http import HttpRequest
 from modeltranslation.admin import TranslationStackedInline
 
@@ -14,6 +16,9 @@ class LabelInline(TranslationStackedInline):
     model = Label
     fields = ["text", "help"]
     classes = ["collapse"]
+    formfield_overrides = {
+        models.CharField: {"widget": forms.TextInput({"class": "vLargeTextField", "dir": "auto"})}
+    }
     can_delete = False
 
     def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:

@@ -47,7 +47,10 @@ class LanguageForm(forms.Form):
     code = forms.CharField(
         label=_("Language code"),
         max_length=20,
-        help_text=_("Readers can choose it at once, and see English where it has no translation."),
+        help_text=_(
+            "Such as it, he or pt-BR. Readers can choose it at once, "
+            "and see English where it has no translation."
+        ),
         widget=forms.TextInput({"dir": "ltr", "autocapitalize": "none"}),
     )
 

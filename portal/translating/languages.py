@@ -17,8 +17,10 @@ from portal.translating.sources import Forms, Message
 logger = logging.getLogger(__name__)
 
 
-@dataclass
+@dataclass(eq=False)
 class Offered:
+    """A language at one revision."""
+
     code: str
     name: str
     right_to_left: bool

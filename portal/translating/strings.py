@@ -1,8 +1,10 @@
 """A language's strings as a translator sees them."""
 
+import re
 from dataclasses import dataclass
+from functools import lru_cache
 
-from portal.translating import catalogues, sources
+from portal.translating import catalogues, placeholders, sources
 from portal.translating.languages import Offered
 from portal.translating.sources import Forms, Message
 
@@ -16,6 +18,12 @@ class String:
     @property
     def forms(self) -> Forms | None:
         return self.edited or self.shipped
+
+    @property
+    def originals(self) -> list[list[str]]:
+        """The singular and any plural, each as words and placeholders in turn."""
+        slots = f"({placeholders.PERCENT.pattern}|{placeholders.BRACES.pattern})"
+        return [re.split(slots, text) for text in (self.message.text, self.message.plural) if text]
 
     def mentions(self, words: list[str]) -> bool:
         message = self.message
@@ -42,6 +50,7 @@ def one(language: Offered, message: Message) -> String:
     return String(message, shipped, language.edits.get(message))
 
 
+@lru_cache(maxsize=32)
 def every(language: Offered) -> list[String]:
     return [one(language, message) for message in sources.messages().values()]
 

@@ -31,7 +31,7 @@ NAMES = ["Batchyard", "UTC"]
 
 _KEPT = "|".join(p.pattern for p in (placeholders.PERCENT, placeholders.BRACES, markup.TAG))
 _WORD = re.compile(r"[A-Za-z]{2,}")
-_ADDRESS = re.compile(r"\w+://\S+|\S+@\S+\.\w+")
+_NO_WORDS = re.compile(r"\w+://\S+|\S+@\S+\.\w+|\{\w+\}")  # Addresses and {placeholders}.
 
 
 def widened(text):
@@ -88,7 +88,7 @@ class _Catalogue(catalogues.Catalogue):
 
 @contextmanager
 def language():
-    """Offer the pseudo-language, and make it the active one until a request changes that."""
+    """Offer the pseudo-language, and make it the active one until a request ends."""
     lookups, real = Lookups(), trans_real.translation
     wide = _Catalogue(lookups)
     offer = {CODE: languages.Offered(CODE, widened("Pseudo"), False, settings.PLURAL_FORMS["en"])}
@@ -117,7 +117,7 @@ def unmarked(thing, known=()):
     words = (r"\s+".join(map(re.escape, text.split())) for text in given)
     data = re.compile(rf"(?<![A-Za-z])(?:{'|'.join(words)})(?![A-Za-z])")
     texts = (" ".join(text.split()) for text in _texts(thing))
-    left = (text for text in texts if _WORD.search(data.sub("", _ADDRESS.sub("", text))))
+    left = (text for text in texts if _WORD.search(data.sub("", _NO_WORDS.sub("", text))))
     return list(dict.fromkeys(left))
 
 
@@ -152,13 +152,15 @@ class _Visible(HTMLParser):
         attrs = {name: value or "" for name, value in attrs}
         exempt = attrs.get("translate") == "no"
         if not (exempt or self._is_verbatim()):
-            self.texts += [value for name, value in attrs.items() if self._is_read(name, attrs)]
+            self.texts += [
+                value for name, value in attrs.items() if self._is_read(tag, name, attrs)
+            ]
         if tag not in self.VOID:
             self._open.append((tag, exempt or tag in self.VERBATIM))
 
-    def _is_read(self, name, attrs):
+    def _is_read(self, tag, name, attrs):
         if name == "value":
-            return attrs.get("type") in ("submit", "button", "reset")
+            return tag == "input" and attrs.get("type") in ("submit", "button", "reset")
         return name in self.READ or (name[:5] == "data-" and self.SENTENCE.fullmatch(attrs[name]))
 
     def handle_endtag(self, tag):

@@ -36,6 +36,7 @@ def test_an_unmarked_string_is_caught(source):
 
 def test_code_and_users_data_are_let_through():
     source = """<pre><b>ls</b></pre> <bdi>Mine</bdi> <p translate="no" title="Mine"><i>Mine</i></p>
+        <button type="submit" value="pause">{count}</button>
         <a data-bs-toggle="collapse" title="{% translate 'Marked' %}">my run, 12</a>"""
 
     assert unmarked_in(source) == []
