@@ -340,7 +340,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name='job',
-            index=models.Index(condition=models.Q(('state', 'failed')), fields=['batch', 'state', 'cause', 'index'], name='job_by_cause'),
+            index=models.Index(condition=models.Q(('state', 'failed')), fields=['batch', 'cause', 'index', 'state'], name='job_by_cause'),
         ),
         migrations.AddField(
             model_name='accessrequest',
