@@ -2,6 +2,7 @@
 
 from typing import Any, ClassVar
 
+from drf_spectacular.utils import inline_serializer
 from rest_framework import serializers as s
 from rest_framework.pagination import BasePagination
 from rest_framework.request import Request
@@ -14,6 +15,12 @@ def page(request: Request, results: Any, **next_page: Any) -> Response:
     [(name, value)] = next_page.items()
     url = None if value is None else replace_query_param(request.build_absolute_uri(), name, value)
     return Response({"next": url, "results": results})
+
+
+def page_of(item: type[s.Serializer], **more: s.Field) -> s.Serializer:
+    """What `page` gives, for the OpenAPI description."""
+    fields = {"next": s.URLField(allow_null=True), "results": item(many=True), **more}
+    return inline_serializer(item.__name__.replace("Serializer", "Page"), fields)
 
 
 class NumberCursor(s.Serializer):

@@ -30,6 +30,13 @@ def body(request: Request) -> Any:
     return request.data
 
 
+def body_with_lists(request: Request) -> Any:
+    """The body, in which a form's field that is repeated makes a list."""
+    if not isinstance(form := body(request), QueryDict):
+        return form
+    return {key: values if values[1:] else values[0] for key, values in _fields(form).items()}
+
+
 def idempotency_key(request: Request) -> str:
     key = request.headers.get("Idempotency-Key", "")
     if storable(key, 200) != key:
@@ -79,6 +86,8 @@ def _value_of(key: str, values: list[Value]) -> Any:
             return _as_file(_only(key, values))
         case "params":
             return {name: v for value in values for name, v in _params(value).items()}
+        case "without":
+            return [_text(key, value) for value in values]
         case "grid" | "jobs":
             return _document(key, values)
         case "command" | "outputs" if len(values) > 1:

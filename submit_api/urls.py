@@ -4,7 +4,16 @@ from django.views.decorators.csrf import csrf_exempt
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSplitView
 
 from scheduler.batches import control
-from submit_api.views import batches, results, scheduling, site, uploads
+from submit_api.views import (
+    batches,
+    outcomes,
+    results,
+    scheduling,
+    sharing,
+    site,
+    uploads,
+    webhooks,
+)
 
 app_name = "api"
 
@@ -13,11 +22,16 @@ _batch = [
     path("pause/", batches.BatchAction.as_view(act=control.pause), name="batch-pause"),
     path("resume/", batches.BatchAction.as_view(act=control.resume), name="batch-resume"),
     path("cancel/", batches.BatchAction.as_view(act=control.cancel), name="batch-cancel"),
-    path("retry/", batches.BatchAction.as_view(act=control.retry), name="batch-retry"),
+    path("retry/", batches.Retry.as_view(), name="batch-retry"),
     path("keep/", batches.Keep.as_view(), name="batch-keep"),
     path("extend/", scheduling.Extend.as_view(), name="batch-extend"),
     path("priority/", scheduling.Priority.as_view(), name="batch-priority"),
+    path("sharing/", sharing.Sharing.as_view(), name="batch-sharing"),
     path("why/", scheduling.Why.as_view(), name="batch-why"),
+    path("events/", batches.EventList.as_view(), name="events"),
+    path("failures/", outcomes.FailureList.as_view(), name="failures"),
+    path("trial/", outcomes.Trial.as_view(), name="trial"),
+    path("attempts/<int:attempt>/log/", outcomes.Log.as_view(), name="log"),
     path("jobs/", results.JobList.as_view(), name="jobs"),
     path("jobs/<str:name>/", results.JobDetail.as_view(), name="job"),
     path("results/", results.ResultList.as_view(), name="results"),
@@ -30,11 +44,15 @@ _batch = [
 _routes: list[URLPattern | URLResolver] = [
     path("me/", site.Me.as_view(), name="me"),
     path("me/share/", scheduling.Share.as_view(), name="share"),
+    path("me/quota-request/", site.AskForQuota.as_view(), name="quota-request"),
     path("apps/", site.AppList.as_view(), name="apps"),
     path("apps/<slug:name>/", site.AppDetail.as_view(), name="app"),
     path("hosts/", site.HostList.as_view(), name="hosts"),
     path("uploads/", uploads.UploadList.as_view(), name="uploads"),
     path("uploads/<uuid:id>", uploads.UploadDetail.as_view(), name="upload"),
+    path("webhooks/", webhooks.WebhookList.as_view(), name="webhooks"),
+    path("webhooks/<int:id>/", webhooks.WebhookDetail.as_view(), name="webhook"),
+    path("webhooks/<int:id>/deliveries/", webhooks.DeliveryList.as_view(), name="deliveries"),
     path("batches/", batches.BatchList.as_view(), name="batches"),
     path("batches/preview/", batches.Preview.as_view(), name="preview"),
     path("batches/<int:id>/", include(_batch)),

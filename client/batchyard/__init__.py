@@ -6,12 +6,23 @@ from typing import TYPE_CHECKING, Any
 from batchyard.version import __version__
 
 if TYPE_CHECKING:
-    from batchyard.sdk import Batch, BatchyardError, Client, Result, Unreachable, WaitTimeout
+    from batchyard.sdk import (
+        Batch,
+        BatchyardError,
+        Client,
+        LogChunk,
+        PausedItself,
+        Result,
+        Unreachable,
+        WaitTimeout,
+    )
 
 __all__ = [
     "Batch",
     "BatchyardError",
     "Client",
+    "LogChunk",
+    "PausedItself",
     "Result",
     "Unreachable",
     "WaitTimeout",

@@ -8,7 +8,7 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers as s
 
 from scheduler.batches import retention
-from scheduler.batches.models import Batch, BatchState
+from scheduler.batches.models import Batch, BatchEvent, BatchState
 from scheduler.batches.waiting import Explainer
 from scheduler.reasons import Reason
 from scheduler.regulation import forecasting
@@ -37,7 +37,15 @@ class AnyJson(s.JSONField):
     pass
 
 
+class SharingSerializer(s.Serializer):
+    group = s.CharField(source="group.name")
+    full = s.BooleanField()
+
+
 class BatchSerializer(Explained, s.ModelSerializer):
+    owner = s.CharField(source="submitter.username")
+    shared_with = SharingSerializer(many=True, source="sharings")
+    paused_itself = s.BooleanField()
     app = s.CharField(source="version.app.name")
     progress = s.SerializerMethodField()
     prepared = AnyJson()
@@ -54,11 +62,15 @@ class BatchSerializer(Explained, s.ModelSerializer):
             *("id", "name", "app", "state", "reason", "reason_code", "progress", "prepared"),
             *("jobs", "priority", "copies", "deadline", "eta", "forecast"),
             *("created_at", "finished_at", "expires_at", "keep", "url"),
+            *("owner", "shared_with", "trial", "paused_itself"),
         ]
 
     @cached_property
     def _explainer(self) -> Explainer:
-        return Explainer()
+        explainer = Explainer(self.context["request"].user)
+        if self.parent:
+            explainer.prefetch(self.parent.instance)
+        return explainer
 
     @cached_property
     def _site(self) -> SiteSettings:
@@ -81,6 +93,14 @@ class BatchSerializer(Explained, s.ModelSerializer):
 
     def get_url(self, batch: Batch) -> str:
         return self.context["request"].build_absolute_uri(batch.get_absolute_url())
+
+
+class EventSerializer(Explained, s.ModelSerializer):
+    actor = s.CharField(source="actor.username", allow_null=True, help_text="Null for the server.")
+
+    class Meta:
+        model = BatchEvent
+        fields = ["id", "at", "actor", "reason", "reason_code"]
 
 
 class CommandSerializer(s.Serializer):

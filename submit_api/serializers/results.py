@@ -67,8 +67,9 @@ class AttemptSerializer(Explained, WithFiles, s.ModelSerializer):
     class Meta:
         model = Attempt
         fields = [
-            *("number", "state", "host", "exit_code", "elapsed_seconds", "created_at"),
+            *("id", "number", "state", "host", "exit_code", "elapsed_seconds", "created_at"),
             *("ended_at", "deadline", "progress", "is_copy", "reason", "reason_code", "files"),
+            "peak_memory_bytes",
         ]
 
     def get_number(self, attempt: Attempt) -> int:
@@ -80,12 +81,13 @@ class JobSerializer(Explained, s.ModelSerializer):
     exit_code = s.IntegerField(source="last_attempt.exit_code", allow_null=True)
     host = s.CharField(source="last_attempt.host.name", allow_null=True)
     elapsed_seconds = s.FloatField(source="last_attempt.elapsed_seconds", allow_null=True)
+    peak_memory_bytes = s.IntegerField(source="last_attempt.peak_memory_bytes", allow_null=True)
 
     class Meta:
         model = Job
         fields = [
             *("index", "name", "state", "params", "reason", "reason_code"),
-            *("exit_code", "host", "elapsed_seconds"),
+            *("cause", "exit_code", "host", "elapsed_seconds", "peak_memory_bytes"),
         ]
 
     def get_params(self, job: Job) -> dict[str, Any]:

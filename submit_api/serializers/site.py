@@ -7,7 +7,10 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers as s
 
 from scheduler import keys
+from scheduler.allowances import requests
+from scheduler.allowances.models import QuotaRequest
 from scheduler.apps.models import App
+from scheduler.apps.params import Param
 from scheduler.hosts.models import Host
 from scheduler.submitters.models import Submitter
 from scheduler.submitters.usage import Item, itemise
@@ -26,7 +29,16 @@ class UsageSerializer(s.Serializer):
     frees_bytes = s.IntegerField()
 
 
+class QuotaRequestSerializer(s.ModelSerializer):
+    class Meta:
+        model = QuotaRequest
+        fields = ["wanted_bytes", "why", "created_at"]
+
+
 class MeSerializer(s.ModelSerializer):
+    may_submit = s.BooleanField()
+    groups: s.Field = s.SlugRelatedField("name", many=True, read_only=True)
+    quota_request = s.SerializerMethodField()
     is_admin = s.BooleanField(source="is_superuser")
     scripts = s.BooleanField(source="may_run_scripts")
     used_bytes = s.SerializerMethodField()
@@ -34,11 +46,19 @@ class MeSerializer(s.ModelSerializer):
 
     class Meta:
         model = Submitter
-        fields = ["username", "is_admin", "scripts", "share", "quota_bytes", "used_bytes", "usage"]
+        fields = [
+            *("username", "is_admin", "may_submit", "scripts", "groups", "ends_at", "share"),
+            *("quota_bytes", "quota_request", "used_bytes", "usage"),
+        ]
 
     @cached_property
     def _items(self) -> list[Item]:
         return itemise(cast(Submitter, self.instance))
+
+    @extend_schema_field(QuotaRequestSerializer(allow_null=True))
+    def get_quota_request(self, submitter: Submitter) -> Any:
+        pending = requests.pending_for(submitter)
+        return QuotaRequestSerializer(pending).data if pending else None
 
     def get_used_bytes(self, submitter: Submitter) -> int:
         # Not the ledger's, which may have moved on while the rows were read.
@@ -57,15 +77,19 @@ class ParamSerializer(s.Serializer):
     required = s.BooleanField()  # type: ignore[assignment]
     default = keys.ValueField(allow_null=True)
     choices = s.ListField(child=s.CharField())
+    choice_labels = s.SerializerMethodField()
     min = s.FloatField(allow_null=True)
     max = s.FloatField(allow_null=True)
+
+    def get_choice_labels(self, param: Param) -> dict[str, str]:
+        return {choice: param.label_of(choice) for choice in param.choices}
 
 
 class AppSerializer(s.ModelSerializer):
     version = s.IntegerField(source="version.number")
     command = s.SerializerMethodField()
     outputs = s.ListField(child=s.CharField(), source="version.definition.outputs")
-    params = ParamSerializer(many=True, source="version.definition.params")
+    params = ParamSerializer(many=True)
 
     class Meta:
         model = App
@@ -77,6 +101,7 @@ class AppSerializer(s.ModelSerializer):
 
 class HostSerializer(s.ModelSerializer):
     online = s.BooleanField()
+    takes_work = s.BooleanField(help_text="False if an admin has drained or banned it.")
     running = s.IntegerField()
     speed = s.FloatField(source="record.speed")
     availability = s.FloatField(source="record.availability")
@@ -86,6 +111,6 @@ class HostSerializer(s.ModelSerializer):
         model = Host
         fields = [
             *("id", "name", "pool", "platform", "cpus", "memory_bytes", "allow_scripts"),
-            *("attributes", "online", "last_seen", "running"),
+            *("attributes", "online", "takes_work", "last_seen", "running"),
             *("speed", "availability", "reliability"),
         ]

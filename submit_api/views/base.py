@@ -1,12 +1,15 @@
-from functools import cached_property
 from typing import Any, cast
 
 from django.shortcuts import get_object_or_404
+from django.utils.translation import gettext as _
 from rest_framework.generics import GenericAPIView
 from rest_framework.parsers import MultiPartParser
+from rest_framework.permissions import SAFE_METHODS
+from rest_framework.request import Request
 from rest_framework.serializers import Serializer
 
 from scheduler.batches.models import Batch
+from scheduler.errors import Forbidden
 from scheduler.submitters.models import Submitter
 from submit_api import parsers
 
@@ -27,8 +30,25 @@ class SubmitterView(GenericAPIView):
 
 
 class BatchView(SubmitterView):
-    """A route below one batch. Another submitter's is a 404."""
+    """A route below one batch, which is a 404 to those who may not read it.
 
-    @cached_property
-    def batch(self) -> Batch:
-        return get_object_or_404(Batch.objects.owned_by(self.submitter), pk=self.kwargs["id"])
+    Any method that changes the batch takes a full share, or with ``owner_only`` ownership.
+    """
+
+    batch: Batch
+    owner_only = False
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        self.batch = get_object_or_404(Batch.objects.readable_by(self.submitter), pk=kwargs["id"])
+        if request.method not in SAFE_METHODS and self.batch.submitter_id != self.submitter.pk:
+            self._require_control()
+
+    def _require_control(self) -> None:
+        owner = self.batch.submitter.username
+        if self.owner_only:
+            text = _("Only the batch's owner, %(owner)s, can do that.")
+            raise Forbidden("not_owner", text, owner=owner)
+        if not Batch.objects.managed_by(self.submitter).filter(pk=self.batch.pk).exists():
+            text = _("This batch is shared with you read-only. Ask %(owner)s to share it in full.")
+            raise Forbidden("read_only", text, owner=owner)

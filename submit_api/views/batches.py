@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Prefetch, QuerySet
 from django.http import HttpRequest, HttpResponseBase
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers as s
@@ -12,11 +12,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from scheduler.batches import control, deleting, submitting
-from scheduler.batches.models import Batch, BatchState
+from scheduler.batches.models import Batch, BatchEvent, BatchState, Sharing
 from scheduler.batches.spec import Submission
 from scheduler.files import multipart
 from scheduler.keys import Keys
-from submit_api import parsing
+from scheduler.submitters import accounts
+from submit_api import pagination, parsing
 from submit_api.serializers import batches as serializers
 from submit_api.views.base import BatchView, SubmitterView
 
@@ -28,9 +29,14 @@ class Receiving(SubmitterView):
         with multipart.receiving(request) as self.reception:
             return super().dispatch(request, *args, **kwargs)
 
+    def submission(self) -> Any:
+        accounts.require_approved(self.submitter)  # Before any of the body is read.
+        return parsing.submission(self.request)
+
 
 class BatchQuery(s.Serializer):
     state = s.ChoiceField(BatchState.choices, required=False)
+    shared = s.BooleanField(default=False, help_text="Others' batches, shared with you.")
 
 
 class BatchList(Receiving, ListAPIView):
@@ -38,7 +44,13 @@ class BatchList(Receiving, ListAPIView):
     serializer_class = serializers.BatchSerializer
 
     def get_queryset(self) -> QuerySet[Batch]:
-        return Batch.objects.owned_by(self.submitter).filter(**self.query(BatchQuery))
+        query = self.query(BatchQuery)
+        if query.pop("shared"):
+            batches = Batch.objects.readable_by(self.submitter).exclude(submitter=self.submitter)
+        else:
+            batches = Batch.objects.owned_by(self.submitter)
+        sharings = Prefetch("sharings", Sharing.objects.select_related("group"))
+        return batches.filter(**query).prefetch_related(sharings)
 
     @extend_schema(parameters=[BatchQuery])
     def get(self, request: Request) -> Response:
@@ -54,7 +66,7 @@ class BatchList(Receiving, ListAPIView):
         """Submit a batch. A request with the key of an earlier one gets the earlier batch."""
         key = parsing.idempotency_key(request)
         batch = submitting.earlier(self.submitter, key) or submitting.submit(
-            self.reception.intake, parsing.submission(request), idempotency_key=key
+            self.reception.intake, self.submission(), idempotency_key=key
         )
         location = request.build_absolute_uri(f"{batch.pk}/")
         return Response(self.get_serializer(batch).data, 201, headers={"Location": location})
@@ -64,7 +76,7 @@ class Preview(Receiving):
     @extend_schema(request=Submission, responses=serializers.PreviewSerializer)
     def post(self, request: Request) -> Response:
         """What submitting the same body would do. Nothing is stored."""
-        preview = submitting.preview(self.reception.intake, parsing.submission(request))
+        preview = submitting.preview(self.reception.intake, self.submission())
         return Response(serializers.PreviewSerializer(preview).data)
 
 
@@ -88,6 +100,32 @@ class BatchAction(BatchView):
     def post(self, request: Request, id: int) -> Response:
         self.act(self.batch, actor=self.submitter)
         return Response(self.get_serializer(self.batch).data)
+
+
+class RetrySerializer(Keys):
+    cause = s.CharField(required=False, max_length=200, help_text="From `failures/`.")
+
+
+class Retry(BatchView):
+    serializer_class = serializers.BatchSerializer
+
+    @extend_schema(request=RetrySerializer)
+    def post(self, request: Request, id: int) -> Response:
+        """Run the failed jobs again, or those of one cause."""
+        given = RetrySerializer.read(parsing.body(request))
+        control.retry(self.batch, actor=self.submitter, **given)
+        return Response(self.get_serializer(self.batch).data)
+
+
+class EventList(BatchView, ListAPIView):
+    """The batch's history, oldest first."""
+
+    queryset = BatchEvent.objects.none()
+    serializer_class = serializers.EventSerializer
+    pagination_class = pagination.OldestFirst
+
+    def get_queryset(self) -> QuerySet[BatchEvent]:
+        return self.batch.events.select_related("actor").defer("traceback")
 
 
 class KeepSerializer(Keys):

@@ -11,7 +11,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from batchyard.names import path_fault
-from scheduler.batches import jobs
+from scheduler.batches import jobs, searching
 from scheduler.batches.models import JobState
 from scheduler.http import downloads
 from scheduler.packages import building, results
@@ -24,25 +24,45 @@ PAGE = 500
 _ZIP = {(200, "application/zip"): OpenApiTypes.BINARY}
 
 
-def _page_of(item: type[s.Serializer]) -> s.Serializer:
-    fields = {"next": s.URLField(allow_null=True), "results": item(many=True)}
-    return inline_serializer(item.__name__.replace("Serializer", "Page"), fields)
-
-
 class JobQuery(s.Serializer):
     state = s.ChoiceField(JobState.choices, required=False)
-    cursor = s.IntegerField(source="start", min_value=0, max_value=2**31 - 1, default=0)
+    search = s.CharField(
+        source="text", required=False, max_length=1000, help_text="Words and NAME=VALUE pairs."
+    )
+    cause = s.CharField(required=False, max_length=200, help_text="From `failures/`.")
+    sort = s.CharField(
+        required=False,
+        max_length=300,
+        help_text=f"{', '.join(searching.SORTS)}, or a parameter. A `-` in front reverses it.",
+    )
+    cursor = s.CharField(source="after", required=False)
+
+    def validate_cursor(self, cursor: str) -> str:
+        is_index = cursor.isdecimal() and len(cursor) <= 10
+        return searching.from_index(int(cursor)) if is_index else cursor
+
+
+_SORTED_WITHIN = s.ListField(
+    child=s.IntegerField(),
+    allow_null=True,
+    help_text="The first and last index sorted, in a batch that is too big to sort at once.",
+)
 
 
 class JobList(BatchView):
     @extend_schema(
-        "batches_jobs_list", parameters=[JobQuery], responses=_page_of(serializers.JobSerializer)
+        "batches_jobs_list",
+        parameters=[JobQuery],
+        responses=pagination.page_of(serializers.JobSerializer, sorted_within=_SORTED_WITHIN),
     )
     def get(self, request: Request, id: int) -> Response:
-        """The batch's jobs in order."""
-        found = jobs.page(self.batch, size=PAGE + 1, **self.query(JobQuery))
-        data = serializers.JobSerializer(found[:PAGE], many=True).data
-        return pagination.page(request, data, cursor=found[PAGE].index if found[PAGE:] else None)
+        """The batch's jobs. While there is a ``next``, a search may give a short or empty page."""
+        found = searching.search(self.batch, size=PAGE, **self.query(JobQuery))
+        data = serializers.JobSerializer(found.jobs, many=True).data
+        response = pagination.page(request, data, cursor=found.next or None)
+        part = found.sorted_within
+        response.data["sorted_within"] = [part[0], part[-1]] if part else None
+        return response
 
 
 class JobDetail(BatchView):
@@ -61,7 +81,9 @@ class ResultQuery(s.Serializer):
 
 
 class ResultList(BatchView):
-    @extend_schema(parameters=[ResultQuery], responses=_page_of(serializers.ResultSerializer))
+    @extend_schema(
+        parameters=[ResultQuery], responses=pagination.page_of(serializers.ResultSerializer)
+    )
     def get(self, request: Request, id: int) -> Response:
         """The jobs that have succeeded or failed, in the order in which they ended."""
         query = self.query(ResultQuery)

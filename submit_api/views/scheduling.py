@@ -30,9 +30,8 @@ class Extend(BatchView):
     @extend_schema(request=ExtensionSerializer)
     def post(self, request: Request, id: int) -> Response:
         """Move the deadline of the batch, and of its running attempts."""
-        batch = self.batch  # First, so that another's batch is a 404 whatever the body says.
         seconds = ExtensionSerializer.read(parsing.body(request))["by"]
-        control.extend(batch, timedelta(seconds=seconds), actor=self.submitter)
+        control.extend(self.batch, timedelta(seconds=seconds), actor=self.submitter)
         return Response(self.get_serializer(self.batch).data)
 
 
@@ -42,6 +41,7 @@ class PrioritySerializer(keys.Keys):
 
 class Priority(BatchView):
     serializer_class = BatchSerializer
+    owner_only = True
 
     @extend_schema(request=PrioritySerializer)
     def post(self, request: Request, id: int) -> Response:
@@ -61,7 +61,7 @@ class Why(BatchView):
     def get(self, request: Request, id: int) -> Response:
         """Why the batch, or one of its jobs, is waiting."""
         batch, name = self.batch, self.query(WhyQuery).get("job")
-        answer = why.explain(batch, self._job(name) if name else None)
+        answer = why.explain(batch, self._job(name) if name else None, self.submitter)
         return Response(self.get_serializer(answer).data)
 
     def _job(self, name: str) -> Job:

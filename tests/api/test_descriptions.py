@@ -11,6 +11,8 @@ from rest_framework.test import APIClient
 
 from batchyard.wire import VERSION
 from scheduler.regulation import passes
+from scheduler.site.models import SiteSettings
+from scheduler.webhooks import endpoints
 from tests.api.calls import BATCHES, submit, url_of
 from tests.factories import make_app, make_batch, settle
 
@@ -25,7 +27,15 @@ APP = """
     type = "file"
     required = false
 """
-BODIES = {"extend": {"by": "1h"}, "priority": {"priority": 1}}
+BODIES = {
+    "batches": {"command": ["true"]},
+    "preview": {"command": ["true"]},
+    "extend": {"by": "1h"},
+    "priority": {"priority": 1},
+    "sharing": {"group": "lab"},
+    "quota-request": {"quota": "1PB"},
+    "webhooks": {"url": "http://127.0.0.1:9/new"},
+}
 
 
 def check(description, route, method, response):
@@ -60,24 +70,30 @@ def test_a_description_is_valid_and_made_without_warnings(site, root):
 def test_real_replies_match_the_description(api, submitter, host, tmp_path):
     make_app(tmp_path, APP, hooks="def prepare_batch(batch):\n    return [1]\n")
     make_batch(submitter, app="count", cpus=999)
-    batch = make_batch(submitter, array="1-3", outputs=["o"])
+    batch = make_batch(submitter, array="1-5", outputs=["o"], trial=3)
     host.finish(host.take()[0], {"o": b"x"}, stdout=b"log")
+    for _ in range(3):
+        host.finish(host.take()[0], exit_code=1, stderr=b"Error: no")
     host.take()
+    submitter.groups.create(name="lab")
+    SiteSettings.objects.filter(pk=SiteSettings.load().pk).update(webhook_hosts="127.0.0.1:9")
     api.post(url_of(batch, "packages/"))
     settle()
     make_batch(submitter, app="count")
     passes.run(timezone.now())
+    webhook = endpoints.add(submitter, "http://127.0.0.1:9/")
     description = api.get("/api/v1/schema/").json()
 
     faults, statuses = [], []
     for route, operations in sorted(description["paths"].items(), key=lambda p: "cancel" in p[0]):
-        url = route.replace("{id}", str(batch.pk))
+        url = route.replace("{id}", str(webhook.pk if "webhooks" in route else batch.pk))
+        url = url.replace("{attempt}", str(batch.jobs.get(index=0).accepted_id))
         url = url.replace("{name}", "count" if "apps" in route else "1")
         for method, operation in operations.items():
             if '"application/json"' in json.dumps(operation["responses"]):
-                body = {"command": ["true"]} if "{id}" not in route and method == "post" else None
-                body = BODIES.get(route.split("/")[-2], body)
-                response = getattr(api, method)(url, body, format="json")
+                body = BODIES.get(route.split("/")[-2]) if method == "post" else None
+                query = "?group=lab" if method == "delete" else ""
+                response = getattr(api, method)(url + query, body, format="json")
                 faults += check(description, route, method, response)
                 statuses.append(response.status_code)
     faults += check(description, BATCHES, "post", submit(api, cpus=0))

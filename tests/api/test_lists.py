@@ -1,12 +1,15 @@
 import base64
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
+from scheduler.batches import sharing
 from scheduler.packages import building
 from submit_api import pagination
 from submit_api.views import results
 from tests.api.calls import BATCHES, BIG, begin_upload, client_of, download, noise, refusal, url_of
-from tests.factories import FakeHost, make_app, make_batch, settle
+from tests.factories import FakeHost, make_app, make_batch, make_submitter, settle
 
 
 def pages(api, url, key):
@@ -115,10 +118,16 @@ def test_a_file_is_reached_only_through_its_own_batch(api, submitter, outsider, 
 
 
 QUERIES = {
-    "me/": 4,
-    "apps/": 2,
+    "me/": 6,
+    "apps/": 3,
     "hosts/": 2,
-    "batches/": 6,
+    "webhooks/": 2,
+    "batches/": 7,
+    "batches/?shared=true": 7,
+    "batches/ID/events/": 3,
+    "batches/ID/jobs/?search=1&sort=-runtime": 6,
+    "batches/FAILED/failures/": 7,
+    "batches/FAILED/trial/": 5,
     "batches/ID/jobs/": 5,
     "batches/ID/results/?content=true": 8,
     "batches/ID/packages/": 3,
@@ -126,9 +135,10 @@ QUERIES = {
 
 
 @pytest.mark.parametrize("size", [1, 6])
-def test_a_list_takes_the_same_queries_however_long(
-    api, submitter, host, tmp_path, django_assert_num_queries, size
-):
+def test_a_list_takes_the_same_queries_however_long(api, submitter, host, tmp_path, size):
+    failed = make_batch(submitter, command="exit {index}", array="1-9", trial=size)
+    host.run_all(lambda job: {"exit_code": int(job.command[1])})
+    lab = submitter.groups.create(name="lab")
     batch = make_batch(submitter, array=f"1-{size}", outputs=["o"])
     for number, job in enumerate(host.take(size)):
         host.finish(job, {"o": b"x"})
@@ -137,8 +147,15 @@ def test_a_list_takes_the_same_queries_however_long(
         make_app(tmp_path / str(number), f'name = "a{number}"\ncommand = ["true"]')
         make_batch(submitter, app=f"a{number}", files=[("f", b"%d" % number)])
         FakeHost(f"h{number}")
+        lab.user_set.add(owner := make_submitter(f"member-{number}"))
+        sharing.share(make_batch(owner), lab, full=False, actor=owner)
+        submitter.webhooks.create(url=f"http://127.0.0.1/{number}")
     begin_upload(api, 1)
 
-    for route, count in QUERIES.items():
-        with django_assert_num_queries(count, info=route):
-            api.get("/api/v1/" + route.replace("ID", str(batch.pk)))
+    def queries(route):
+        address = route.replace("ID", str(batch.pk)).replace("FAILED", str(failed.pk))
+        with CaptureQueriesContext(connection) as captured:
+            assert api.get("/api/v1/" + address).status_code == 200
+        return len(captured)
+
+    assert {route: queries(route) for route in QUERIES} == QUERIES

@@ -15,7 +15,7 @@ def project(tmp_path, monkeypatch):
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     for name in ("BATCHYARD_URL", "BATCHYARD_TOKEN", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"):
         monkeypatch.delenv(name, raising=False)
-    for module in ("patience", "batch"):
+    for module in ("patience", "batch", "logs"):
         monkeypatch.setattr(f"batchyard.sdk.{module}.pauses", lambda: itertools.repeat(0.001))
     folder = tmp_path / "project"
     folder.mkdir()

@@ -83,15 +83,6 @@ def test_wait_calls_the_pool_busy_only_once_that_lasts(cli, server, monkeypatch,
     assert "batchyard fetch 7 results-7" in run.out
 
 
-def test_logs_of_a_running_job_are_said_to_come_later(cli, server):
-    attempts = [{"number": 1, "state": "running", "host": "h1", "files": []}]
-    server.on("GET", "batches/7/", a_batch())
-    server.on("GET", "batches/7/jobs/1/", a_job("1", "running", attempts=attempts))
-
-    assert "arrive when the attempt ends" in cli("logs", "7", "1").out
-    assert "arrive when the attempt ends" in cli("logs", "7", "1", "--only", "stdout").err
-
-
 def test_json_list_joins_all_pages_from_our_own_server(cli, server):
     first = page(a_job("1"), next=INNER + "batches/7/jobs/?cursor=abc")
     server.on("GET", "batches/", page(a_batch()))
@@ -115,8 +106,8 @@ def test_users_text_stays_text_in_tables(cli, server):
 def test_logs_are_those_of_the_last_attempt(cli, server):
     log = a_file("stderr", b"boom\n", kind="stderr")
     attempts = [
-        {"number": 1, "state": "lost", "host": "h1", "files": []},
-        {"number": 2, "state": "failed", "host": "h2", "exit_code": 3, "files": [log]},
+        {"id": 1, "number": 1, "state": "lost", "host": "h1", "files": []},
+        {"id": 2, "number": 2, "state": "failed", "host": "h2", "exit_code": 3, "files": [log]},
     ]
     server.on("GET", "batches/7/", a_batch())
     server.on("GET", "batches/7/jobs/run%201/", a_job("run 1", attempts=attempts))

@@ -26,6 +26,8 @@ def login(url: str, token: str | None) -> Report:
     credentials.save(credentials.Credentials(url, token))
     for name in filter(os.environ.get, ("BATCHYARD_URL", "BATCHYARD_TOKEN")):
         progress.note(f"{name} is set, and overrides this login until you unset it.")
+    if not me.get("may_submit", True):
+        progress.note(f"This account is a volunteer's. To submit, ask for access at {url}.")
     return Report(me, lambda _: [f"Logged in to {url} as {clean(me['username'])}."])
 
 
@@ -36,9 +38,15 @@ def _ask_token(url: str) -> str:
 
 
 @click.command()
+@click.option("--request", "wanted", metavar="50GB", help="Ask the admins for this much in all.")
+@click.option("--why", metavar="TEXT", help="What you need it for.")
 @json_option
-def quota() -> Report:
-    """Show what uses your disk quota."""
+def quota(wanted: str | None, why: str | None) -> Report:
+    """Show what uses your disk quota, or ask for more."""
+    if wanted is not None:
+        return Report(Client().request_quota(wanted, why or ""), printers.quota_request)
+    if why is not None:
+        raise click.UsageError("--why goes with --request, such as --request 50GB.")
     return Report(Client().me(), printers.quota)
 
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from itertools import chain
 
 import click
 
-from batchyard.cli import printers
+from batchyard.cli import printers, trials
 from batchyard.cli.report import Report, json_option
 from batchyard.cli.waiting import wait_for
 from batchyard.sdk import Batch, BatchyardError, Client
@@ -14,12 +16,15 @@ from batchyard.units import parse_duration
 
 @click.command()
 @click.argument("batch", required=False)
+@click.option("--shared", is_flag=True, help="List the batches that others share with you.")
 @json_option
-def status(batch: str | None) -> Report:
+def status(batch: str | None, shared: bool) -> Report:
     """Show a batch, or list them all."""
     if batch is None:
-        return Report((each.data for each in Client().batches()), printers.batches)
-    return Report(Client().batch(batch).data, printers.batch)
+        listed = (each.data for each in Client().batches(shared=shared))
+        return Report(listed, printers.shared_batches if shared else printers.batches)
+    found = Client().batch(batch)
+    return Report(found.data, lambda data: chain(printers.batch(data), trials.details(found)))
 
 
 @click.command()
@@ -34,10 +39,66 @@ def wait(batch: str, timeout: int | None) -> Report:
 @click.command()
 @click.argument("batch")
 @click.option("--state", type=click.Choice(printers.JOB_STATES), help="Only jobs in this state.")
+@click.option("--search", metavar="TEXT", help="Only jobs with these words or NAME=VALUE pairs.")
+@click.option("--cause", metavar="CAUSE", help="Only jobs that failed so; `failures` lists them.")
+@click.option("--sort", metavar="KEY", help="name, state, runtime or a parameter; -KEY reverses.")
 @json_option
-def jobs(batch: str, state: str | None) -> Report:
+def jobs(batch: str, **query: str | None) -> Report:
     """List a batch's jobs."""
-    return Report(Client().batch(batch).jobs(state), printers.jobs)
+    return Report(Client().batch(batch).jobs(**query), printers.jobs)
+
+
+@click.command()
+@click.argument("batch")
+@json_option
+def failures(batch: str) -> Report:
+    """Group a batch's failed jobs by cause."""
+    found = Client().batch(batch)
+    return Report(found.failures(), partial(printers.failures, found.id))
+
+
+@click.command()
+@click.argument("batch")
+@json_option
+def trial(batch: str) -> Report:
+    """Show what a batch's trial took, and what all its jobs will."""
+    return Report(Client().batch(batch).trial_report(), trials.report)
+
+
+@click.command()
+@click.argument("batch")
+@json_option
+def history(batch: str) -> Report:
+    """List what has happened to a batch, and who did it."""
+    return Report(Client().batch(batch).events(), printers.history)
+
+
+@click.command()
+@click.argument("batch")
+@click.option("--cause", metavar="CAUSE", help="Only jobs that failed so; `failures` lists them.")
+@json_option
+def retry(batch: str, cause: str | None) -> Report:
+    """Run a batch's failed jobs again."""
+    found = Client().batch(batch)
+    if cause and not any(found.jobs(cause=cause)):
+        detail = f"No failed job has the cause “{cause}”. See: batchyard failures {found.id}"
+        raise BatchyardError("not_found", detail)
+    return Report(found.retry(cause).data, printers.changed)
+
+
+@click.command()
+@click.argument("batch")
+@click.argument("group")
+@click.option("--full", is_flag=True, help="Let them pause, retry, cancel and delete it too.")
+@click.option("--stop", is_flag=True, help="Share it with the group no longer.")
+@json_option
+def share(batch: str, group: str, full: bool, stop: bool) -> Report:
+    """Let a group see a batch and fetch its results."""
+    if full and stop:
+        raise click.UsageError("Give --full or --stop, not both.")
+    found = Client().batch(batch)
+    changed = found.unshare(group) if stop else found.share(group, full)
+    return Report(changed.data, printers.shared)
 
 
 def _action(act: Callable[[Batch], Batch], help: str) -> click.Command:
@@ -94,10 +155,14 @@ COMMANDS = [
     status,
     wait,
     jobs,
+    failures,
+    trial,
+    history,
     _action(Batch.pause, "Start no more of a batch's jobs."),
     _action(Batch.resume, "Let a paused batch go on."),
     _action(Batch.cancel, "Stop a batch, keeping its results so far."),
-    _action(Batch.retry, "Run a batch's failed jobs again."),
+    retry,
+    share,
     keep,
     delete,
 ]

@@ -38,6 +38,8 @@ def batch(data: Json) -> Iterator[str]:
         "reason": clean_lines(data.get("reason") or ""),
         "app": clean(data.get("app")),
         "jobs": tally(data["jobs"]),
+        "owner": clean(data.get("owner")) if data.get("shared_with") else "",
+        "shared": _groups(data),
         "priority": clean(data.get("priority") or ""),
         "preparing": preparing(data["progress"]) if data.get("progress") else "",
         "prepared": "" if data.get("prepared") is None else reply(data["prepared"]),
@@ -63,6 +65,31 @@ def batches(items: Iterable[Json]) -> Iterator[str]:
         rows,
         empty="You have no batches yet. Start one with `batchyard submit`.",
     )
+
+
+def shared_batches(items: Iterable[Json]) -> Iterator[str]:
+    rows = (
+        (b["id"], b["owner"], b["name"], b["state"], tally(b["jobs"]), moment(b["created_at"]))
+        for b in items
+    )
+    headings = ("ID", "OWNER", "NAME", "STATE", "JOBS", "SUBMITTED")
+    return table(headings, rows, empty="No batch is shared with you.")
+
+
+def shared(data: Json) -> Iterator[str]:
+    yield f"Batch {title(data)} is shared with {_groups(data) or 'nobody'}."
+
+
+def _groups(data: Json) -> str:
+    return ", ".join(
+        f"{clean(sharing['group'])} ({'in full' if sharing['full'] else 'read-only'})"
+        for sharing in data.get("shared_with", ())
+    )
+
+
+def history(events: Iterable[Json]) -> Iterator[str]:
+    rows = ((moment(event["at"]), event["actor"], event["reason"]) for event in events)
+    return table(("TIME", "BY", "EVENT"), rows, empty="Nothing has happened yet.")
 
 
 def accepted(data: Json) -> str:
@@ -102,10 +129,27 @@ def ended(data: Json, failures: Sequence[Json]) -> Iterator[str]:
     if counts["failed"] > len(failures):
         yield f"  and {counts['failed'] - len(failures):,} more: batchyard jobs {id} --state failed"
     if failures:
-        yield f"Read a log:       batchyard logs {id} {_argument(failures[0]['name'])}"
+        yield f"See the causes:   batchyard failures {id}"
+        yield f"Read a log:       {log_command(id, failures[0]['name'])}"
         yield f"Run them again:   batchyard retry {id}"
     if counts["succeeded"]:
         yield f"Get the results:  batchyard fetch {id} results-{id}"
+
+
+def failures(id: int, groups: Sequence[Json]) -> Iterator[str]:
+    for number, group in enumerate(groups):
+        yield "\n" * bool(number) + f"{count(group['count'], 'job')}: {clean(group['reason'])}"
+        cause = clean(shlex.quote(group["cause"]))
+        facts = {
+            "printed": shorten(clean(group["line"]), 300),
+            "hosts": ", ".join(map(clean, group["hosts"])),
+            "a log": log_command(id, group["sample"]),
+            "list": f"batchyard jobs {id} --cause {cause}",
+            "retry": f"batchyard retry {id} --cause {cause}",
+        }
+        yield from (f"  {label:<8} {value}" for label, value in facts.items() if value)
+    if not groups:
+        yield "No job has failed."
 
 
 def _why(job: Json) -> str:
@@ -113,8 +157,8 @@ def _why(job: Json) -> str:
     return str(job.get("reason") or ("failed" if code is None else f"exit code {code}"))
 
 
-def _argument(name: str) -> str:
-    return ("-- " if name.startswith("-") else "") + clean(shlex.quote(name))
+def log_command(id: int | str, job: str) -> str:
+    return f"batchyard logs {id} {'-- ' * job.startswith('-')}{clean(shlex.quote(job))}"
 
 
 def preview(data: Json) -> Iterator[str]:
@@ -144,20 +188,28 @@ def jobs(items: Iterable[Json]) -> Iterator[str]:
             job["state"],
             job.get("exit_code"),
             span(job.get("elapsed_seconds")),
+            format_size(job["peak_memory_bytes"]) if job.get("peak_memory_bytes") else "",
             job.get("host"),
             shorten(" ".join(f"{key}={value}" for key, value in job["params"].items()), 60),
             shorten(job.get("reason") or "", 200),
         )
         for job in items
     )
-    headings = ("NAME", "STATE", "EXIT", "TIME", "HOST", "PARAMETERS", "REASON")
+    headings = ("NAME", "STATE", "EXIT", "TIME", "MEMORY", "HOST", "PARAMETERS", "REASON")
     return table(headings, rows, empty="No such jobs.")
+
+
+def job_state(job: Json, reason: str) -> str:
+    verb = "has" if job["state"] in ("succeeded", "failed") else "is"
+    return f"Job “{clean(job['name'])}” {verb} {clean(job['state'])}. {clean_lines(reason)}".strip()
 
 
 def attempt(job: Json, data: Json) -> Iterator[str]:
     facts = [clean(data["state"]), span(data.get("elapsed_seconds"))]
     if data.get("exit_code") is not None:
         facts.append(f"exit code {data['exit_code']}")
+    if data.get("peak_memory_bytes"):
+        facts.append(f"{format_size(data['peak_memory_bytes'])} of memory")
     yield (
         f"Job “{clean(job['name'])}”, attempt {data['number']} of {len(job['attempts'])}, "
         f"on {clean(data['host'])}: {', '.join(filter(None, facts))}."
@@ -210,6 +262,8 @@ def quota(me: Json) -> Iterator[str]:
         f"You use {format_size(used)} of {format_size(limit)}{share}; "
         f"{format_size(max(limit - used, 0))} is free."
     )
+    if asked := me.get("quota_request"):
+        yield from quota_request(asked)
     columns = [*(f"{kind}_bytes" for kind in _USAGE_KINDS), "bytes", "frees_bytes"]
     rows = (
         (row["kind"], row["id"], row["name"], *(format_size(row[key]) for key in columns))
@@ -221,11 +275,15 @@ def quota(me: Json) -> Iterator[str]:
         yield "To make room, fetch a batch's results and then: batchyard delete BATCH"
 
 
+def quota_request(data: Json) -> Iterator[str]:
+    yield f"You have asked for {format_size(data['wanted_bytes'])}. An admin will answer."
+
+
 def hosts(items: Iterable[Json]) -> Iterator[str]:
     rows = (
         (
             host["name"],
-            "online" if host["online"] else "offline",
+            _host_state(host),
             host["pool"],
             host["platform"],
             host["cpus"],
@@ -243,6 +301,12 @@ def hosts(items: Iterable[Json]) -> Iterator[str]:
         rows,
         empty="No host has joined yet. An admin adds one on the portal's Hosts page.",
     )
+
+
+def _host_state(host: Json) -> str:
+    if not host.get("takes_work", True):
+        return "out of service"
+    return "online" if host["online"] else "offline"
 
 
 def apps(items: Iterable[Json]) -> Iterator[str]:

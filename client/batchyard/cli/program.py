@@ -8,13 +8,11 @@ from itertools import takewhile
 
 import click
 
-from batchyard.cli import account, batches, results, scheduling, submit
-from batchyard.cli.report import Report, json_option, print_json
+from batchyard.cli import account, batches, logs, results, scheduling, submit, webhooks
+from batchyard.cli.report import FAILED, INTERRUPTED, PIPE_CLOSED, Report, json_option, print_json
 from batchyard.cli.text import clean_lines
 from batchyard.sdk.errors import BatchyardError, explaining_file_errors
 from batchyard.version import __version__
-
-FAILED, INTERRUPTED, PIPE_CLOSED = 1, 130, 141
 
 
 class Program(click.Group):
@@ -37,8 +35,10 @@ class Program(click.Group):
         submit.submit,
         *batches.COMMANDS,
         *scheduling.COMMANDS,
+        logs.logs,
         *results.COMMANDS,
         *account.COMMANDS,
+        webhooks.webhook,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
@@ -59,7 +59,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _run(args)
     except BrokenPipeError:
         # Python would complain again when it flushes on the way out.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
         return PIPE_CLOSED
 
 
@@ -68,7 +69,8 @@ def _run(args: list[str]) -> int:
     as_json = "--json" in takewhile(lambda arg: arg != "--", args)
     try:
         with explaining_file_errors():
-            return _finish(program.main(args, "batchyard", standalone_mode=False), as_json)
+            outcome = program.main(args, "batchyard", standalone_mode=False, obj=as_json)
+            return _finish(outcome, as_json)
     except BatchyardError as error:
         if isinstance(error.__cause__, BrokenPipeError):
             raise error.__cause__ from None
@@ -101,3 +103,4 @@ def _complain(error: BatchyardError, as_json: bool) -> None:
         click.echo("Make a token on the Tokens page, then run `batchyard login URL`.", err=True)
     elif error.code == "quota_exceeded":
         click.echo("See what takes the room: batchyard quota", err=True)
+        click.echo("Or ask for more: batchyard quota --request SIZE --why TEXT", err=True)

@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+FAILED, INTERRUPTED, PIPE_CLOSED = 1, 130, 141
+
 json_option = click.option(
     "--json", is_flag=True, expose_value=False, help="Print JSON, for scripts."
 )

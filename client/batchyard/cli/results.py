@@ -1,73 +1,12 @@
-"""Commands that bring logs and results back."""
+"""Commands that bring results back."""
 
-import codecs
-import sys
-from collections.abc import Iterable, Iterator
 from dataclasses import asdict
-from functools import partial
 
 import click
 
 from batchyard.cli import printers
 from batchyard.cli.report import Report, json_option
-from batchyard.cli.text import clean_lines, count
-from batchyard.names import LOG_NAMES
-from batchyard.sdk import Batch, BatchyardError, Client, progress
-from batchyard.sdk.connection import Json
-
-_LOGS = tuple(LOG_NAMES)
-_STILL_RUNNING = "Its logs arrive when the attempt ends."
-
-
-@click.command()
-@click.argument("batch")
-@click.argument("job")
-@click.option("--attempt", type=int, metavar="N", help="An earlier attempt, instead of the last.")
-@click.option("--only", type=click.Choice(_LOGS), help="One log, with no headings.")
-@json_option
-def logs(batch: str, job: str, attempt: int | None, only: str | None) -> Report:
-    """Show what a job printed. JOB is its name."""
-    found = Client().batch(batch)
-    return Report(found.job(job), partial(_print_logs, found, attempt, only))
-
-
-def _print_logs(
-    batch: Batch, number: int | None, only: str | None, job: Json
-) -> Iterator[str | bytes]:
-    attempt = _attempt(job, number)
-    if attempt is None:
-        yield from () if only else printers.unstarted(job)
-        return
-    files = {file["kind"]: file for file in attempt["files"] if file["kind"] in _LOGS}
-    running = attempt["state"] == "running"
-    if only:
-        if running:
-            progress.note(_STILL_RUNNING)
-        yield from _log(batch.stream(files[only]) if only in files else ())
-        return
-    yield from printers.attempt(job, attempt)
-    for kind in filter(files.__contains__, _LOGS):
-        yield f"\n==> {kind} <=="
-        yield from _log(batch.stream(files[kind]))
-    if not files:
-        yield _STILL_RUNNING if running else "It has printed nothing."
-
-
-def _attempt(job: Json, number: int | None) -> Json | None:
-    matching: list[Json] = [a for a in job["attempts"] if number in (None, a["number"])]
-    if number is not None and not matching:
-        had = count(len(job["attempts"]), "attempt")
-        raise BatchyardError("not_found", f"Job “{job['name']}” has had {had}.")
-    return matching[-1] if matching else None
-
-
-def _log(blocks: Iterable[bytes]) -> Iterator[bytes]:
-    """Exact bytes for a pipe or a file; for a terminal, text that cannot steer it."""
-    if not sys.stdout.isatty():
-        yield from blocks
-        return
-    for text in codecs.iterdecode(blocks, "utf-8", errors="replace"):
-        yield clean_lines(text).encode(sys.stdout.encoding, errors="replace")
+from batchyard.sdk import Client, progress
 
 
 @click.command()
@@ -100,4 +39,4 @@ def packages(batch: str, now: bool, download: str | None) -> Report:
     return Report(listed, printers.packages)
 
 
-COMMANDS = [logs, fetch, packages]
+COMMANDS = [fetch, packages]

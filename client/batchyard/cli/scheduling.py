@@ -70,10 +70,8 @@ def _why_batch(batch: Json, answer: Json) -> Iterator[str]:
 
 
 def _why_job(job: Json, answer: Json) -> Iterator[str]:
-    state = clean(job["state"])
-    verb = "has" if state in ("succeeded", "failed") else "is"
-    yield f"Job “{clean(job['name'])}” {verb} {state}. {clean_lines(answer['job_reason'])}".strip()
-    if state == "waiting":
+    yield printers.job_state(job, answer["job_reason"])
+    if job["state"] == "waiting":
         yield clean_lines(answer["reason"])
         yield from _queue(answer)
 

@@ -8,6 +8,7 @@ from batchyard.cli import printers
 from batchyard.cli.report import Report, json_option
 from batchyard.cli.waiting import wait_for
 from batchyard.sdk import Client, progress
+from batchyard.sdk.connection import Json
 
 _PATTERN_FLAGS = {"each": "--each", "files": "--file", "outputs": "--output"}
 
@@ -22,21 +23,35 @@ class TakesCommand(click.Command):
         return rest
 
 
-def _pairs(ctx: click.Context, option: click.Parameter, typed: tuple[str, ...]) -> dict[str, str]:
-    pairs: dict[str, str] = {}
-    for item in typed:
-        name, equals, value = item.partition("=")
-        if not (name and equals):
-            raise click.BadParameter(f"write {item!r} as NAME=VALUE.")
+def _pair(typed: str) -> tuple[str, str]:
+    name, equals, value = typed.partition("=")
+    if not (name and equals):
+        raise click.BadParameter(f"write {typed!r} as NAME=VALUE.")
+    return name, value
+
+
+def _pairs(ctx: click.Context, option: click.Parameter, typed: tuple[str, ...]) -> Json | None:
+    pairs: Json = {}
+    for name, value in map(_pair, typed):
         if name in pairs:
-            raise click.BadParameter(f"{name!r} is given twice. For many values, use a [grid].")
+            raise click.BadParameter(f"{name!r} is given twice. For many values, use --grid.")
         pairs[name] = value
-    return pairs
+    return pairs or None
+
+
+def _grid(ctx: click.Context, option: click.Parameter, typed: tuple[str, ...]) -> Json | None:
+    """``--grid ''`` is an empty grid, which drops that of a file or of an earlier batch."""
+    grid: Json = {}
+    for name, value in map(_pair, filter(None, typed)):
+        grid.setdefault(name, []).append(value)
+    return grid if typed else None
 
 
 @click.command(cls=TakesCommand)
 @click.argument("words", nargs=-1, metavar="[BATCH.TOML] [-- COMMAND...]")
 @click.option("--app", metavar="APP", help="An installed app, instead of a command.")
+@click.option("--again", metavar="BATCH", help="Repeat a batch, changed by the other flags.")
+@click.option("--without", multiple=True, metavar="NAME", help="With --again, a file to leave out.")
 @click.option("--name", metavar="NAME", help="What to call the batch.")
 @click.option(
     "--param", "params", multiple=True, callback=_pairs, metavar="K=V", help="For every job."
@@ -57,36 +72,39 @@ def _pairs(ctx: click.Context, option: click.Parameter, typed: tuple[str, ...]) 
 )
 @click.option("--no-unpack", is_flag=True, help="Give the job the archive itself.")
 @click.option("--array", metavar="1-1000", help="One job per number.")
+@click.option(
+    "--grid", multiple=True, callback=_grid, metavar="K=V", help="One job per combination."
+)
 @click.option("--cpus", type=int, metavar="N", help="Processors per job.")
 @click.option("--memory", metavar="2GB", help="Memory per job.")
 @click.option("--runtime", metavar="10m", help="How long a job takes: an estimate, not a limit.")
 @click.option("--reach", metavar="home|campus|foreign", help="The farthest pool to use.")
 @click.option("--priority", type=int, metavar="N", help="Among your batches, higher goes first.")
-@click.option("--no-copies", is_flag=True, help="Never run a job on two hosts at once.")
+@click.option("--copies/--no-copies", default=None, help="Whether a job may run on two hosts.")
+@click.option("--trial", type=int, metavar="N", help="Try N jobs first, then pause and report.")
 @click.option("--wait", is_flag=True, help="Wait, and exit 0 only if every job succeeds.")
 @click.option("--dry-run", is_flag=True, help="Show what would happen, and submit nothing.")
 @json_option
 def submit(
     words: tuple[str, ...],
     no_unpack: bool,
-    no_copies: bool,
     wait: bool,
     dry_run: bool,
     **flags: Any,
 ) -> Report:
     """Submit a batch, from a batch.toml or from flags.
 
-    Flags override the file. --param, --file, --output and --each can be repeated.
+    Flags override the file. --param, --grid, --file, --output, --each and --without can be
+    repeated.
 
     \b
       batchyard submit batch.toml --wait
       batchyard submit --file fit.py --table runs.csv --output fit.json -- python3 fit.py {alpha}
+      batchyard submit --again last --memory 8GB
     """
-    keys = {key: value for key, value in flags.items() if value not in (None, (), [], {})}
+    keys = {key: value for key, value in flags.items() if value not in (None, (), [])}
     if no_unpack:
         keys["unpack"] = False
-    if no_copies:
-        keys["copies"] = False
     batch_file = _batch_file(words, keys)
     if dry_run:
         return Report(Client().preview(batch_file, **keys), printers.preview)
@@ -101,7 +119,7 @@ def submit(
 
 def _batch_file(words: tuple[str, ...], keys: dict[str, Any]) -> str | None:
     if not words:
-        if not keys.keys() & {"app", "command"}:
+        if not keys.keys() & {"app", "command", "again"}:
             raise click.UsageError("Say what to run: a batch.toml, --app APP, or -- COMMAND.")
         return None
     flags = [flag for key, flag in _PATTERN_FLAGS.items() if key in keys]

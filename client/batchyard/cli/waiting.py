@@ -4,17 +4,17 @@ import time
 from functools import partial
 from itertools import islice
 
-from batchyard.cli import forecasts, printers
+from batchyard.cli import forecasts, printers, trials
 from batchyard.cli.report import Report
 from batchyard.cli.text import clean, clean_lines
-from batchyard.sdk import Batch, progress
+from batchyard.sdk import Batch, PausedItself, progress
 from batchyard.sdk.connection import Json
 from batchyard.sdk.patience import patiently
 
 BUSY_SECONDS = 5
 FAILURES_SHOWN = 5
 SLIP_SECONDS = 30
-IN_LINE = ("hosts_busy", "others_ahead", "own_batch_ahead")
+IN_LINE = ("hosts_busy", "others_ahead", "own_batch_ahead", "owners_batch_ahead")
 
 
 class Commentary:
@@ -26,7 +26,7 @@ class Commentary:
         self._forecast: Json | None = None
 
     def __call__(self, batch: Batch) -> None:
-        if batch.done:
+        if batch.done or batch.data.get("paused_itself"):
             return
         if batch.progress:
             self._say("progress", f"Preparing: {printers.preparing(batch.progress)}")
@@ -71,6 +71,8 @@ class Commentary:
 def wait_for(batch: Batch, timeout: float | None = None) -> Report:
     try:
         batch.wait(timeout, on_update=Commentary())
+    except PausedItself:
+        return Report(batch.data, lambda _: trials.stopped(batch), ok=False)
     except KeyboardInterrupt:
         id = clean(batch.id)
         progress.note(f"Batch {id} carries on. To stop it: batchyard cancel {id}")

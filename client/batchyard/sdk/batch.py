@@ -2,24 +2,27 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
-from batchyard.names import RESULTS_TABLE
+from batchyard.names import LOG_NAMES, RESULTS_TABLE
 from batchyard.sdk import fetching, progress
 from batchyard.sdk.connection import Connection, Json, segment
 from batchyard.sdk.draft import PathLike
 from batchyard.sdk.errors import (
     BatchyardError,
+    PausedItself,
     Unreachable,
     WaitTimeout,
     explaining_file_errors,
 )
+from batchyard.sdk.logs import LogChunk, LogReader, chosen_attempt
 from batchyard.sdk.patience import patiently, pauses
 from batchyard.sdk.results import Record, Result
+from batchyard.sdk.submission import Submission
 
 T = TypeVar("T")
 
@@ -30,10 +33,10 @@ OUTAGE_SECONDS = 3600.0
 class Batch(Record):
     """The API's fields are attributes, as of the last call; the field ``jobs`` is `counts`."""
 
-    def __init__(self, connection: Connection, data: Json) -> None:
+    def __init__(self, connection: Connection, data: Json, warnings: Iterable[str] = ()) -> None:
         super().__init__(connection, data)
         self._route = f"batches/{segment(data['id'])}/"
-        self.warnings: list[str] = []
+        self.warnings = list(warnings)
         """What the server warned of when this batch was submitted."""
 
     def __repr__(self) -> str:
@@ -60,7 +63,10 @@ class Batch(Record):
     def wait(
         self, timeout: float | None = None, on_update: Callable[[Self], object] | None = None
     ) -> Self:
-        """Return once the batch is `done`, however it went; `ok` tells."""
+        """Return once the batch is `done`, however it went; `ok` tells.
+
+        Raises `PausedItself` if it stops for a decision of yours. A pause by hand is waited out.
+        """
         with progress.bar("Waiting", None, unit=" jobs") as bar:
             for _ in self._polls(_deadline(timeout)):
                 counts = self.counts
@@ -73,8 +79,20 @@ class Batch(Record):
                     on_update(self)
         return self
 
+    def wait_for_trial(self, timeout: float | None = None) -> Json:
+        """Wait until the jobs of a ``trial`` have ended, and return `trial_report`."""
+        for _ in self._polls(_deadline(timeout)):
+            if self.paused_itself or not (self.state == "preparing" or self.counts["held"]):
+                break
+        self._raise_if_rejected()
+        return self.trial_report()
+
+    def trial_report(self) -> Json:
+        """The time, memory and output of the jobs that were tried, and what all would take."""
+        return self._connection.json("GET", self._route + "trial/", expect="jobs")
+
     def as_completed(self, timeout: float | None = None) -> Iterator[Result]:
-        """Yield each job as it succeeds or fails, until the batch is `done`."""
+        """Yield each job as it succeeds or fails. It ends, or raises, as `wait` does."""
         deadline, after = _deadline(timeout), 0
         # Results are read after the state, so none is missed at the end.
         for _ in self._polls(deadline):
@@ -106,12 +124,71 @@ class Batch(Record):
         patiently(lambda: fetching.fetch_summary(self._connection, route, path))
         return fetched
 
-    def jobs(self, state: str | None = None) -> Iterator[Json]:
-        return self._connection.items(self._route + "jobs/", state=state)
+    def jobs(
+        self,
+        state: str | None = None,
+        *,
+        search: str | None = None,
+        cause: str | None = None,
+        sort: str | None = None,
+    ) -> Iterator[Json]:
+        """``search`` takes words and NAME=VALUE pairs, and ``cause`` one from `failures`."""
+        query = {"state": state, "search": search, "cause": cause, "sort": sort}
+        for number, page in enumerate(self._connection.pages(self._route + "jobs/", **query)):
+            if page.get("sorted_within") and not number:
+                progress.note("This batch is too big to sort at once, so it is sorted in parts.")
+            yield from page["results"]
 
     def job(self, name: str | int) -> Json:
         """One job, with its ``command`` and ``attempts``."""
         return self._connection.json("GET", f"{self._route}jobs/{segment(name)}/", expect="name")
+
+    def failures(self) -> list[Json]:
+        """The failed jobs, in groups by ``cause``."""
+        return list(self._connection.items(self._route + "failures/"))
+
+    def events(self) -> Iterator[Json]:
+        """The batch's history, oldest first."""
+        return self._connection.items(self._route + "events/")
+
+    def logs(
+        self,
+        job: str | int,
+        *,
+        follow: bool = False,
+        attempt: int | None = None,
+        only: str | None = None,
+        on_update: Callable[[Json], object] | None = None,
+    ) -> Iterator[LogChunk]:
+        """What a job has printed, on both streams or ``only`` on ``stdout`` or ``stderr``.
+
+        With ``follow``, wait for it to start and go on until it ends, through any later attempts.
+        """
+        bear = partial(self._outlasting, math.inf) if follow else patiently
+
+        def look() -> Json:
+            found: Json = bear(partial(self.job, job))
+            if on_update:
+                on_update(found)
+            return found
+
+        def ask(attempt_id: int, **query: object) -> Json:
+            route = f"{self._route}attempts/{segment(attempt_id)}/log/"
+            return bear(partial(self._connection.json, "GET", route, expect="start", params=query))
+
+        reader = LogReader(ask, [only] if only else LOG_NAMES)
+        if follow:
+            self._wait_until_prepared()
+            yield from reader.follow(look, attempt)
+        elif chosen := chosen_attempt(look(), attempt):
+            yield from reader.news(chosen)
+
+    def _wait_until_prepared(self) -> None:
+        waits = pauses()
+        while self.state == "preparing":
+            time.sleep(next(waits))
+            self._outlasting(math.inf, self.refresh)
+        self._raise_if_rejected()
 
     def stream(self, file: Json) -> Iterator[bytes]:
         """The bytes of one of the ``files`` of an attempt or a result, block by block."""
@@ -150,9 +227,23 @@ class Batch(Record):
     def cancel(self) -> Self:
         return self._act("cancel")
 
-    def retry(self) -> Self:
-        """Run again the jobs that failed."""
-        return self._act("retry")
+    def retry(self, cause: str | None = None) -> Self:
+        """Run again the jobs that failed, or those of one ``cause`` from `failures`."""
+        return self._act("retry", None if cause is None else {"cause": cause})
+
+    def again(self, **changes: Any) -> "Batch":
+        """Submit a new batch like this one, with its files. ``changes`` are keys of `submit`."""
+        submission = Submission(self._connection, None, changes | {"again": self.id})
+        return Batch(self._connection, *submission.submit())
+
+    def share(self, group: str, full: bool = False) -> Self:
+        """Let a group's members see the batch and fetch its results, or in ``full`` control it."""
+        return self._act("sharing", {"group": group, "full": full})
+
+    def unshare(self, group: str) -> Self:
+        route = self._route + "sharing/"
+        self.data = self._connection.json("DELETE", route, expect="id", params={"group": group})
+        return self
 
     def why(self, job: str | int | None = None) -> Json:
         """Why the batch, or one of its jobs, is waiting."""
@@ -186,6 +277,8 @@ class Batch(Record):
             yield
             if done:
                 return
+            if self.data.get("paused_itself"):
+                raise self._needs_decision()
             left = deadline - time.monotonic()
             if left <= 0:
                 raise self._timed_out()
@@ -198,6 +291,13 @@ class Batch(Record):
             if time.monotonic() >= deadline:
                 raise self._timed_out() from error
             raise
+
+    def _needs_decision(self) -> PausedItself:
+        detail = (
+            f"Batch {self.id} has paused itself. {self.reason} "
+            "Look at its failures() or trial_report(), then call resume() or cancel()."
+        )
+        return PausedItself("paused_itself", detail, {"reason_code": self.reason_code})
 
     def _timed_out(self) -> WaitTimeout:
         return WaitTimeout("timeout", f"Stopped waiting for batch {self.id}, which carries on.")

@@ -1,9 +1,9 @@
 """The way in to one server."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
-from batchyard.sdk import credentials, draft
+from batchyard.sdk import credentials
 from batchyard.sdk.batch import Batch
 from batchyard.sdk.connection import Connection, Json, segment
 from batchyard.sdk.draft import PathLike
@@ -35,17 +35,14 @@ class Client:
 
         ``client.submit(command="python3 fit.py {alpha}", files="fit.py", table="runs.csv")``
         """
-        data, warnings = self._submission(batch_file, keys).submit()
-        batch = Batch(self._connection, data)
-        batch.warnings = warnings
-        return batch
+        return Batch(self._connection, *self._submission(batch_file, keys).submit())
 
     def preview(self, batch_file: PathLike | None = None, /, **keys: Any) -> Json:
         """What `submit` would do: ``jobs``, ``commands``, ``charged_bytes``, ``warnings``."""
         return self._submission(batch_file, keys).preview()
 
     def batch(self, id: int | str) -> Batch:
-        """One of your batches, by id, or the newest if ``id`` is ``"last"``."""
+        """A batch of yours or shared with you, by id, or your newest if ``id`` is ``"last"``."""
         if id != "last":
             data = self._connection.json("GET", f"batches/{segment(id)}/", expect="id")
             return Batch(self._connection, data)
@@ -53,9 +50,11 @@ class Client:
             return batch
         raise BatchyardError("not_found", "You have no batches yet.")
 
-    def batches(self, state: str | None = None) -> Iterator[Batch]:
-        """Your batches, newest first."""
-        for data in self._connection.items("batches/", state=state):
+    def batches(self, state: str | None = None, *, shared: bool = False) -> Iterator[Batch]:
+        """Your batches, or those that others have ``shared`` with you, newest first."""
+        for data in self._connection.items(
+            "batches/", state=state, shared="true" if shared else None
+        ):
             yield Batch(self._connection, data)
 
     def me(self) -> Json:
@@ -75,13 +74,23 @@ class Client:
     def hosts(self) -> list[Json]:
         return list(self._connection.items("hosts/"))
 
-    def _submission(self, batch_file: PathLike | None, keys: Json) -> Submission:
-        return Submission(self._connection, draft.compose(batch_file, keys, self._file_params))
+    def request_quota(self, size: str | int, why: str = "") -> Json:
+        """Ask the admins for a quota of ``"50GB"``, or of a number of bytes, in all."""
+        body = {"quota": size, "why": why}
+        return self._connection.json("POST", "me/quota-request/", expect="wanted_bytes", json=body)
 
-    def _file_params(self, app: str) -> list[str]:
-        try:
-            return [param["name"] for param in self.app(app)["params"] if param["type"] == "file"]
-        except BatchyardError as error:
-            if error.status == 404:  # The preview says so better, with the likely name.
-                return []
-            raise
+    def webhooks(self) -> list[Json]:
+        return list(self._connection.items("webhooks/"))
+
+    def add_webhook(self, url: str, events: str | Iterable[str] = ()) -> Json:
+        """Have ``url`` told of these events of your batches, or of all. Keep its ``secret``."""
+        body = {"url": url, "events": [events] if isinstance(events, str) else list(events)}
+        return self._connection.json("POST", "webhooks/", expect="secret", json=body)
+
+    def remove_webhook(self, id: int) -> None:
+        self._connection.request("DELETE", f"webhooks/{segment(id)}/")
+
+    def _submission(self, batch_file: PathLike | None, keys: Json) -> Submission:
+        if keys.get("again") == "last":
+            keys["again"] = self.batch("last").id
+        return Submission(self._connection, batch_file, keys)

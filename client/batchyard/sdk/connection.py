@@ -78,11 +78,13 @@ class Connection:
     def page(self, target: str, **query: object) -> Json:
         return self.json("GET", target, expect="results", params=query)
 
-    def items(self, target: str, **query: object) -> Iterator[Json]:
-        page = self.page(target, **query)
-        yield from page["results"]
+    def pages(self, target: str, **query: object) -> Iterator[Json]:
+        yield (page := self.page(target, **query))
         while page.get("next"):
-            page = self.page(page["next"])
+            yield (page := self.page(page["next"]))
+
+    def items(self, target: str, **query: object) -> Iterator[Json]:
+        for page in self.pages(target, **query):
             yield from page["results"]
 
     def download(self, target: str, offset: int = 0) -> tuple[int, Iterator[bytes]]:

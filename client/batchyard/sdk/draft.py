@@ -58,7 +58,7 @@ class Draft:
 
 @explaining_file_errors()
 def compose(
-    path: PathLike | None, given: Json, file_params_of: Callable[[str], Collection[str]]
+    path: PathLike | None, given: Json, file_params_of: Callable[[Json], Collection[str]]
 ) -> Draft:
     """The batch in the file at ``path``, if any, overridden by the keys ``given``."""
     here = Path.cwd()
@@ -66,9 +66,8 @@ def compose(
     saved = _not_overridden(batch_file.read(Path(path)), given) if path else {}
     folder = local_files.locate(os.fspath(path), here).parent if path else here
     merged = saved | given
-    app = merged.get("app")
     has_params = "params" in merged or "jobs" in merged
-    file_params = file_params_of(app) if app and isinstance(app, str) and has_params else ()
+    file_params = file_params_of(merged) if has_params else ()
     per_file = merged.get("per") == "file"
     return Draft(
         _overlay(
@@ -119,7 +118,7 @@ class _Layer:
         )
 
     def _table(self, value: Any) -> Any:
-        if not _is_path(value):
+        if not (value and _is_path(value)):
             return value
         table = local_files.one_file(os.fspath(value), self.base)
         table.name = table.path.name

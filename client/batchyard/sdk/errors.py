@@ -36,6 +36,10 @@ class WaitTimeout(BatchyardError, TimeoutError):
     """The batch had not ended when the time to wait ran out. It carries on."""
 
 
+class PausedItself(BatchyardError):
+    """The batch waits for its submitter: its trial is over, or its first jobs all failed."""
+
+
 @contextmanager
 def explaining_file_errors() -> Iterator[None]:
     """Word a failure of this computer's disk, naming the file."""

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from functools import partial
 
 from batchyard.sdk import progress
-from batchyard.sdk.connection import Connection, Json
-from batchyard.sdk.draft import Draft
+from batchyard.sdk.connection import Connection, Json, segment
+from batchyard.sdk.draft import PathLike, compose
 from batchyard.sdk.errors import BatchyardError
 from batchyard.sdk.local_files import LocalFile
 from batchyard.sdk.multipart import Multipart
@@ -30,7 +30,8 @@ _MENDABLE = {
 
 
 class Submission:
-    def __init__(self, connection: Connection, draft: Draft) -> None:
+    def __init__(self, connection: Connection, batch_file: PathLike | None, keys: Json) -> None:
+        draft = compose(batch_file, keys, partial(_file_params, connection))
         self._connection = connection
         self._draft = draft
         self._files = _by_hash(list(draft.files()))
@@ -152,6 +153,22 @@ class Submission:
     def _terminate_uploads(self) -> None:
         for upload in self._uploads.values():
             upload.terminate()
+
+
+def _file_params(connection: Connection, keys: Json) -> list[str]:
+    """The parameters that name files, in the app that ``keys`` give or repeat."""
+    try:
+        app = keys.get("app")
+        if not app and "again" in keys and "command" not in keys:
+            app = connection.json("GET", f"batches/{segment(keys['again'])}/", expect="id")["app"]
+        if not (app and isinstance(app, str)):
+            return []
+        params = connection.json("GET", f"apps/{segment(app)}/", expect="name")["params"]
+    except BatchyardError as error:
+        if error.status == 404:  # The preview says so better, with the likely name.
+            return []
+        raise
+    return [param["name"] for param in params if param["type"] == "file"]
 
 
 def _local(value: object) -> LocalFile | None:
