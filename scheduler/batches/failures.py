@@ -8,6 +8,7 @@ import json
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from django.core.cache import cache
 from django.db.models import Count, F, Min, Q, QuerySet, TextField, Value
 from django.db.models.functions import Cast
 
@@ -20,6 +21,8 @@ MAX_GROUPS = 10
 MAX_HOSTS = 10
 JOBS_ASKED_FOR_HOSTS = 300
 MAX_OLD_REASONS = 500
+WORTH_CACHING = 50_000
+"""Failed jobs. Counting so many takes some 10 ms."""
 _UNSUCCESSFUL = (AttemptState.FAILED, AttemptState.LOST, AttemptState.INTERRUPTED)
 
 
@@ -79,8 +82,15 @@ def _largest(rows: QuerySet[Job], column: str, limit: int) -> list[tuple[str, in
 
 
 def _tallies(batch: Batch) -> dict[str, _Tally]:
-    if not batch.failed:
-        return {}
+    if batch.failed < WORTH_CACHING:
+        return _count(batch) if batch.failed else {}
+    # The failed jobs only grow in number, until a retry.
+    retried = (batch.forgiven_at or batch.created_at).timestamp()
+    key = f"failures:{batch.pk}:{retried}:{batch.failed}"
+    return cache.get_or_set(key, lambda: _count(batch), timeout=24 * 3600) or {}
+
+
+def _count(batch: Batch) -> dict[str, _Tally]:
     tallies = _old_tallies(batch)
     for cause, count, first in _largest(_failed(batch).filter(cause__gt=""), "cause", MAX_GROUPS):
         tallies[cause].add(count, first)
@@ -89,7 +99,7 @@ def _tallies(batch: Batch) -> dict[str, _Tally]:
 
 def _old_tallies(batch: Batch) -> dict[str, _Tally]:
     tallies: dict[str, _Tally] = defaultdict(_Tally)
-    old = _failed(batch).filter(cause="").exclude(reason=None).annotate(text=F("reason_text"))
+    old = _failed(batch).filter(cause="", reason__isnull=False).annotate(text=F("reason_text"))
     for text, count, first in _largest(old, "text", MAX_OLD_REASONS):
         tally = tallies[causes.key(json.loads(text))]
         tally.add(count, first)

@@ -385,7 +385,8 @@ class Job(models.Model):
             models.Index(fields=["batch", "sequence"], name="job_by_sequence"),
             models.Index(fields=["batch", "name"], name="job_by_name"),
             models.Index(
-                fields=["batch", "state", "cause", "index"],
+                # With the state, SQLite need not read the rows. PostgreSQL wants it last.
+                fields=["batch", "cause", "index", "state"],
                 condition=Q(state=JobState.FAILED),
                 name="job_by_cause",
             ),

@@ -74,6 +74,18 @@ def test_jobs_that_failed_before_causes_were_kept_group_by_their_reason(submitte
     assert control.retry(batch, actor=submitter, cause=groups[0].cause) == 4
 
 
+def test_counts_that_are_cached_follow_a_retry(submitter, host, monkeypatch):
+    monkeypatch.setattr(failures, "WORTH_CACHING", 1)
+    batch = failing(submitter, host, 2, of_three_causes)
+    assert [group.count for group in failures.groups(batch)] == [1, 1]
+
+    control.retry(batch, actor=submitter)
+    host.run_all(lambda work: {"exit_code": 2})
+
+    batch.refresh_from_db()
+    assert [group.count for group in failures.groups(batch)] == [2]
+
+
 def test_only_the_largest_groups_are_shown(submitter, host):
     batch = failing(submitter, host, 15, lambda number: {"exit_code": min(number, 13)})
 
