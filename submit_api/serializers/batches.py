@@ -69,7 +69,7 @@ class BatchSerializer(Explained, s.ModelSerializer):
     def _explainer(self) -> Explainer:
         explainer = Explainer(self.context["request"].user)
         if self.parent:
-            explainer.prefetch(self.parent.instance)
+            explainer.prefetch(self.parent.instance or ())
         return explainer
 
     @cached_property

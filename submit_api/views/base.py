@@ -8,8 +8,9 @@ from rest_framework.permissions import SAFE_METHODS
 from rest_framework.request import Request
 from rest_framework.serializers import Serializer
 
-from scheduler.batches.models import Batch
-from scheduler.errors import Forbidden
+from scheduler.batches import jobs
+from scheduler.batches.models import Batch, Job
+from scheduler.errors import Forbidden, NotFound
 from scheduler.submitters.models import Submitter
 from submit_api import parsers
 
@@ -43,6 +44,11 @@ class BatchView(SubmitterView):
         self.batch = get_object_or_404(Batch.objects.readable_by(self.submitter), pk=kwargs["id"])
         if request.method not in SAFE_METHODS and self.batch.submitter_id != self.submitter.pk:
             self._require_control()
+
+    def job(self, name: str) -> Job:
+        if job := jobs.named(self.batch, name):
+            return job
+        raise NotFound("not_found", _("This batch has no job called “%(name)s”."), name=name[:255])
 
     def _require_control(self) -> None:
         owner = self.batch.submitter.username

@@ -1,7 +1,7 @@
 """A batch's jobs, and what they produced."""
 
 from django.db.models import QuerySet
-from django.http import Http404, HttpResponseBase
+from django.http import HttpResponseBase
 from django.shortcuts import get_object_or_404
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema, inline_serializer
@@ -10,8 +10,7 @@ from rest_framework.generics import ListAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from batchyard.names import path_fault
-from scheduler.batches import jobs, searching
+from scheduler.batches import searching
 from scheduler.batches.models import JobState
 from scheduler.http import downloads
 from scheduler.packages import building, results
@@ -69,8 +68,7 @@ class JobDetail(BatchView):
     @extend_schema(responses=serializers.JobDetailSerializer)
     def get(self, request: Request, id: int, name: str) -> Response:
         """A job, with its attempts and their files."""
-        if path_fault(name) or not (job := jobs.named(self.batch, name)):
-            raise Http404
+        job = self.job(name)
         context = {"request": request, "batch": self.batch, "files": results.files_of(job.tries)}
         return Response(serializers.JobDetailSerializer(job, context=context).data)
 

@@ -3,17 +3,14 @@
 from datetime import timedelta
 
 from django.utils import timezone
-from django.utils.translation import gettext as _
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers as s
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from scheduler import keys
-from scheduler.batches import control, jobs, why
-from scheduler.batches.models import Job
+from scheduler.batches import control, why
 from scheduler.batches.spec import PriorityField
-from scheduler.errors import NotFound
 from submit_api import parsing, shares
 from submit_api.serializers.batches import BatchSerializer
 from submit_api.serializers.scheduling import ShareSerializer, WhySerializer
@@ -61,13 +58,8 @@ class Why(BatchView):
     def get(self, request: Request, id: int) -> Response:
         """Why the batch, or one of its jobs, is waiting."""
         batch, name = self.batch, self.query(WhyQuery).get("job")
-        answer = why.explain(batch, self._job(name) if name else None, self.submitter)
+        answer = why.explain(batch, self.job(name) if name else None, self.submitter)
         return Response(self.get_serializer(answer).data)
-
-    def _job(self, name: str) -> Job:
-        if job := jobs.named(self.batch, name):
-            return job
-        raise NotFound("not_found", _("This batch has no job called “%(name)s”."), name=name[:255])
 
 
 class ShareQuery(s.Serializer):

@@ -35,7 +35,8 @@ def details(batch: Batch) -> Iterator[str]:
             yield f"Read a log:       {printers.log_command(id, job['name'])}"
     if counts["succeeded"]:
         yield f"Get the results:  batchyard fetch {id} results-{id}"
-    yield f"Run the rest:     batchyard resume {id}"
+    go_on = "Run the rest:" if batch.reason_code == "trial_passed" else "Go on anyway:"
+    yield f"{go_on}     batchyard resume {id}"
     yield f"Or change it:     batchyard cancel {id}; batchyard submit --again {id} [FLAGS]"
 
 
