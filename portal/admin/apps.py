@@ -34,6 +34,7 @@ class AppAdmin(MadeElsewhere, GroupsAsCheckboxes, InEachLanguage):
     list_display = ["name", "title", "current", "enabled", "limited_to"]
     list_select_related = ["current"]
     ordering = ["name"]
+    translated_fields = ["title", "description"]
     own_fields = ["name", "current", "enabled", "groups"]
     readonly_fields = ["name", "current"]
     inlines = [LabelInline]

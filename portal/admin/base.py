@@ -9,6 +9,7 @@ from django import forms
 from django.contrib import admin, messages
 from django.contrib.admin import helpers
 from django.contrib.admin.utils import unquote
+from django.contrib.admin.widgets import RelatedFieldWidgetWrapper
 from django.contrib.contenttypes.models import ContentType
 from django.core.exceptions import PermissionDenied
 from django.db.models import Model, QuerySet
@@ -38,7 +39,6 @@ class Logged(admin.ModelAdmin):
 
     list_per_page = 50
     show_facets = admin.ShowFacets.NEVER
-    show_full_result_count = False
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         if not change:
@@ -79,6 +79,13 @@ class Logged(admin.ModelAdmin):
         kind = ContentType.objects.get_for_model(self.model)
         query = {"kind": kind.pk, "object_id": unquote(object_id)}
         return redirect(reverse("admin:scheduler_change_changelist", query=query))
+
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        """Without the icons that add, edit and delete the related row in a pop-up."""
+        field = super().formfield_for_dbfield(db_field, request, **kwargs)
+        if field and isinstance(field.widget, RelatedFieldWidgetWrapper):
+            field.widget = field.widget.widget
+        return field
 
     def actions_for(self, row: Any) -> list[str]:
         """The names of the list's actions that are also buttons on this row's page."""
@@ -168,7 +175,7 @@ def ago(moment: datetime) -> str:
 
 
 def exact(moment: datetime) -> str:
-    return formats.date_format(timezone.localtime(moment), "SHORT_DATETIME_FORMAT")
+    return formats.date_format(timezone.localtime(moment), "DATETIME_FORMAT")
 
 
 def badge(state: str, label: Any) -> str:

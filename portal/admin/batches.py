@@ -39,6 +39,7 @@ class ExtensionForm(forms.Form):
 
 class HistoryInline(MadeElsewhere, admin.TabularInline):
     model = BatchEvent
+    classes = ["events"]
     fields = readonly_fields = ("when", "what", "who", "details")
     ordering = ["pk"]
 
@@ -70,7 +71,7 @@ class BatchAdmin(ActionsOnly, Logged):
     list_display_links = ["name"]
     list_filter = ["state", "app"]
     search_fields = ["name", "submitter__username"]
-    fields = ["name", "submitter", "app", "status", "why", "due", "done", "size", "created_at"]
+    fields = ["submitter", "app", "status", "why", "due", "done", "size", "created_at"]
     inlines = [HistoryInline]
     view_on_site = False  # The portal shows a batch to its submitter alone.
     actions = ["pause", "resume", "extend", "cancel"]
@@ -138,9 +139,12 @@ class BatchAdmin(ActionsOnly, Logged):
         self._as_admin(request, batches, partial(control.extend, by=by))
         return None
 
-    @admin.action(description=_("Cancel"), permissions=["change"])
-    def cancel(self, request: HttpRequest, batches: QuerySet[Batch]) -> None:
+    @admin.action(description=_("Cancel the jobs…"), permissions=["change"])
+    def cancel(self, request: HttpRequest, batches: QuerySet[Batch]) -> HttpResponse | None:
+        if not action_data(request):
+            return ask_first(self, request, batches, forms.Form(), _("Cancel the jobs"))
         self._as_admin(request, batches, control.cancel)
+        return None
 
     def actions_for(self, batch: Batch) -> list[str]:
         other_way = "resume" if batch.state == BatchState.PAUSED else "pause"

@@ -82,7 +82,7 @@ class ChangeAdmin(MadeElsewhere, Logged):
         name = format_html("<bdi>{}</bdi>", change.label)
         if change.action != Change.Action.DELETED and (address := _address(kind, change)):
             name = format_html('<a href="{}">{}</a>', address, name)
-        html = '{}<br><span class="quiet">{} · {}</span>'
+        html = '{} <br><span class="quiet">{} · {}</span>'
         return format_html(html, name, capfirst(kind.name), change.get_action_display())
 
     @admin.display(description=_("details"))

@@ -12,6 +12,7 @@ from django.utils.text import Truncator, capfirst
 from django.utils.translation import get_language_info
 from django.utils.translation import gettext_lazy as _
 
+from portal.admin.allowances import TRANSLATOR
 from portal.admin.base import exact
 from portal.admin.rules import SETTINGS
 from portal.forms.durations import as_typed
@@ -23,7 +24,7 @@ _LABELS = {
     "user": _("members"),
     "is_superuser": _("admin"),
     "extended_to": _("deadline"),
-    "user_permissions": _("Rights"),
+    "translator": TRANSLATOR,
     "two_factor": _("Two-factor authentication"),
 }
 
@@ -46,6 +47,8 @@ def _differences(model: Any, name: str, pair: list) -> Iterator[Difference]:
     if name == "changed_rules":
         yield from _rules(*pair)
         return
+    if name == "user_permissions" and {*(pair[0] or [])} ^ {*(pair[1] or [])} == {"translate"}:
+        name, pair = "translator", ["translate" in (side or []) for side in pair]
     field = _field(model, name)
     label, (old, new) = _label(field, name), pair or (None, None)
     if isinstance(old, list) or isinstance(new, list):

@@ -18,12 +18,13 @@ class InEachLanguage(Logged, TranslationAdmin):
     """``own_fields`` come first, then a section for each language, folded while it is empty."""
 
     own_fields: list[str]
-    formfield_overrides = {models.TextField: {"widget": Textarea({"rows": 5})}}
+    translated_fields: list[str]
+    formfield_overrides: Any = {models.TextField: {"widget": Textarea({"rows": 5})}}
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         sections: list[Any] = [(None, {"fields": self.own_fields})]
         for code in settings.MODELTRANSLATION_LANGUAGES:
-            names = [build_localized_fieldname(name, code) for name in self.trans_opts.fields]
+            names = [build_localized_fieldname(name, code) for name in self.translated_fields]
             written = code == settings.LANGUAGE_CODE or any(getattr(obj, n, "") for n in names)
             heading = capfirst(get_language_info(code)["name_translated"])
             sections.append(

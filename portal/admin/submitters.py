@@ -65,11 +65,11 @@ class SubmitterAdmin(GroupsAsCheckboxes, Logged, UserAdmin):
     list_filter = [KindFilter, "groups", "scripts"]
     filter_horizontal = ()
     formfield_overrides = SIZES
-    readonly_fields = ["is_active", "used", "ends_at", "fate", "heir", "last_login", "date_joined"]
+    readonly_fields = ["role", "used", "ends_at", "fate", "heir", "last_login", "date_joined"]
     fieldsets = [
         (None, {"fields": ["username", "first_name", "last_name", "email", "language"]}),
         (_ALLOWANCE[0], {"fields": ["used", *_ALLOWANCE[1]["fields"]]}),
-        (_("Rights"), {"fields": ["is_active", "approved", "translator", "is_superuser"]}),
+        (_("Rights"), {"fields": ["role", "approved", "translator", "is_superuser"]}),
         (_("End of the account"), {"fields": ["ends_at", "fate", "heir"]}),
         (_("Signing in"), {"fields": ["password", "last_login", "date_joined"]}),
     ]
@@ -135,6 +135,11 @@ class SubmitterAdmin(GroupsAsCheckboxes, Logged, UserAdmin):
             act(obj, actor=actor(request))
         super().save_model(request, obj, form, change)
 
+    def save_changes(self, request: HttpRequest, obj: Submitter, form: Any) -> None:
+        """Only what was edited, so that a deactivation meanwhile is not undone."""
+        columns = {field.name for field in self.opts.concrete_fields}
+        obj.save(update_fields=[*columns.intersection(form.changed_data), "is_staff"])
+
     def log_change(self, request: HttpRequest, obj: Any, message: Any) -> Any:
         super().log_change(request, obj, message)
         keep_group_quotas(request, Submitter.objects.filter(pk=obj.pk))
@@ -148,7 +153,7 @@ class SubmitterAdmin(GroupsAsCheckboxes, Logged, UserAdmin):
 
     def actions_for(self, submitter: Submitter) -> list[str]:
         ending = ["deactivate", "reactivate"] if submitter.ends_at else ["deactivate"]
-        return ending if submitter.is_active else ["reactivate"]
+        return ending if submitter.is_active else ["reactivate", "deactivate"]
 
 
 @admin.register(ApiToken)

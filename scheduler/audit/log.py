@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import msgspec
-from django.contrib.auth.models import Group
+from django.contrib.auth.models import Group, Permission
 from django.contrib.contenttypes.models import ContentType
 from django.db import models, transaction
 
@@ -18,6 +18,7 @@ SECRETS = {"password", "digest", "secret", "key"}
 """Fields of which the log says only that they changed."""
 
 _RESTLESS = {"last_seen", "last_login", "last_used_at", "stored_record"}
+_RESTLESS |= {"warned_of", "winding_up", "deactivated_at"}
 """Fields that change by themselves."""
 
 
@@ -74,17 +75,21 @@ def update(rows: models.QuerySet, *, actor: Submitter | None, **values: Any) -> 
 
 def snapshot(row: models.Model) -> dict[str, Any]:
     """The row as it is stored now, with related rows by name."""
-    stored = type(row)._base_manager.get(pk=row.pk)
+    stored = row._meta.base_manager.get(pk=row.pk)
     fields = row._meta.concrete_fields
     # Such a field only mirrors its column for the active language.
     mirrors = {f.translated_field.name for f in fields if hasattr(f, "translated_field")}
     names = [field.name for field in fields if field.name not in mirrors | _RESTLESS]
     values = {name: getattr(stored, name) for name in names}
     for field in row._meta.many_to_many:
-        values[field.name] = sorted(map(str, getattr(stored, field.name).all()))
+        values[field.name] = sorted(map(_name, getattr(stored, field.name).all()))
     if isinstance(stored, Group):
         values |= _kept_beside(stored)
     return _plain(values)
+
+
+def _name(row: models.Model) -> str:
+    return row.codename if isinstance(row, Permission) else str(row)
 
 
 def _kept_beside(group: Group) -> dict[str, Any]:

@@ -9,12 +9,6 @@ from scheduler.submitters.models import Submitter
 from tests.factories import make_app, make_batch, settle
 
 
-@pytest.fixture
-def browser(client, admin):
-    client.force_login(admin)
-    return client
-
-
 def edit_in_list(browser, submitter, **fields):
     form = {"form-TOTAL_FORMS": 1, "form-INITIAL_FORMS": 1, "form-0-id": submitter.pk, "_save": 1}
     form |= {f"form-0-{name}": value for name, value in fields.items()}
@@ -99,7 +93,7 @@ def test_cancelling_several_batches_skips_those_that_have_ended(browser, submitt
     host.run_all()
     active = make_batch(submitter)
 
-    form = {"action": "cancel", "_selected_action": [finished.pk, active.pk]}
+    form = {"action": "cancel", "asked": 1, "_selected_action": [finished.pk, active.pk]}
     response = browser.post(reverse("admin:scheduler_batch_changelist"), form, follow=True)
     settle(finished, active)
 

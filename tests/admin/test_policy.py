@@ -2,7 +2,6 @@ from dataclasses import fields
 from datetime import timedelta
 
 import pytest
-from django.contrib.auth.models import Group
 from django.urls import reverse
 from django.utils import timezone
 
@@ -15,16 +14,11 @@ from tests.factories import make_batch
 
 OTHER_SETTINGS = {
     "default_quota_bytes": "10GB",
+    "default_share": 1,
     "max_output_bytes": "5GB",
     "max_log_bytes": "1MB",
     "package_hour": 6,
 }
-
-
-@pytest.fixture
-def browser(client, admin):
-    client.force_login(admin)
-    return client
 
 
 @pytest.fixture
@@ -77,16 +71,6 @@ def test_extending_asks_by_how_much_first(browser, submitter):
 
     assert 'name="by"' in browser.post(address, form).text
     assert Batch.objects.get().deadline is None
-    browser.post(address, form | {"by": "3d"})
+    browser.post(address, form | {"by": "3d", "asked": 1})
 
     assert Batch.objects.get().deadline > timezone.now() + timedelta(days=2)
-
-
-def test_a_group_is_given_a_share(browser):
-    inline = {"share-TOTAL_FORMS": 1, "share-INITIAL_FORMS": 0, "share-0-share": 4}
-    Group.objects.create(name="without")
-
-    response = browser.post(reverse("admin:auth_group_add"), {"name": "lab"} | inline, follow=True)
-
-    assert Group.objects.get(name="lab").share.share == 4
-    assert "without" in response.text
