@@ -71,18 +71,19 @@ class ProfileForm(forms.ModelForm):
 
     def clean_email(self) -> str:
         email = self.cleaned_data["email"]
-        if "email" in self.changed_data:
-            if accounts.with_email(email).exclude(pk=self.instance.pk).exists():
-                raise get_adapter().validation_error("email_taken")
+        others = accounts.with_email(email).exclude(pk=self.instance.pk)
+        if "email" in self.changed_data and others.exists():
+            raise get_adapter().validation_error("email_taken")
         return email
 
     def clean_password(self) -> str:
         """Whoever sets the address can reset the password."""
-        typed = self.cleaned_data["password"]
-        if "email" in self.changed_data:
-            if not typed or not get_adapter().reauthenticate(self.instance, typed):
-                raise get_adapter().validation_error("enter_current_password")
-        return ""
+        typed, adapter = self.cleaned_data["password"], get_adapter()
+        if "email" not in self.changed_data or (
+            typed and adapter.reauthenticate(self.instance, typed)
+        ):
+            return ""
+        raise adapter.validation_error("enter_current_password")
 
     def described(self) -> dict[str, str]:
         return {name: self.cleaned_data[name] for name in self.Meta.fields}

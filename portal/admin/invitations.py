@@ -44,11 +44,14 @@ class InvitationAdmin(ActionsOnly, Logged):
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
 
+    def actions_for(self, invitation: Invitation) -> list[str]:
+        return [] if invitation.revoked_at else ["revoke"]
+
     @admin.display(description=_("state"))
     def standing(self, invitation: Any) -> str:
         if invitation.is_open(timezone.now(), invitation.used):
-            return badge("active", pgettext("invitation", "open"))
-        return badge("cancelled", pgettext("invitation", "closed"))
+            return badge("open", pgettext("invitation", "open"))
+        return badge("closed", pgettext("invitation", "closed"))
 
     @admin.display(description=pgettext_lazy("noun", "uses"))
     def uses(self, invitation: Any) -> str:

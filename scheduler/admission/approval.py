@@ -27,13 +27,13 @@ def ask(user: Submitter, why: str) -> None:
 def approve(user: Submitter, *, actor: Submitter) -> None:
     """Let an account submit, whether or not it asked."""
     AccessRequest.objects.filter(submitter=user).delete()
-    with log.changing(user, actor=actor):
-        if Submitter.objects.filter(pk=user.pk, approved=False).update(approved=True):
-            notices.tell(user.pk, Notice.Code.ACCESS_GRANTED)
+    if log.update(Submitter.objects.filter(pk=user.pk), actor=actor, approved=True):
+        notices.tell(user.pk, Notice.Code.ACCESS_GRANTED)
 
 
 @transaction.atomic
 def decline(request: AccessRequest, *, actor: Submitter) -> None:
-    if AccessRequest.objects.filter(pk=request.pk).delete()[0]:
-        log.deleted(request, actor=actor)
+    if unanswered := AccessRequest.objects.select_for_update().filter(pk=request.pk).first():
+        log.deleted(unanswered, actor=actor)
+        unanswered.delete()
         notices.tell(request.submitter_id, Notice.Code.ACCESS_DECLINED)

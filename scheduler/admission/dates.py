@@ -32,7 +32,7 @@ def read(text: str) -> date:
     words, readings = " ".join(re.findall(r"\d+|[^\W\d_]+", bare)), set()
     for layout in layouts:
         with suppress(ValueError):
-            readings.add(datetime.strptime(words, layout).date())
+            readings.add(datetime.strptime(words, layout).date())  # noqa: DTZ007
     if len(readings) > 1:
         problem = _("“%(value)s” could be %(one)s or %(other)s. Write the one that you mean.")
         one, other, *_more = sorted(day.isoformat() for day in readings)

@@ -152,16 +152,7 @@ def wind_up(account: Submitter, *, actor: Submitter | None = None) -> None:
     else:
         hosts.update(revoked_at=timezone.now())
 
-    batches = Batch.objects.visible().filter(submitter__in=unfinished)
-    for batch in batches.exclude(state__in=ENDED):
-        with suppress(NotFound, Conflict):  # It was deleted, or it ended, a moment ago.
-            control.cancel(batch, actor=actor)
-    for batch in batches:
-        with suppress(NotFound):
-            if heir:
-                hand_over(batch, heir)
-            elif account.fate == Fate.DELETE:
-                deleting.delete(batch)
+    _dispose_of(Batch.objects.visible().filter(submitter__in=unfinished), account.fate, heir, actor)
     for upload in account.uploads.all():
         uploads.terminate(upload)
 
@@ -172,3 +163,17 @@ def wind_up(account: Submitter, *, actor: Submitter | None = None) -> None:
             notices.tell(heir.pk, Notice.Code.HANDED_OVER, username=account.username)
         elif account.fate == Fate.DELETE:
             account.notices.all().delete()
+
+
+def _dispose_of(
+    batches: QuerySet[Batch], fate: str, heir: Submitter | None, actor: Submitter | None
+) -> None:
+    for batch in batches.exclude(state__in=ENDED):
+        with suppress(NotFound, Conflict):  # It was deleted, or it ended, a moment ago.
+            control.cancel(batch, actor=actor)
+    for batch in batches:
+        with suppress(NotFound):
+            if heir:
+                hand_over(batch, heir)
+            elif fate == Fate.DELETE:
+                deleting.delete(batch)

@@ -62,6 +62,7 @@ def sign_up(account: Submitter, invitation: Invitation | None) -> None:
     log.added(account, actor=account)
     if invitation:
         accept(invitation, account)
+        account.refresh_from_db()  # The caller may save it again.
 
 
 @transaction.atomic
@@ -89,7 +90,7 @@ def is_established(account: Submitter) -> bool:
 @transaction.atomic
 def admit(account: Submitter, terms: Invitation, *, actor: Submitter) -> None:
     """Give an account the terms of an invitation, which need not be stored."""
-    account.refresh_from_db(from_queryset=Submitter.objects.select_for_update(no_key=True))
+    account = Submitter.objects.select_for_update(no_key=True).get(pk=account.pk)
     with log.changing(account, actor=actor):
         if not is_established(account):
             if terms.quota_bytes is not None:

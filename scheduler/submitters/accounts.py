@@ -51,8 +51,7 @@ def create(
 
 def describe(submitter: Submitter, **fields: str) -> None:
     """Store what people say of themselves, and nothing that an admin has changed meanwhile."""
-    with log.changing(submitter, actor=submitter):
-        Submitter.objects.filter(pk=submitter.pk).update(**fields)
+    log.update(Submitter.objects.filter(pk=submitter.pk), actor=submitter, **fields)
 
 
 def with_email(email: str) -> QuerySet[Submitter]:

@@ -40,7 +40,7 @@ class Ending(models.Model):
         abstract = True
 
 
-class Submitter(AbstractUser, Ending):
+class Submitter(AbstractUser, Ending):  # noqa: DJ008  AbstractUser has __str__.
     quota_bytes = models.PositiveBigIntegerField(_("disk quota"), blank=True)
     share = models.FloatField(
         _("share"), default=1, validators=[MinValueValidator(0.001), MaxValueValidator(MAX_SHARE)]
@@ -69,6 +69,16 @@ class Submitter(AbstractUser, Ending):
         verbose_name = _("submitter")
         verbose_name_plural = _("submitters")
 
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        if not self._state.adding:
+            return super().save(*args, **kwargs)
+        with transaction.atomic():
+            if self.quota_bytes is None:
+                self.quota_bytes = SiteSettings.load().default_quota_bytes
+            super().save(*args, **kwargs)
+            Ledger.objects.create(submitter=self)
+        return None
+
     @property
     def may_submit(self) -> bool:
         return self.approved or self.is_superuser
@@ -86,16 +96,6 @@ class Submitter(AbstractUser, Ending):
         super().clean()
         if isinstance(self.share, float) and not math.isfinite(self.share):
             raise ValidationError({"share": _("Enter a number.")})
-
-    def save(self, *args: Any, **kwargs: Any) -> None:
-        if not self._state.adding:
-            return super().save(*args, **kwargs)
-        with transaction.atomic():
-            if self.quota_bytes is None:
-                self.quota_bytes = SiteSettings.load().default_quota_bytes
-            super().save(*args, **kwargs)
-            Ledger.objects.create(submitter=self)
-        return None
 
 
 class Ledger(models.Model):

@@ -40,7 +40,7 @@ def test_missing_page_offers_a_way_back(browser):
     response = browser.get("/batches/99999999999999999999/")
 
     assert response.status_code == 404
-    assert "Go to my batches" in words(response)
+    assert "home page" in words(response)
 
 
 def test_stale_form_says_what_to_do(site):
