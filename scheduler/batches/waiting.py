@@ -1,14 +1,14 @@
 """Why a batch is not getting on. It is worked out when asked, so it is never stale."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 
 from scheduler.batches.models import Batch, BatchState
+from scheduler.hosts import census
 from scheduler.hosts.models import Host
-from scheduler.hosts.profiles import Profile
 from scheduler.policy.choosing import too_long
-from scheduler.policy.matching import Misfit, Offer, misfit, nearest_miss
+from scheduler.policy.matching import Misfit, misfit, nearest_miss
 from scheduler.policy.rules import Rules
 from scheduler.reasons import Reason, because
 from scheduler.regulation import facts
@@ -28,13 +28,7 @@ class Explainer:
         self._reader = reader
         self._ledgers: dict[int, Ledger] = {}
         self._preparing: dict[int, list[int]] = {}
-
-    @cached_property
-    def _offers(self) -> dict[Offer, list[Profile]]:
-        offers = defaultdict(list)
-        for (host,) in Host.objects.online().profiles():
-            offers[host.offer].append(host)
-        return offers
+        self._kinds: list[census.Kind] | None = None
 
     @cached_property
     def _rules(self) -> Rules:
@@ -64,8 +58,9 @@ class Explainer:
     def hosts_by_misfit(self, batch: Batch) -> Counter[Misfit | None]:
         """How many online hosts each need rules out. Those that fit are under None."""
         counts: Counter[Misfit | None] = Counter()
-        for offer, hosts in self._offers.items():
-            counts[misfit(batch.needs, offer)] += len(hosts)
+        self._kinds, needs = list(census.take(batch.memory_bytes)), batch.needs
+        for kind in self._kinds:
+            counts[misfit(needs, kind.offer)] += kind.hosts
         return counts
 
     def reason(self, batch: Batch) -> Reason | None:
@@ -113,9 +108,11 @@ class Explainer:
         return hindrance or self.no_host_for(batch)
 
     def no_host_for(self, batch: Batch) -> Reason | None:
-        if not self._offers:
+        if self._kinds is None:
+            self._kinds = list(census.take())
+        if not self._kinds:
             return because("no_host_online")
-        miss, offers = nearest_miss(batch.needs, self._offers) or (None, [])
+        miss, offers = nearest_miss(batch.needs, (k.offer for k in self._kinds)) or (None, [])
         match miss:
             case Misfit.REACH:
                 return because("no_host_in_reach", reach=batch.reach)
@@ -131,14 +128,12 @@ class Explainer:
             case Misfit.MEMORY:
                 need, best = batch.memory_bytes, max(offer.memory_bytes for offer in offers)
                 return because("no_host_with_memory", memory_bytes=need, best_bytes=best)
-        return because("jobs_too_long") if self._too_long_everywhere(batch) else None
+        return because("jobs_too_long") if self._too_long_everywhere(batch, self._kinds) else None
 
-    def _too_long_everywhere(self, batch: Batch) -> bool:
-        suitable = (
-            hosts for offer, hosts in self._offers.items() if not misfit(batch.needs, offer)
-        )
-        return all(
-            host.longest_job_seconds and too_long(facts.of_batch(batch, self._rules), host.facts)
-            for hosts in suitable
-            for host in hosts
-        )
+    def _too_long_everywhere(self, batch: Batch, kinds: list[census.Kind]) -> bool:
+        needs = batch.needs
+        if any(not kind.limits_length and not misfit(needs, kind.offer) for kind in kinds):
+            return False
+        jobs = facts.of_batch(batch, self._rules)
+        limited = Host.objects.online().filter(longest_job_seconds__gt=0).profiles()
+        return all(too_long(jobs, h.facts) for (h,) in limited if not misfit(needs, h.offer))

@@ -33,6 +33,7 @@ class Why:
 
 def explain(batch: Batch, job: Job | None = None, reader: Submitter | None = None) -> Why:
     explainer = Explainer(reader)
+    hosts = explainer.hosts_by_misfit(batch)
     waits = batch.state == BatchState.ACTIVE and batch.waiting > 0
     reason = explainer.reason(batch) or (explainer.place_in_line(batch) if waits else None)
     ahead, schedule = explainer.ahead_of(batch), batch.current_schedule
@@ -49,10 +50,7 @@ def explain(batch: Batch, job: Job | None = None, reader: Submitter | None = Non
         ahead=[Ahead(name, count, jobs[name]) for name, count in batches.items()],
         own_batches_ahead=own if explainer.may_tell_all(batch) else [],
         hosts={"fit": 0}
-        | {
-            miss.name.lower() if miss else "fit": count
-            for miss, count in explainer.hosts_by_misfit(batch).items()
-        },
+        | {miss.name.lower() if miss else "fit": count for miss, count in hosts.items()},
         starts_at=schedule.starts_at if schedule and waits else None,
     )
 
