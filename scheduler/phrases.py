@@ -32,7 +32,7 @@ class Phrase(str):
         phrase.source = source
         return phrase
 
-    def __mod__(self, values: Mapping[str, Any]) -> "Phrase":  # type: ignore[override]
+    def __mod__(self, values: Mapping[str, Any]) -> "Phrase":
         return Phrase.of(str(self) % values, template=self, values=values)
 
 

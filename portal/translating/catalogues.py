@@ -31,7 +31,7 @@ class Catalogue(trans_real.DjangoTranslation):
 
     def from_libraries(self, message: Message, plurals: Plurals) -> Forms | None:
         """The translation that Django or another library has, if any."""
-        held = self._catalog
+        held = self._catalog  # type: ignore[attr-defined]
         if not message.plural:
             return (held[message.key],) if message.key in held else None
         if (message.key, 0) not in held:
@@ -48,6 +48,6 @@ def _is_right_to_left() -> bool:
 
 
 def install() -> None:
-    trans_real.translation = of  # type: ignore[assignment]
+    trans_real.translation = of
     trans_real._default = None  # type: ignore[attr-defined]
     translation._trans.get_language_bidi = _is_right_to_left  # type: ignore[attr-defined]

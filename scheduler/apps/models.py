@@ -26,7 +26,7 @@ class AppQuerySet(models.QuerySet["App"]):
         return apps if user.may_run_scripts else apps.exclude(name=SCRIPT)
 
 
-class App(models.Model):
+class App(models.Model):  # type: ignore[django-manager-missing]
     name = models.SlugField(_("name"), max_length=60, unique=True)
     title = models.CharField(_("title"), max_length=200)
     description = models.TextField(_("description"), blank=True)
@@ -84,7 +84,7 @@ class App(models.Model):
         ]
 
 
-class Label(models.Model):
+class Label(models.Model):  # type: ignore[django-manager-missing]
     """The words for a parameter, or for one of its choices. They outlive the app's versions."""
 
     app = models.ForeignKey(App, models.CASCADE, related_name="labels")
