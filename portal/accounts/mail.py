@@ -2,15 +2,15 @@
 
 import logging
 from collections.abc import Iterable
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from smtplib import SMTPDataError, SMTPRecipientsRefused
 
 from django.conf import settings
 from django.core.mail import EmailMessage, get_connection
 from django.template.loader import render_to_string
-from django.utils import translation
 from django.utils.translation import gettext as _
 
+from portal.translating import markup, reader
 from scheduler.admission.models import Invitation
 from scheduler.submitters.models import Submitter
 
@@ -23,7 +23,8 @@ def can_send_links() -> bool:
 
 
 def in_language_of(account: Submitter | None) -> AbstractContextManager[None]:
-    return translation.override((account and account.language) or translation.get_language())
+    """The account's language if it has one, and otherwise the request's."""
+    return reader.speaking_to(account) if account and account.language else nullcontext()
 
 
 def invitation_message(invitation: Invitation, link: str) -> EmailMessage:
@@ -37,6 +38,8 @@ def send(messages: Iterable[EmailMessage]) -> set[str]:
     try:
         with get_connection() as connection:
             for message in messages:
+                message.subject = markup.as_text(str(message.subject))
+                message.body = markup.as_text(str(message.body))
                 message.extra_headers["Auto-Submitted"] = "auto-generated"
                 with suppress(SMTPRecipientsRefused, SMTPDataError, ValueError):
                     connection.send_messages([message])

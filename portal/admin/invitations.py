@@ -29,11 +29,20 @@ from scheduler.packages import spreadsheet
 @admin.register(Invitation)
 class InvitationAdmin(ActionsOnly, Logged):
     change_list_template = "admission/invitations.html"
-    list_display = ["__str__", "group", "standing", "uses", "expires_at", "ends_at"]
+    list_display = ["__str__", "group", "standing", "uses", "expires_at"]
     list_select_related = ["group"]
     list_filter = [("group", admin.RelatedOnlyFieldListFilter)]
     search_fields = ["email", "username", "last_name", "hint"]
-    fields = [*list_display[1:], "fate", "heir", "quota", "scripts", "members", "created_by"]
+    fields = [
+        *list_display[1:],
+        "ends_at",
+        "fate",
+        "heir",
+        "quota",
+        "scripts",
+        "members",
+        "created_by",
+    ]
     actions = [revoke]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Invitation]:

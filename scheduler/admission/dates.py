@@ -27,6 +27,8 @@ def read(text: str) -> date:
     layouts = ["%Y %m %d", "%Y %b %d", "%d %m %Y", "%d %m %y", *_NAMED]
     if "." not in bare:  # Whoever writes dots puts the day first.
         layouts += ["%m %d %Y", "%m %d %y"]
+    if "-" in bare:
+        layouts += ["%y %m %d"]
     if re.fullmatch(r"\d{8}", bare):
         layouts = ["%Y%m%d"]
     words, readings = " ".join(re.findall(r"\d+|[^\W\d_]+", bare)), set()

@@ -18,7 +18,7 @@ from scheduler.formats.tables import Row, column_key, read_table
 from scheduler.reasons import storable
 from scheduler.submitters.models import Submitter
 
-MAX_PEOPLE = 2000
+MAX_PEOPLE = 1000
 HEADINGS = {
     "email": ["email", "email address", "mail", "e-mail-adresse"],
     "username": ["username", "user", "login", "login id", "account"],

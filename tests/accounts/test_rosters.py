@@ -66,6 +66,12 @@ def test_date_with_one_reading_is_read(text):
     assert dates.read(text) == date(2031, 6, 30)
 
 
+@pytest.mark.parametrize("text", ["01/02/2031", "27-06-30", "June 2031", "47000", "2031-02-30"])
+def test_date_with_two_readings_or_none_is_refused(text):
+    with pytest.raises(Refusal, match=text):
+        dates.read(text)
+
+
 def test_every_fault_is_named_by_line_and_nothing_is_made(console):
     make_submitter("taken", email="taken@example.org")
     Submitter.objects.create(username="gone", is_active=False)
