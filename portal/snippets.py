@@ -71,7 +71,7 @@ def as_json(data: Any) -> str:
 
 def cli(site: str, command: str, *parts: str) -> str:
     """``cli(site, "pause 12")``. The command and the further parts are quoted already."""
-    return shell([f"BATCHYARD_URL={words(site)} batchyard {command}", *parts])
+    return shell([f"BATCHYARD_URL={words(site)}", f"batchyard {command}", *parts])
 
 
 def python(site: str, *statements: str) -> str:

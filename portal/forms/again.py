@@ -39,7 +39,7 @@ class AgainForm(BatchForm):
         self._fill_params(keys.get("params", {}))
         self._fill_jobs(keys)
         self.initial |= {key: keys[key] for key in ("name", "cpus", "reach") if key in keys} | {
-            "command": shlex.join(keys.get("command", [])),
+            "command": _as_typed(keys.get("command", [])),
             "outputs": "\n".join(keys.get("outputs", [])),
             "grid": grid.as_lines(keys.get("grid", {})),
             "memory": _exact_size(keys["memory"]) if "memory" in keys else "",
@@ -47,6 +47,10 @@ class AgainForm(BatchForm):
             "no_copies": keys.get("copies") is False or not self.definition.copies,
             "keep": [row.label for rows in self.kept.values() for row in rows],
         }
+
+    @property
+    def starts_ready(self) -> bool:
+        return True
 
     def _fill_params(self, params: Keys) -> None:
         for name, value in params.items():
@@ -112,6 +116,11 @@ class AgainForm(BatchForm):
         in_use = (f for f in self.kept if f != "source" or self.values["source"] == "again")
         ticked = self.values["keep"] or []
         return [row.label for f in in_use for row in self.kept[f] if row.label not in ticked]
+
+
+def _as_typed(command: list[str]) -> str:
+    """Quoted only where splitting needs it, so that ``{alpha}`` stays bare."""
+    return " ".join(w if re.fullmatch(r"[^\s'\"\\]+", w) else shlex.quote(w) for w in command)
 
 
 def _exact_size(size: int) -> str:

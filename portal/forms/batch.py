@@ -179,10 +179,18 @@ class BatchForm(forms.Form):
             field = params.field_for(param, takes_table=not self.definition.makes_jobs)
             self.fields[f"params.{param.name}"] = field
             field.help_text = escape(field.help_text)  # Django takes help texts for HTML.
+        typed = [p for p in self.definition.params if p.name not in self.definition.file_params]
+        examples = (f"{p.name} = {', '.join(p.choices[:3]) or '1, 2, 3'}" for p in typed[:2])
+        self.fields["grid"].widget.attrs["placeholder"] = "\n".join(examples)
         if "prepare_batch" in self.definition.hooks:
             offered = {} if self.definition.makes_jobs else SOURCES
             sources = offered | {"none": _("Leave it to the app")}
             self.fields["source"].choices = sources  # type: ignore[attr-defined]
+
+    @property
+    def starts_ready(self) -> bool:
+        """Whether it could be submitted untouched, so that a preview is of use at once."""
+        return not self.app.is_script and not any(p.required for p in self.definition.params)
 
     def param_fields(self) -> list[forms.BoundField]:
         return [self[name] for name in self.fields if name.startswith("params.")]

@@ -8,7 +8,7 @@ from scheduler.submitters.models import Submitter
 
 ACCESS = {
     "read": _("Read-only: see it, fetch its results, and submit it again as their own"),
-    "full": _("In full: also pause, resume, retry and cancel it"),
+    "full": _("In full: also pause, retry, cancel and delete it"),
 }
 
 

@@ -17,10 +17,13 @@ from portal.views.base import SignedIn, readable_batch, site_url
 from scheduler.apps.models import App
 from scheduler.batches import drafts, submitting
 from scheduler.batches.again import Earlier
+from scheduler.batches.models import Batch
 from scheduler.errors import Refusal
 from scheduler.files import multipart
 from scheduler.files.intake import Intake
 from scheduler.http.problems import as_refusal
+
+LATEST_SHOWN = 5
 
 
 @require_safe
@@ -28,7 +31,8 @@ def choose_app(request: SignedIn) -> HttpResponse:
     if not request.user.may_submit:
         return render(request, "submitting/no_access.html")
     apps = sorted(App.objects.open_to(request.user), key=lambda app: not app.is_script)
-    return render(request, "submitting/apps.html", {"apps": apps})
+    latest = Batch.objects.owned_by(request.user).order_by("-pk")[:LATEST_SHOWN]
+    return render(request, "submitting/apps.html", {"apps": apps, "latest": latest})
 
 
 @csrf_exempt  # The check reads the body, so it waits until the quota's handler is in place.

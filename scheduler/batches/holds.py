@@ -4,16 +4,15 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from django.db import transaction
+from django.db.models import Value
 
 from scheduler.batches.models import Batch, BatchFile
 from scheduler.batches.supply import missing_file
-from scheduler.database.sets import CHUNK, chunked
+from scheduler.database.sets import CHUNK, chunked, insert_from
 from scheduler.files import inputs
 from scheduler.files.intake import Intake
 from scheduler.files.models import InputFile
 from scheduler.submitters import quota
-
-_CONTENT = ("size", "sha256", "md5", "crc32", "data", "blob_id")
 
 
 def take(
@@ -33,30 +32,39 @@ def take(
         staged = [sha256 for sha256 in chunk if sha256 in intake.files]
         stored = inputs.sizes(batch.submitter_id, staged)
         contents = {h: intake.files[h].store() for h in staged if h not in stored}
-        if lender_id and lender_id != batch.submitter_id:
-            lent = inputs.of(lender_id, chunk).values(*_CONTENT)
-            contents |= {content["sha256"]: dict(content) for content in lent}
         with transaction.atomic():
             lock()
-            _take_chunk(batch, chunk, contents, intake)
+            _take_chunk(batch, chunk, contents, intake, lender_id or batch.submitter_id)
 
 
 def _take_chunk(
-    batch: Batch, hashes: list[str], contents: dict[str, dict[str, Any]], intake: Intake
+    batch: Batch,
+    hashes: list[str],
+    contents: dict[str, dict[str, Any]],
+    intake: Intake,
+    lender_id: int,
 ) -> None:
-    ledger = quota.lock(batch.submitter_id)
-    ids = dict(inputs.of(batch.submitter_id, hashes).values_list("sha256", "pk"))
-    new = []
-    for sha256 in (sha256 for sha256 in hashes if sha256 not in ids):
-        if sha256 not in intake.files and sha256 not in contents:
-            raise missing_file(sha256)  # Its last holder was deleted a moment ago.
-        content = contents.get(sha256) or intake.files[sha256].store()
-        new.append(InputFile(submitter_id=batch.submitter_id, **content))
-    intake.charge(ledger, sum(file.size for file in new))
-    held = [*ids.values(), *(file.pk for file in InputFile.objects.bulk_create(new))]
-    BatchFile.objects.bulk_create(
-        (BatchFile(batch_id=batch.pk, file_id=pk) for pk in held), ignore_conflicts=True
-    )
+    owner = batch.submitter_id
+    ledger = quota.lock(owner)
+    stored = inputs.sizes(owner, hashes)
+    lacking = [sha256 for sha256 in hashes if sha256 not in stored]
+    staged = (contents.get(h) or intake.files[h].store() for h in lacking if h in intake.files)
+    new = InputFile.objects.bulk_create(InputFile(submitter_id=owner, **each) for each in staged)
+    borrowed = _borrow(owner, [h for h in lacking if h not in intake.files], lender_id)
+    intake.charge(ledger, sum(file.size for file in new) + borrowed)
+    insert_from(BatchFile, inputs.of(owner, hashes), batch_id=Value(batch.pk), file_id="pk")
+
+
+def _borrow(owner_id: int, hashes: list[str], lender_id: int) -> int:
+    """Give the owner rows of their own for the lender's content, and return its size."""
+    if not hashes:
+        return 0
+    content = {name: name for name in ("size", "sha256", "md5", "crc32", "data", "blob_id")}
+    insert_from(InputFile, inputs.of(lender_id, hashes), submitter_id=Value(owner_id), **content)
+    sizes = inputs.sizes(owner_id, hashes)
+    for sha256 in set(hashes) - sizes.keys():  # Its last holder was deleted a moment ago.
+        raise missing_file(sha256)
+    return sum(sizes.values())
 
 
 def release(batch: Batch, only: str | None = None) -> None:

@@ -62,7 +62,7 @@ def _check_each(listing: Listing, entries: Iterator[Entry]) -> None:
 def _still_sound(earlier: Earlier, rules: Rules, definition: Definition) -> bool:
     """Whether the jobs are asked for nothing that they were not checked for."""
     old, new = earlier.recipe, rules.recipe
-    if earlier.definition.params != definition.params:
+    if _demands(earlier.definition, old.columns) != _demands(definition, old.columns):
         return False
     left_to_jobs = set(rules.wanted) - {*new.params, *dict(new.grid)}
     if not left_to_jobs <= _in_every_job(earlier):
@@ -74,6 +74,11 @@ def _still_sound(earlier: Earlier, rules: Rules, definition: Definition) -> bool
         return False
     names_files = set(old.columns) & set(old.file_params)
     return not names_files or old.named_files.keys() <= {file.name for file in new.files}
+
+
+def _demands(definition: Definition, columns: list[str]) -> dict[str, tuple[object, ...]]:
+    typed = (param for param in definition.params if param.name in columns)
+    return {param.name: (param.type, param.choices, param.min, param.max) for param in typed}
 
 
 def _in_every_job(earlier: Earlier) -> set[str]:

@@ -5,7 +5,7 @@ from itertools import islice
 from typing import TypeVar
 
 from django.db import connection
-from django.db.models import Model, QuerySet
+from django.db.models import Model, QuerySet, Value
 
 T = TypeVar("T")
 M = TypeVar("M", bound=Model)
@@ -44,6 +44,19 @@ def save_all(rows: Collection[M], fields: list[str]) -> None:
     if rows:
         type(next(iter(rows)))._default_manager.bulk_create(
             rows, update_conflicts=True, unique_fields=["id"], update_fields=fields
+        )
+
+
+def insert_from(model: type[Model], rows: QuerySet[M], **columns: str | Value) -> None:
+    """Make a row from each of some filtered ``rows`` without loading them. Duplicates are skipped.
+
+    Each of ``columns`` is filled from a field of ``rows``, or with a value.
+    """
+    select, params = rows.values_list(*columns.values()).query.sql_with_params()
+    table, *names = map(connection.ops.quote_name, [model._meta.db_table, *columns])
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"INSERT INTO {table} ({', '.join(names)}) {select} ON CONFLICT DO NOTHING", params
         )
 
 

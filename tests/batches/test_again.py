@@ -65,7 +65,7 @@ def described(batch):
 def files(batch):
     batch = Batch.objects.get(pk=batch.pk)
     shared = {j.name: batch.plan.recipe.files_of(j.params, []) for j in all_jobs(batch)}
-    own = {j.name: [tuple(file)[0] for file in j.files] for j in all_jobs(batch)}
+    own = {j.name: [name for name, *_ in j.files] for j in all_jobs(batch)}
     return {name: sorted([*(f.name for f in shared[name]), *own[name]]) for name in shared}
 
 

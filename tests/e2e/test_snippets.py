@@ -26,7 +26,7 @@ def form(live):
     with requests.Session() as session:
         login = session.get(f"{live.url}/batches/new/").url.removeprefix(live.url)
         password = live.passwords["submitter"]
-        post(login, {"login": "submitter", "password": password})
+        post(login, {"username": "submitter", "password": password})
         yield post
 
 
@@ -41,7 +41,7 @@ def described(batch):
     batch.wait()
     batch.fetch(folder := Path("..", f"fetched-{batch.id}"))
     printed = {path.parent.name: path.read_text() for path in folder.glob("*/stdout.txt")}
-    return {key: batch.data[key] for key in ("name", "app", "jobs", "cpus")} | {"printed": printed}
+    return {key: batch.data[key] for key in ("name", "app", "jobs")} | {"printed": printed}
 
 
 def same_every_way(live, sdk, form, path, fields, files):

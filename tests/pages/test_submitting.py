@@ -262,7 +262,7 @@ def test_lines_follow_a_form_that_is_not_ready(browser):
     answer = post(browser, headers=FROM_SCRIPT, preview="1", **fields)
 
     assert "Not ready yet" in words(answer)
-    assert "BATCHYARD_URL=http://testserver batchyard submit \\ --name=-x" in words(answer)
+    assert "BATCHYARD_URL=http://testserver \\ batchyard submit \\ --name=-x" in words(answer)
     assert "<b>" not in answer.text
 
 

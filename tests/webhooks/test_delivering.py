@@ -78,9 +78,10 @@ def test_failure_is_tried_ever_later_then_given_up_and_forgotten(receiver, submi
 def test_worker_that_dies_after_sending_sends_again(receiver, submitter, monkeypatch):
     endpoints.add(submitter, receiver.url, ["batch.submitted"])
     make_batch(submitter)
-    with monkeypatch.context() as patch, pytest.raises(AttributeError):
+    with monkeypatch.context() as patch:
         patch.delattr(deliveries, "record")
-        send()
+        with pytest.raises(AttributeError):
+            send()
 
     send()
 
