@@ -7,7 +7,7 @@ from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
-from batchyard.units import format_size
+from scheduler import phrases
 from scheduler.reasons import _shown as shown  # TMP
 from scheduler.reasons import in_words
 from scheduler.submitters.models import Notice
@@ -140,7 +140,7 @@ def _packages(packages: list[dict]) -> str:
             "“%(name)s”, package %(number)d: %(count)s results, %(size)s",
             package["jobs"],
         )
-        % (package | {"count": intcomma(package["jobs"]), "size": format_size(package["size"])})
+        % (package | {"count": intcomma(package["jobs"]), "size": phrases.size(package["size"])})
         for package in packages[:MAX_PACKAGES_LISTED]
     ]
     if more := len(packages) - len(lines):

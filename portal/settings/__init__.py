@@ -10,6 +10,7 @@ from batchyard.version import __version__
 from portal import data_folder
 from portal.settings.accounts import *  # noqa: F403
 from portal.settings.accounts import PROVIDER_APPS
+from portal.settings.environment import *  # noqa: F403
 from portal.settings.environment import DATA_DIR, PORTAL_DIR, SENDS_MAIL, SITE_URL, env
 from portal.settings.languages import *  # noqa: F403
 
