@@ -133,15 +133,14 @@ class RosterForm(TermsForm):
                 raise forms.ValidationError([str(f) for f in refusal.faults]) from refusal
 
     def fate_in_words(self) -> str:
-        return Fate(self.cleaned_data["fate"]).label
+        return str(Fate(self.cleaned_data["fate"]).label)
 
     def _content(self) -> io.BytesIO:
         if (file := self.cleaned_data.get("file")) and file.size <= ROSTER_BYTES:
             kept = signing.dumps([file.name, base64.b64encode(file.read()).decode()], salt="roster")
         else:
             kept = "" if file else self.cleaned_data.get("kept", "")
-        self.data = self.data.copy()  # type: ignore[attr-defined]
-        self.data["kept"] = kept
+        self.data = dict(self.data.items()) | {"kept": kept}
         try:
             self.name, encoded = signing.loads(kept, salt="roster")
         except signing.BadSignature:

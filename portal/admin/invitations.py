@@ -33,20 +33,14 @@ class InvitationAdmin(ActionsOnly, Logged):
     list_select_related = ["group"]
     list_filter = [("group", admin.RelatedOnlyFieldListFilter)]
     search_fields = ["email", "username", "last_name", "hint"]
-    fields = [
-        *list_display[1:],
-        "ends_at",
-        "fate",
-        "heir",
-        "quota",
-        "scripts",
-        "members",
-        "created_by",
-    ]
+    fields = (
+        *("group", "quota", "scripts", "ends_at", "fate", "heir"),
+        *("standing", "expires_at", "uses", "members", "created_by"),
+    )
     actions = [revoke]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Invitation]:
-        members = Invitation.members.through.objects.filter(invitation=OuterRef("pk"))
+        members: Any = Invitation.members.through.objects.filter(invitation=OuterRef("pk"))
         counted = members.values("invitation").annotate(count=Count("pk")).values("count")
         return super().get_queryset(request).annotate(used=Coalesce(Subquery(counted), 0))
 

@@ -47,7 +47,8 @@ def deactivate(
     heir = heir if fate == Fate.HAND_OVER else None
     with transaction.atomic():
         _require_another_admin(accounts)
-        if fate == Fate.HAND_OVER and (heir in accounts or heir not in possible_heirs()):
+        stays = heir and heir not in accounts and possible_heirs().contains(heir)
+        if fate == Fate.HAND_OVER and not stays:
             text = _("Choose an account that stays active and may submit.")
             raise Refusal("invalid", text, field="heir")
         for account in accounts:

@@ -34,7 +34,7 @@ def preview(console, text):
 
 def admit(console, text):
     form = preview(console, text).context["form"]
-    return console.post(ROSTER, form.data.dict() | {"confirmed": "1"})
+    return console.post(ROSTER, form.data | {"confirmed": "1"})
 
 
 def downloaded(page):
