@@ -53,6 +53,10 @@ class JobTable:
             self.problem = str(refusal)
 
     @property
+    def is_costly(self) -> bool:
+        return bool(self.text or self.sort)
+
+    @property
     def tabs(self) -> list[tuple[JobState, int]]:
         counts = self.batch.counts
         return [

@@ -38,6 +38,7 @@ def detail(request: SignedIn, pk: int, index: int) -> HttpResponse:
         "why": why.explain(batch, job, request.user) if live else None,
         "command": jobs.command_of(job),
         "params": list(batch.plan.recipe.params_of(job.params).items()),
+        "has_progress": any(a.progress is not None and a.state != "accepted" for a in job.tries),
         "shown": attempt,
         "page": outputs,
         "outputs": previews.of_outputs(outputs),

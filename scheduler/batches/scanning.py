@@ -6,8 +6,9 @@ grid's points are worked out, and a page of entries is skipped if its text lacks
 
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple
 
 from django.db.models import Avg, FloatField, OuterRef, Subquery, Value
@@ -22,10 +23,11 @@ from scheduler.database.expressions import quick_json
 from scheduler.dispatch.models import Attempt, AttemptState
 
 JOBS = 10_000
-"""The jobs that one scan looks at, and"""
+"""How many jobs one scan looks at."""
 PAGES = 2000
-"""the pages of entries that it glances over. Both shrink for entries longer than"""
+"""How many pages of entries it glances over."""
 ENTRY_BYTES = 80
+"""Both shrink in proportion where entries are longer than this."""
 
 
 class Seen(NamedTuple):
@@ -42,7 +44,7 @@ class Filter:
     cause: str = ""
 
 
-class OutOfTime(Exception):
+class Exhausted(Exception):
     """The scan has done its share of work. ``index`` is the first job that it has not seen."""
 
     def __init__(self, index: int) -> None:
@@ -53,9 +55,13 @@ class Points:
     """The points of a grid that the terms allow, in order, without listing them."""
 
     def __init__(self, recipe: Recipe, terms: Terms) -> None:
-        self._axes, stride = [], 1
+        self._axes: list[Sequence[int]] = []
+        stride = 1
         for key, values in reversed(recipe.grid):
-            self._axes.append([n * stride for n, v in enumerate(values) if terms.allows(key, v)])
+            offsets: Sequence[int] = range(0, len(values) * stride, stride)
+            if key in dict(terms.pairs):
+                offsets = list(compress(offsets, (terms.allows(key, value) for value in values)))
+            self._axes.append(offsets)
             stride *= len(values)
         self._numbers = range(math.prod(map(len, self._axes)))
 
@@ -85,7 +91,7 @@ def _within(span: range, low: int, high: int) -> range:
 
 
 class Scan:
-    """Raises `OutOfTime` once it has looked at ``most`` jobs, or as many as it can afford."""
+    """Raises `Exhausted` once it has looked at ``most`` jobs, or as many as it can afford."""
 
     def __init__(self, batch: Batch, *, most: int | None = None, timed: bool = False) -> None:
         self.batch, self.recipe, self.timed = batch, batch.plan.recipe, timed
@@ -114,7 +120,7 @@ class Scan:
         for part in parts[:: span.step]:
             for job in part:
                 if not self.jobs_left:
-                    raise OutOfTime(job.position)
+                    raise Exhausted(job.position)
                 self.jobs_left -= 1
                 if wanted.terms.match(job.name, job.params, self.recipe.params):
                     yield job
@@ -167,7 +173,7 @@ class Scan:
             for at in _within(positions, number * PAGE, (number + 1) * PAGE):
                 yield at, entries[at % PAGE] if entries else recipe.counted_entry(at)
         if unread := numbers[len(afforded) :]:
-            raise OutOfTime(
+            raise Exhausted(
                 _within(span, unread[0] * PAGE * each, (unread[0] + 1) * PAGE * each)[0]
             )
 

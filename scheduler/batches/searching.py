@@ -14,7 +14,7 @@ from django.utils.translation import gettext as _
 from scheduler.batches import jobs
 from scheduler.batches.models import Batch, Job, JobState
 from scheduler.batches.recipes import Recipe
-from scheduler.batches.scanning import Filter, OutOfTime, Scan, Seen
+from scheduler.batches.scanning import JOBS, Exhausted, Filter, Scan, Seen
 from scheduler.batches.terms import Terms, comparable, rank, unknown_parameter
 from scheduler.errors import Refusal
 
@@ -99,11 +99,13 @@ def _lanes(batch: Batch, wanted: Filter, key: str, param: str | None) -> list[Fi
     recipe = batch.plan.recipe
     if key == "state":
         return [wanted] if wanted.state else [replace(wanted, state=s) for s in STATE_ORDER]
-    values = dict(recipe.grid).get(param or "", [])
-    if not param or len(values) > 100 or recipe.listed or wanted.state or batch.hooks_jobs:
+    grid, words, pairs = dict(recipe.grid), wanted.terms.words, wanted.terms.pairs
+    if param is None or param not in grid or recipe.listed or wanted.state or batch.hooks_jobs:
         return []
-    distinct = dict.fromkeys(map(comparable, sorted(values, key=rank)))
-    words, pairs = wanted.terms.words, wanted.terms.pairs
+    tested_in_each = sum(len(grid.get(name, [])) for name in {param, *dict(pairs)})
+    if len(grid[param]) * tested_in_each > JOBS:
+        return []
+    distinct = dict.fromkeys(map(comparable, sorted(grid[param], key=rank)))
     return [Filter(Terms(words, [*pairs, (param, value)])) for value in distinct]
 
 
@@ -129,7 +131,7 @@ def _in_lanes(
                 if len(found) == size:
                     return Found(_whole(batch, found), f"{number}.{job.position}")
                 found.append(job)
-        except OutOfTime as stop:
+        except Exhausted as stop:
             return Found(_whole(batch, found), f"{number}.{stop.index}", len(found) < size)
         start = None
     return Found(_whole(batch, found))
@@ -137,8 +139,10 @@ def _in_lanes(
 
 def _ranker(recipe: Recipe, key: str, param: str | None) -> Callable[[Seen], Any]:
     """Gives a job's key for sorting, or None if it has no such value."""
+    if key == "name":
+        return lambda job: rank(job.name)
     if param is None:
-        return (lambda job: rank(job.name)) if key == "name" else (lambda job: job.seconds)
+        return lambda job: job.seconds
     shared = recipe.params.get(param, "")
     return lambda job: None if (value := job.params.get(param, shared)) == "" else rank(value)
 
@@ -157,7 +161,7 @@ def _sorted(
     try:
         for job in scan.matches(wanted, range(start, end)):
             ranked.append((ranker(job), job))
-    except OutOfTime as stop:
+    except Exhausted as stop:
         end = stop.index
     ordered = list(_by_rank(ranked, backwards))
     next_part = f"0.{end}" if end < batch.total else ""

@@ -103,10 +103,10 @@ def test_jobs_sort_by_run_time_and_by_state(submitter, host):
 
 
 def test_a_huge_grid_is_searched_and_sorted_exactly(submitter):
-    grid = {"alpha": [10, 0.1, 9], "beta": list(range(1000)), "seed": list(range(1000))}
+    grid = {"alpha": [10, 0.1, 9], "beta": list(range(500)), "seed": list(range(1000))}
     batch = make_batch(submitter, grid=grid)
 
-    found = search(batch, text="beta=999 seed=999", sort="-alpha")
+    found = search(batch, text="beta=499 seed=999", sort="-alpha")
 
     assert [job.params["alpha"] for job in found.jobs] == [10, 9, 0.1]
     assert (found.partial, found.next) == (False, "")

@@ -43,7 +43,7 @@ def page(chromium, live):
         page.on("request", lambda request: requests.append(request.url))
         page.on("pageerror", lambda error: errors.append(str(error)))
         page.on("console", lambda line: line.type == "error" and errors.append(line.text))
-        page.goto("/")
+        page.goto("/login/")
         page.get_by_label("Username").fill("submitter")
         page.get_by_label("Password").fill(live.passwords["submitter"])
         page.get_by_role("button", name="Sign in").click()
@@ -203,5 +203,28 @@ def test_a_deadline_is_extended_while_the_page_refreshes(page):
     page.goto(f"{batch}jobs/0/")
     expect(page.get_by_role("cell", name="40%")).to_be_visible()
     page.goto(f"{batch}cancel/")
-    page.locator("main form button").click()
+    page.get_by_role("button", name="Cancel the batch").click()
     expect(page.get_by_role("heading", level=1)).to_contain_text("cancelled")
+
+
+def test_live_pages_leave_typing_alone_and_follow_a_log(page, sdk):
+    batch = sdk.submit(command=["sh", "-c", "seq 100; while sleep 0.2; do echo more; done"])
+    page.goto(f"/batches/{batch.id}/jobs/0/")
+    log = page.locator("[data-follow]")
+    below = "box => box.scrollHeight - box.scrollTop - box.clientHeight"
+    expect(log).to_contain_text("more")
+    assert log.evaluate(below) < 5
+
+    shown = log.evaluate("box => { box.scrollTop = 40; return box.textContent; }")
+    expect(log).not_to_have_text(shown)
+    assert log.evaluate("box => box.scrollTop") == 40
+
+    page.goto(f"/batches/{batch.id}/")
+    page.locator("#terminal > summary").click()
+    page.get_by_role("searchbox").press_sequentially("half")
+    batch.cancel()
+    expect(page.get_by_role("heading", level=1)).to_contain_text("cancelled")
+    page.keyboard.type("way")
+
+    expect(page.get_by_role("searchbox")).to_have_value("halfway")
+    expect(page.locator("#terminal")).to_have_attribute("open", "")

@@ -131,7 +131,7 @@ def test_times_are_marked_at_round_hours_of_the_readers_zone():
 @pytest.mark.parametrize(
     ("path", "line"),
     [
-        ("", "BATCHYARD_URL=http://testserver batchyard fetch {0} batch-{0}"),
+        ("", "batchyard fetch {0} batch-{0}"),
         ("", 'client.batch({}).extend("1d")'),
         ("cancel/", "curl -X POST http://testserver/api/v1/batches/{}/cancel/"),
         ("delete/", "client.batch({}).delete()"),

@@ -53,7 +53,7 @@ def test_sharing_in_full_gives_control_but_not_the_owners_order(client, submitte
 
     assert controls(client.get(page), page) == {"pause", "cancel", "delete", "extend", "packages"}
     assert client.post(f"{page}first/").status_code == 404
-    assert "Paused. ( outsider" in words(client.post(f"{page}pause/", follow=True))
+    assert "The batch is paused" in words(client.post(f"{page}pause/", follow=True))
 
 
 def test_a_teammate_learns_nothing_of_the_owners_other_batches_or_quota(client, submitter, shared):

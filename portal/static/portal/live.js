@@ -1,15 +1,21 @@
 // Manners for the part of a page that htmx refreshes: it never changes under someone's hand.
 
-import { morph } from "./morph.js";
+import { morph, showEndsOfLogs } from "./morph.js";
 
 let pressing = false;
+let scrolledAt = -Infinity;
 let again;
+
+showEndsOfLogs(document);
 
 document.addEventListener("pointerdown", (event) => (pressing = event.button === 0));
 for (const end of ["pointerup", "pointercancel"]) {
   document.addEventListener(end, () => (pressing = false));
 }
 
+document.addEventListener("scroll", () => (scrolledAt = performance.now()), { capture: true });
+
+const isMoving = () => pressing || performance.now() - scrolledAt < 200;
 const isSwitchedOff = () => document.getElementById("live-switch")?.checked === false;
 
 function showOffline(offline) {
@@ -34,7 +40,7 @@ function show(page) {
     const [old, fresh] = [document, page].map((root) => root.getElementById(id));
     return !(old && fresh) || morph(old, fresh);
   };
-  const isDone = !pressing && holdingFocusStill(() => ["unread", "live"].every(update));
+  const isDone = !isMoving() && holdingFocusStill(() => ["unread", "live"].every(update));
   if (!isDone) again = setTimeout(show, 500, page);
   document.title = page.title;
   htmx.process(document.getElementById("live")); // Its pace may have changed.

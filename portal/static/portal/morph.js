@@ -62,22 +62,30 @@ function morphChildren(parent, freshParent) {
       left.splice(0, place).forEach(drop);
       done = morph(left.shift(), fresh) && done;
     } else if (!kept.some((old) => identity(old) && kind(old) === kind(fresh))) {
-      parent.insertBefore(document.importNode(fresh, true), left[0] ?? null);
+      const added = parent.insertBefore(document.importNode(fresh, true), left[0] ?? null);
+      if (added.tagName) showEndsOfLogs(added);
     }
   }
   left.forEach(drop);
   return done && !kept.length;
 }
 
-/** A log, in a box that scrolls from its end. It stays at the end unless the reader has left it. */
+/** A log in a box. It stays at its end, unless the reader has scrolled up or selected some. */
 function follow(box, fresh) {
   const [log, text] = [box.firstElementChild, fresh.firstElementChild.textContent];
-  const [before, height, top] = [log.textContent, box.scrollHeight, box.scrollTop];
-  const isReading = top < -4 || isSelected(log);
+  const before = log.textContent;
+  const isReading = box.scrollHeight - box.scrollTop - box.clientHeight > 4 || isSelected(log);
   if (text === before) return true;
-  if (!isReading) log.textContent = text;
-  else if (text.startsWith(before)) log.append(text.slice(before.length));
-  else return false;
-  box.scrollTop = isReading ? top - (box.scrollHeight - height) : 0;
+  if (isReading) {
+    const goesOn = text.startsWith(before);
+    if (goesOn) log.append(text.slice(before.length));
+    return goesOn;
+  }
+  log.textContent = text;
+  box.scrollTop = box.scrollHeight;
   return true;
+}
+
+export function showEndsOfLogs(root) {
+  for (const box of root.querySelectorAll("[data-follow]")) box.scrollTop = box.scrollHeight;
 }
