@@ -93,7 +93,7 @@ class Logged(admin.ModelAdmin):
 
     def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kw: Any) -> Any:
         if row := context["original"]:
-            offered = self.get_actions(request)
+            offered: Any = self.get_actions(request)
             buttons = [
                 (name, offered[name][2]) for name in self.actions_for(row) if name in offered
             ]

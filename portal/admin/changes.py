@@ -32,10 +32,10 @@ class KindFilter(admin.SimpleListFilter):
         return True  # Or Django would ignore it while the log is empty.
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Change]) -> QuerySet[Change]:
-        if not self.value():
+        if not (kind := self.value()):
             return queryset
-        known = self.value() in dict(self.lookup_choices)
-        return queryset.filter(kind=self.value()) if known else queryset.none()
+        known = kind in dict(self.lookup_choices)
+        return queryset.filter(kind=int(kind)) if known else queryset.none()
 
 
 class ActorFilter(admin.SimpleListFilter):
@@ -49,9 +49,9 @@ class ActorFilter(admin.SimpleListFilter):
         return [*((str(user.pk), user.username) for user in staff), ("server", SERVER)]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Change]) -> QuerySet[Change]:
-        if (who := self.value()) not in dict(self.lookup_choices):
+        if (who := self.value() or "") not in dict(self.lookup_choices):
             return queryset
-        return queryset.filter(actor=None if who == "server" else who)
+        return queryset.filter(actor=None if who == "server" else int(who))
 
 
 @admin.register(Change)

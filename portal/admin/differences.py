@@ -20,7 +20,7 @@ from scheduler import phrases
 from scheduler.policy.rules import Rules
 
 MAX_LENGTH = 300
-_LABELS = {
+_LABELS: dict[str, Any] = {
     "user": _("members"),
     "is_superuser": _("admin"),
     "extended_to": _("deadline"),
@@ -62,8 +62,8 @@ def _differences(model: Any, name: str, pair: list) -> Iterator[Difference]:
 def _rules(old: dict[str, float], new: dict[str, float]) -> Iterator[Difference]:
     for name, setting in SETTINGS.items():
         if old.get(name) != new.get(name):
-            values = (side.get(name, getattr(Rules(), name)) for side in (old, new))
-            yield Difference(str(setting.label), *(_shown(None, name, v) for v in values))
+            was, now = (side.get(name, getattr(Rules(), name)) for side in (old, new))
+            yield Difference(str(setting.label), _shown(None, name, was), _shown(None, name, now))
 
 
 def _field(model: Any, name: str) -> Any:

@@ -34,6 +34,7 @@ class GroupForm(forms.ModelForm):
         Submitter.objects.order_by("username"),
         label=capfirst(_("members")),
         required=False,
+        show_hidden_initial=True,
         widget=AutocompleteSelectMultiple(_MEMBER, admin.site),
     )
     quota_bytes = _QUOTA.formfield(form_class=SizeField, max_value=MAX_QUOTA_BYTES, required=False)
@@ -45,6 +46,12 @@ class GroupForm(forms.ModelForm):
             self.initial["members"] = list(group.user_set.values_list("pk", flat=True))
             self.initial["quota_bytes"] = _quota_of(group)
             self.initial["share"] = _share_of(group)
+
+    def clean_members(self) -> list[Submitter]:
+        """Whoever joined while the page was open, as by an invitation, stays."""
+        shown = self.data.getlist("initial-members")  # type: ignore[attr-defined]
+        present = self.instance.user_set.all() if self.instance.pk else []
+        return [*self.cleaned_data["members"], *(m for m in present if str(m.pk) not in shown)]
 
 
 def _quota_of(group: Group) -> int | None:

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from django import forms
 from django.conf import settings
 from django.db import models
-from django.forms import Textarea
 from django.http import HttpRequest
 from django.utils.text import capfirst
 from django.utils.translation import get_language_info
@@ -19,7 +19,13 @@ class InEachLanguage(Logged, TranslationAdmin):
 
     own_fields: list[str]
     translated_fields: list[str]
-    formfield_overrides: Any = {models.TextField: {"widget": Textarea({"rows": 5})}}
+    formfield_overrides = {
+        models.TextField: {"widget": forms.Textarea({"rows": 5})},
+        models.DateTimeField: {
+            "form_class": forms.DateTimeField,
+            "widget": forms.DateTimeInput({"type": "datetime-local"}, "%Y-%m-%dT%H:%M"),
+        },
+    }
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         sections: list[Any] = [(None, {"fields": self.own_fields})]

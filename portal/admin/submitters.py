@@ -107,8 +107,10 @@ class SubmitterAdmin(GroupsAsCheckboxes, Logged, UserAdmin):
             field.help_text = ""
         return field
 
-    def get_form(self, request: HttpRequest, obj: Any = None, **kwargs: Any) -> Any:
-        form = super().get_form(request, obj, **kwargs)
+    def get_form(
+        self, request: HttpRequest, obj: Any = None, change: bool = False, **kw: Any
+    ) -> Any:
+        form = super().get_form(request, obj, change=change, **kw)
         if "is_superuser" in form.base_fields:  # Nobody can raise themselves, or lock all out.
             mine = obj == request.user
             form.base_fields["is_superuser"].disabled = mine or not request.user.is_superuser
@@ -145,7 +147,7 @@ class SubmitterAdmin(GroupsAsCheckboxes, Logged, UserAdmin):
         keep_group_quotas(request, Submitter.objects.filter(pk=obj.pk))
 
     def user_change_password(self, request: HttpRequest, id: str, form_url: str = "") -> Any:
-        submitter = self.get_object(request, unquote(id))
+        submitter: Any = self.get_object(request, unquote(id))
         before = {"password": submitter.password} if submitter else {}
         response = super().user_change_password(request, id, form_url)
         log.changed(submitter, before, actor=actor(request))

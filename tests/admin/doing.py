@@ -28,6 +28,7 @@ def edit(browser, row, **changes):
     for inline in context["inline_admin_formsets"]:
         forms += [inline.formset.management_form, *inline.formset]
     shown = {field.html_name: field.value() for form in forms for field in form}
+    shown |= {f.html_initial_name: f.value() for f in forms[0] if f.field.show_hidden_initial}
     data = {name: value for name, value in (shown | changes).items() if value is not None}
     response = browser.post(page, data, follow=True)
     row.refresh_from_db()

@@ -50,6 +50,14 @@ def test_a_senseless_group_is_refused(browser, lab, fault):
     assert edit(browser, lab, **fault).context["adminform"].errors.keys() == fault.keys()
 
 
+def test_saving_a_group_keeps_whoever_joined_since_its_page_opened(browser, lab, submitter):
+    submitter.groups.add(lab)
+
+    browser.post(address(Group, "change", lab.pk), {"name": "renamed"})
+
+    assert submitter.groups.get().name == "renamed"
+
+
 def test_joining_from_either_side_raises_the_quota(lab, submitter, outsider):
     lab.user_set.add(outsider)
     submitter.groups.add(lab)

@@ -11,7 +11,8 @@ function name(select) {
   if (select.multiple) box.querySelector(".select2-selection__clear")?.remove();
 }
 
-addEventListener("load", () => {
+// Through jQuery's own queue, so that it runs after Django has set them up.
+window.django?.jQuery?.(() => {
   for (const select of document.querySelectorAll("select.admin-autocomplete")) {
     name(select);
     const changes = { childList: true, subtree: true };
