@@ -12,7 +12,8 @@ from batchyard.units import format_size, parse_size
 from portal.forms import grid
 from portal.forms.batch import BatchForm, Keys, as_duration
 from scheduler.apps.params import as_text
-from scheduler.batches import again, relisting
+from scheduler.batches import again
+from scheduler.batches.listing import first_entries
 from scheduler.files.refs import FileRef
 
 MOST_ROWS = 20
@@ -84,7 +85,7 @@ class AgainForm(BatchForm):
         groups = again.grouped(files, MOST_ROWS)
         rows["files"] = [Kept.of(label, [files[n] for n in groups[label]]) for label in groups]
         if self.earlier.lists_jobs and recipe.listed <= MOST_ROWS:
-            inputs = (e for e in relisting.first_entries(self.earlier) if "input" in e.params)
+            inputs = (e for e in first_entries(self.earlier.batch) if "input" in e.params)
             rows["source"] = [
                 Kept.of(as_text(e.params["input"]), e.files) for e in inputs if e.files
             ]

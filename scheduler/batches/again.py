@@ -5,6 +5,7 @@ a submission, so their number costs little.
 """
 
 from collections.abc import Collection, Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 from django.utils.translation import gettext as _
@@ -12,6 +13,7 @@ from django.utils.translation import gettext as _
 from scheduler.apps.models import App
 from scheduler.apps.params import Params, as_text
 from scheduler.batches import placeholders
+from scheduler.batches.listing import first_entries
 from scheduler.batches.models import Batch
 from scheduler.batches.spec import SOURCES, Again
 from scheduler.errors import NotFound, Refusal
@@ -81,9 +83,19 @@ class Earlier:
         self.without = {name.removeprefix("./") for name in without}
         self.unmatched = set(self.without)
 
-    @property
+    @cached_property
     def made_by_app(self) -> bool:
-        return self.recipe.listed_by == "app" or self.definition.makes_jobs
+        recipe = self.recipe
+        if recipe.listed_by or "prepare_batch" not in self.definition.hooks:
+            return recipe.listed_by == "app"
+        if self.definition.makes_jobs or not recipe.listed:
+            return True
+        # The recipe does not say. Jobs from “each” have an input. Those from a table have no
+        # files of their own, yet the batch holds one more than it sends: the table.
+        first = first_entries(self.batch)[0]
+        if first.files:
+            return "input" not in first.params
+        return self.batch.holds.count() <= len(self.lendable())
 
     @property
     def lists_jobs(self) -> bool:

@@ -155,7 +155,7 @@ class Draft(ExitStack):
         for key in self._spec.keys() & {"per", "unpack", "encoding"}:
             text = _("“%(key)s” cannot change jobs that are listed already. Send their files too.")
             raise Refusal("invalid", text, field=key, key=key)
-        self.recipe.listed_by = earlier.recipe.listed_by
+        self.recipe.listed_by = earlier.recipe.listed_by or "jobs"
         self.recipe.listed_from = earlier.recipe.listed_from
         self.supply.reuse(relisting.list_again(self.listing, earlier, self.definition))
 

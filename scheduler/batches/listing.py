@@ -11,6 +11,7 @@ import msgspec
 from batchyard.names import folded
 from scheduler import phrases
 from scheduler.batches import lifecycle
+from scheduler.batches.jobs import decode_page
 from scheduler.batches.models import Batch, RecipePage
 from scheduler.batches.recipes import PAGE, Entry
 from scheduler.batches.rules import Rules
@@ -29,6 +30,10 @@ def pages_of(batch: Batch, at_once: int = 100) -> Iterator[bytes]:
         if len(pages := rows.values_list("entries", flat=True)) < len(numbers):
             raise lifecycle.gone()
         yield from map(bytes, pages)
+
+
+def first_entries(batch: Batch) -> list[Entry]:
+    return decode_page(next(pages_of(batch, at_once=1)))
 
 
 class Listing(ExitStack):

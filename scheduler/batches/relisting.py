@@ -5,20 +5,18 @@ They were checked once. Unless a change bears on them, their pages are copied as
 
 from collections.abc import Iterator
 
-import msgspec
 from django.utils.translation import gettext as _
 
 from scheduler.apps.definition import Definition
 from scheduler.apps.params import as_text
 from scheduler.batches import placeholders
 from scheduler.batches.again import Earlier
-from scheduler.batches.listing import Listing, pages_of
+from scheduler.batches.jobs import decode_page
+from scheduler.batches.listing import Listing, first_entries, pages_of
 from scheduler.batches.recipes import Entry
 from scheduler.batches.rules import Rules
 from scheduler.errors import FaultList, Refusal
 from scheduler.files.refs import FileRef
-
-_decode = msgspec.json.Decoder(list[Entry]).decode
 
 
 def list_again(listing: Listing, earlier: Earlier, definition: Definition) -> list[FileRef]:
@@ -37,19 +35,15 @@ def list_again(listing: Listing, earlier: Earlier, definition: Definition) -> li
                 rules.check_files(entry.files)
         if set(old.columns) & set(old.file_params):
             rules.named_files |= old.named_files.keys()
-        listing.adopt(earlier.batch, first_entries(earlier))
+        listing.adopt(earlier.batch, first_entries(earlier.batch))
     else:
         _check_each(listing, (entry for entry in _entries(earlier) if entry.name not in dropped))
     return [file for entry in owners for file in entry.files]
 
 
-def first_entries(earlier: Earlier) -> list[Entry]:
-    return _decode(next(pages_of(earlier.batch, at_once=1)))
-
-
 def _entries(earlier: Earlier) -> Iterator[Entry]:
     for page in pages_of(earlier.batch):
-        yield from _decode(page)
+        yield from decode_page(page)
 
 
 def _check_each(listing: Listing, entries: Iterator[Entry]) -> None:

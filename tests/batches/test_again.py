@@ -196,17 +196,32 @@ def test_file_that_no_parameter_names_any_more_is_dropped(submitter, tmp_path):
     assert refusal(submitter, first, without=["in/a.txt"]).code == "missing_file"
 
 
-def test_hook_makes_its_jobs_anew(submitter, tmp_path):
+@pytest.mark.parametrize("older", [False, True])
+def test_hook_makes_its_jobs_anew(submitter, tmp_path, older):
     toml = 'name = "split"\ncommand = ["echo", "{word}"]\nparams.data = {type = "file"}'
     make_app(tmp_path, toml, hooks=SPLIT)
     first = make_batch(submitter, app="split", files=[("words", b"a b")])
     settle()
+    if older:
+        strip_recipe(first)
 
     same = repeat(submitter, first)
     other = repeat(submitter, first, params={"data": "new"}, files=[("new", b"c")])
 
     assert described(same) == described(first)
     assert files(other) == {"c": ["part"]}
+
+
+def test_older_table_is_kept_for_a_hook_that_only_looks(submitter, tmp_path):
+    toml = 'name = "looks"\ncommand = ["echo", "{x}"]'
+    make_app(tmp_path, toml, hooks="def prepare_batch(batch): pass")
+    first = make_batch(submitter, app="looks", table=TABLE)
+    expected = described(first)
+    strip_recipe(first)
+
+    second = repeat(submitter, first)
+
+    assert described(second) == described(repeat(submitter, second)) == expected
 
 
 def test_newer_version_is_used_and_checks_the_jobs(submitter, api, tmp_path):

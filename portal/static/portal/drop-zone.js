@@ -16,8 +16,9 @@ const inLocale = (number, options) => number.toLocaleString(document.documentEle
 
 function formatSize(size) {
   const power = Math.min(Math.floor(Math.log10(Math.max(size, 1)) / 3), 4);
-  const number = inLocale(size / 1000 ** power, { maximumSignificantDigits: 3 });
-  return `${number} ${["B", "kB", "MB", "GB", "TB"][power]}`;
+  const unit = `${["", "kilo", "mega", "giga", "tera"][power]}byte`;
+  const unitDisplay = power ? "short" : "long";
+  return inLocale(size / 1000 ** power, { style: "unit", unit, unitDisplay, maximumSignificantDigits: 3 });
 }
 
 export class DropZone {
@@ -150,6 +151,7 @@ export class DropZone {
     const size = formatSize(sizeOf(items));
     part("name").textContent = label;
     part("size").textContent = label === items[0].name ? size : `${count} · ${size}`;
+    part("remove").title = label;
     part("remove").addEventListener("click", () => {
       this.#discard(items);
       this.#changed();
