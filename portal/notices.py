@@ -8,8 +8,7 @@ from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
 from scheduler import phrases
-from scheduler.reasons import _shown as shown  # TMP
-from scheduler.reasons import in_words
+from scheduler.reasons import in_words, shown
 from scheduler.submitters.models import Notice
 
 Code = Notice.Code

@@ -31,7 +31,7 @@ def refused(refusal: Refusal) -> Reason:
     return because("refused", message=phrases.joined("\n", lines))
 
 
-def _shown(name: str, value: Any) -> Any:
+def shown(name: str, value: Any) -> Any:
     if name.endswith("_at"):
         moment = timezone.localtime(datetime.fromisoformat(value))
         return f"{formats.date_format(moment, 'DATETIME_FORMAT')} {moment:%Z}"
@@ -45,5 +45,5 @@ def _shown(name: str, value: Any) -> Any:
 def in_words(reason: Reason | None) -> str:
     if not reason:
         return ""
-    values = {name: _shown(name, value) for name, value in reason.items()}
+    values = {name: shown(name, value) for name, value in reason.items()}
     return str(TEXTS[reason["code"]] % values)

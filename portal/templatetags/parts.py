@@ -3,9 +3,8 @@
 from typing import Any
 
 from django import forms, template
+from django_bootstrap5.forms import render_field
 
-from portal.forms.batch import BatchForm
-from portal.forms.files import FilesField
 from scheduler.batches.models import Batch, JobState
 from scheduler.submitters.models import Ledger
 from scheduler.submitters.quota import WARNING_PERCENT
@@ -37,13 +36,7 @@ def quota_bar(ledger: Ledger) -> dict[str, Any]:
     return {"ledger": ledger, "limit": limit, "nearly_full": nearly_full}
 
 
-@register.inclusion_tag("parts/field.html")
-def field(bound: forms.BoundField) -> dict[str, Any]:
-    """A Bootstrap field, or a place to drop files."""
-    form = bound.form
-    chosen = form.chosen.get(bound.name, []) if isinstance(form, BatchForm) else []
-    return {
-        "field": bound,
-        "takes_files": isinstance(bound.field, FilesField),
-        "kept": [file for file in chosen if file.upload],
-    }
+@register.simple_tag
+def field(bound: forms.BoundField) -> str:
+    """A Bootstrap field that does not repeat its label as a placeholder."""
+    return render_field(bound, placeholder="")

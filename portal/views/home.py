@@ -25,7 +25,9 @@ OPEN, ENDED_LATELY, NEWS = 10, 5, 3
 @require_safe
 def index(request: HttpRequest) -> HttpResponse:
     news = Article.objects.published(timezone.now())
-    context = {"pool": Host.objects.online().aggregate(hosts=Count("pk"), cpus=Sum("cpus"))}
+    context: dict[str, Any] = {
+        "pool": Host.objects.online().aggregate(hosts=Count("pk"), cpus=Sum("cpus"))
+    }
     if isinstance(request.user, Submitter):
         context |= _dashboard(request.user) | {"news": news[:NEWS]}
         return render(request, "home/dashboard.html", context)
