@@ -39,7 +39,7 @@ class AgainForm(BatchForm):
         self.earlier, keys = earlier, earlier.keys()
         self._fill_params(keys.get("params", {}))
         self._fill_jobs(keys)
-        self.initial |= {key: keys[key] for key in ("name", "cpus", "reach") if key in keys} | {
+        filled = {key: keys[key] for key in ("name", "cpus", "reach") if key in keys} | {
             "command": _as_typed(keys.get("command", [])),
             "outputs": "\n".join(keys.get("outputs", [])),
             "grid": grid.as_lines(keys.get("grid", {})),
@@ -48,6 +48,7 @@ class AgainForm(BatchForm):
             "no_copies": keys.get("copies") is False or not self.definition.copies,
             "keep": [row.label for rows in self.kept.values() for row in rows],
         }
+        self.initial.update(filled)
 
     @property
     def starts_ready(self) -> bool:
@@ -60,13 +61,12 @@ class AgainForm(BatchForm):
             if self.app.is_script:
                 field = forms.CharField(label=name, required=False, strip=False)
                 self.fields[f"params.{name}"] = field
-            self.initial[f"params.{name}"] = re.sub(
-                r"[\r\n]", "", as_text(value)
-            )  # As browsers do.
+            # A browser drops line breaks from such a field, which must not pass for an edit.
+            self.initial[f"params.{name}"] = re.sub(r"[\r\n]", "", as_text(value))
 
     def _fill_jobs(self, keys: Keys) -> None:
         if "array" in keys:
-            self.initial |= {"source": "array", "array": keys["array"]}
+            self.initial.update(source="array", array=keys["array"])
         elif (self.earlier.lists_jobs or "each" in keys) and not self.definition.makes_jobs:
             source: Any = self.fields["source"]
             source.choices = [("again", _("The same jobs as before")), *source.choices]

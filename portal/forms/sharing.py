@@ -1,6 +1,7 @@
 from typing import Any
 
 from django import forms
+from django.contrib.auth.models import Group
 from django.utils.translation import gettext_lazy as _
 
 from scheduler.batches import sharing
@@ -13,7 +14,7 @@ ACCESS = {
 
 
 class SharingForm(forms.Form):
-    group = forms.ModelChoiceField(None, label=_("Group"), empty_label=None)
+    group = forms.ModelChoiceField(Group.objects.none(), label=_("Group"), empty_label=None)
     access = forms.ChoiceField(
         label=_("What its members may do"), choices=ACCESS, initial="read", widget=forms.RadioSelect
     )

@@ -124,3 +124,14 @@ def test_teammate_without_the_right_is_told_before_filling_in(client, submitter,
 
     page = client.get(f"/batches/{first.pk}/again/", follow=True)
     assert "may not run its own commands" in words(page)
+
+
+def test_app_list_offers_my_latest_batches_at_a_fixed_cost(browser, submitter, outsider):
+    make_batch(submitter)
+    cost = queries(browser, "/batches/new/")
+    mine, theirs = make_batch(submitter), make_batch(outsider)
+
+    page = browser.get("/batches/new/").text
+
+    assert [f"/batches/{batch.pk}/again/" in page for batch in (mine, theirs)] == [True, False]
+    assert queries(browser, "/batches/new/") == cost
