@@ -12,9 +12,9 @@ from django.utils.decorators import method_decorator
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.csrf import csrf_exempt, csrf_protect
 
-from portal.admin.base import MadeElsewhere, actor, page, say_changed
+from portal.admin.base import MadeElsewhere, actor, page, say_changed, yes_or_no
 from portal.admin.fields import GroupsAsCheckboxes
-from portal.admin.languages import InEachLanguage
+from portal.admin.languages import InEachLanguage, label_with_language
 from portal.translating.admin import LabelInline
 from scheduler.apps import zipped
 from scheduler.apps.models import App
@@ -29,15 +29,23 @@ class UploadForm(forms.Form):
     )
 
 
+class Labels(LabelInline):
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        field = super().formfield_for_dbfield(db_field, request, **kwargs)
+        if field and hasattr(db_field, "translated_field"):
+            field.label = label_with_language(db_field)
+        return field
+
+
 @admin.register(App)
 class AppAdmin(MadeElsewhere, GroupsAsCheckboxes, InEachLanguage):
-    list_display = ["name", "title", "current", "enabled", "limited_to"]
+    list_display = ["name", "title", "current", yes_or_no(App, "enabled"), "limited_to"]
     list_select_related = ["current"]
     ordering = ["name"]
     translated_fields = ["title", "description"]
     own_fields = ["name", "current", "enabled", "groups"]
     readonly_fields = ["name", "current"]
-    inlines = [LabelInline]
+    inlines = [Labels]
     actions = ["enable", "disable"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[App]:

@@ -182,6 +182,16 @@ def badge(state: str, label: Any) -> str:
     return format_html('<span class="state state-{}">{}</span>', state, label)
 
 
+def yes_or_no(model: type[Model], name: str) -> Any:
+    """A column for a boolean field. Django's icon is read out in English."""
+
+    @admin.display(description=model._meta.get_field(name).verbose_name, ordering=name)  # type: ignore[union-attr]
+    def column(row: Model) -> str:
+        return badge("online", _("Yes")) if getattr(row, name) else badge("off", _("No"))
+
+    return column
+
+
 @admin.action(description=_("Revoke"), permissions=["change"])
 def revoke(model_admin: admin.ModelAdmin, request: HttpRequest, credentials: QuerySet) -> None:
     valid = credentials.filter(revoked_at=None)

@@ -7,13 +7,11 @@ from django import forms
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from portal.admin.base import (
     ActionsOnly,
     Logged,
-    MadeElsewhere,
     action_data,
     actor,
     ago,
@@ -28,39 +26,15 @@ from portal.templatetags import wording
 from scheduler import phrases
 from scheduler.audit import log
 from scheduler.batches import control, deleting
-from scheduler.batches.models import Batch, BatchEvent, BatchState
+from scheduler.batches.models import Batch, BatchState
 from scheduler.batches.waiting import Explainer
 from scheduler.reasons import in_words
+
+EVENTS_SHOWN = 200
 
 
 class ExtensionForm(forms.Form):
     by = SecondsField(label=_("By"), help_text=_("Such as 90m or 2d."), min_value=1, initial="1d")
-
-
-class HistoryInline(MadeElsewhere, admin.TabularInline):
-    model = BatchEvent
-    classes = ["events"]
-    fields = readonly_fields = ("when", "what", "who", "details")
-    ordering = ["pk"]
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[BatchEvent]:
-        return super().get_queryset(request).select_related("actor")
-
-    @admin.display(description=_("when"))
-    def when(self, event: BatchEvent) -> str:
-        return exact(event.at)
-
-    @admin.display(description=_("what"))
-    def what(self, event: BatchEvent) -> str:
-        return in_words(event.reason)
-
-    @admin.display(description=_("who"))
-    def who(self, event: BatchEvent) -> str:
-        return str(event.actor or "")
-
-    @admin.display(description=_("details"))
-    def details(self, event: BatchEvent) -> str:
-        return format_html('<pre dir="ltr">{}</pre>', event.traceback)
 
 
 @admin.register(Batch)
@@ -72,7 +46,6 @@ class BatchAdmin(ActionsOnly, Logged):
     list_filter = ["state", "app"]
     search_fields = ["name", "submitter__username"]
     fields = ["submitter", "app", "status", "why", "due", "done", "size", "created_at"]
-    inlines = [HistoryInline]
     view_on_site = False  # The portal shows a batch to its submitter alone.
     actions = ["pause", "resume", "extend", "cancel"]
 
@@ -145,6 +118,11 @@ class BatchAdmin(ActionsOnly, Logged):
             return ask_first(self, request, batches, forms.Form(), _("Cancel the jobs"))
         self._as_admin(request, batches, control.cancel)
         return None
+
+    def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kw: Any) -> Any:
+        events = context["original"].events.select_related("actor")
+        context["events"] = events.order_by("-pk")[:EVENTS_SHOWN]
+        return super().render_change_form(request, context, *args, **kw)
 
     def actions_for(self, batch: Batch) -> list[str]:
         other_way = "resume" if batch.state == BatchState.PAUSED else "pause"

@@ -9,11 +9,11 @@ from django.contrib.admin.utils import get_fields_from_path
 from django.core.exceptions import FieldDoesNotExist
 from django.db import models
 from django.utils.text import Truncator, capfirst
-from django.utils.translation import get_language_info
 from django.utils.translation import gettext_lazy as _
 
 from portal.admin.allowances import TRANSLATOR
 from portal.admin.base import exact
+from portal.admin.languages import label_with_language
 from portal.admin.rules import SETTINGS
 from portal.forms.durations import as_typed
 from scheduler import phrases
@@ -75,9 +75,8 @@ def _field(model: Any, name: str) -> Any:
 
 
 def _label(field: Any, name: str) -> str:
-    if original := getattr(field, "translated_field", None):
-        language = get_language_info(field.language)["name_translated"]
-        return capfirst(f"{original.verbose_name} ({language})")
+    if hasattr(field, "translated_field"):
+        return label_with_language(field)
     return capfirst(str(_LABELS.get(name) or getattr(field, "verbose_name", name)))
 
 

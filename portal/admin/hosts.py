@@ -20,8 +20,9 @@ from portal.admin.base import (
     badge,
     revoke,
     say_changed,
+    yes_or_no,
 )
-from portal.templatetags.wording import size
+from portal.templatetags.wording import percent, size
 from scheduler import phrases
 from scheduler.dispatch.models import Attempt, AttemptState
 from scheduler.hosts import standing
@@ -66,12 +67,13 @@ class HostAdmin(AddedOnThePortal, Logged):
     ordering = ["name"]
     autocomplete_fields = ["owner"]
     readonly_fields = [
-        *("state", "running", "seen", "platform", "cpus", "memory", "allow_scripts"),
+        *("state", "running", "seen", "platform", "cpus", "memory", "scripts"),
         *("attributes", "agent_version", "speed", "availability", "reliability"),
         *("token", "created_at"),
     ]
     fields = [*readonly_fields[:3], "pool", "owner", "group", *readonly_fields[3:]]
     actions = ["drain", "ban", "put_back", revoke]
+    scripts = staticmethod(yes_or_no(Host, "allow_scripts"))
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Host]:
         live = Attempt.objects.filter(state=AttemptState.RUNNING, host=OuterRef("pk"))
@@ -106,11 +108,11 @@ class HostAdmin(AddedOnThePortal, Logged):
 
     @admin.display(description=_("learned availability"))
     def availability(self, host: Host) -> str:
-        return f"{host.record.availability:.0%}"
+        return percent(round(100 * host.record.availability))
 
     @admin.display(description=_("learned reliability"))
     def reliability(self, host: Host) -> str:
-        return f"{host.record.reliability:.0%}"
+        return percent(round(100 * host.record.reliability))
 
     def save_changes(self, request: HttpRequest, obj: Host, form: Any) -> None:
         obj.save(update_fields=form.changed_data)  # Dispatch is writing the other columns.

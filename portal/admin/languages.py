@@ -14,6 +14,11 @@ from modeltranslation.utils import build_localized_fieldname
 from portal.admin.base import Logged
 
 
+def label_with_language(column: Any) -> str:
+    language = get_language_info(column.language)["name_translated"]
+    return capfirst(f"{column.translated_field.verbose_name} ({language})")
+
+
 class InEachLanguage(Logged, TranslationAdmin):
     """``own_fields`` come first, then a section for each language, folded while it is empty."""
 

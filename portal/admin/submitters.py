@@ -4,7 +4,7 @@ from django import forms
 from django.contrib import admin
 from django.contrib.admin.utils import unquote
 from django.contrib.auth.admin import UserAdmin
-from django.contrib.auth.forms import AdminUserCreationForm, UserChangeForm
+from django.contrib.auth.forms import AdminPasswordChangeForm, AdminUserCreationForm, UserChangeForm
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 from django.utils.text import capfirst
@@ -56,9 +56,19 @@ class SubmitterForm(UserChangeForm):
         self.initial["translator"] = roles.translators().contains(self.instance)
 
 
+class PasswordForm(AdminPasswordChangeForm):
+    """Without the choice to disable the password, which Django explains only in English."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields.pop("usable_password", None)
+
+
 @admin.register(Submitter)
 class SubmitterAdmin(GroupsAsCheckboxes, Logged, UserAdmin):
     form, add_form = SubmitterForm, AdminUserCreationForm
+    change_password_form = PasswordForm
+    change_user_password_template = "admin/scheduler/submitter/password.html"
     list_display = ["username", "role", "used", "quota_bytes", "share", "scripts"]
     list_editable = ["quota_bytes", "share", "scripts"]
     list_select_related = ["ledger"]

@@ -30,7 +30,7 @@ def test_old_and_new_values_are_worded(browser, submitter, host):
     assert "May edit translations No Yes" in words(page)
     assert "State in service drained" in words(page)
     assert "Slice" in page.text
-    assert ">7h</ins>" in page.text
+    assert ">7h</bdi></ins>" in page.text
     assert "&lt;i&gt;" in page.text
 
 
