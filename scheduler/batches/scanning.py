@@ -22,12 +22,11 @@ from scheduler.batches.terms import Terms, flattened
 from scheduler.database.expressions import quick_json
 from scheduler.dispatch.models import Attempt, AttemptState
 
-JOBS = 10_000
-"""How many jobs one scan looks at."""
+JOBS = 8000
+"""How many jobs one scan looks at, or fewer if their entries are longer than `LONG_ENTRY`."""
 PAGES = 2000
-"""How many pages of entries it glances over."""
-ENTRY_BYTES = 80
-"""Both shrink in proportion where entries are longer than this."""
+"""How many pages it glances over, or fewer if their entries are longer than `SHORT_ENTRY`."""
+SHORT_ENTRY, LONG_ENTRY = 20, 100  # Bytes.
 
 
 class Seen(NamedTuple):
@@ -95,15 +94,16 @@ class Scan:
 
     def __init__(self, batch: Batch, *, most: int | None = None, timed: bool = False) -> None:
         self.batch, self.recipe, self.timed = batch, batch.plan.recipe, timed
-        share = 1 if most else min(ENTRY_BYTES / self._entry_bytes(), 1)
+        length = SHORT_ENTRY if most else self._entry_bytes()
+        share = min(LONG_ENTRY / length, 1)
         self.jobs_left = most or math.ceil(
             JOBS * share / (2 if timed else 1)
         )  # Attempts cost more.
-        self.pages_left = math.ceil(PAGES * share)
+        self.pages_left = math.ceil(PAGES * min(SHORT_ENTRY / length, 1))
 
     def _entry_bytes(self) -> float:
         if not self.recipe.listed:
-            return ENTRY_BYTES
+            return SHORT_ENTRY
         first = self.batch.pages.filter(number__lt=20)
         mean = first.aggregate(mean=Avg(Length("entries"), default=1))["mean"]
         return mean / min(self.recipe.listed, PAGE)

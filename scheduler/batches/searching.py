@@ -14,12 +14,13 @@ from django.utils.translation import gettext as _
 from scheduler.batches import jobs
 from scheduler.batches.models import Batch, Job, JobState
 from scheduler.batches.recipes import Recipe
-from scheduler.batches.scanning import JOBS, Exhausted, Filter, Scan, Seen
+from scheduler.batches.scanning import Exhausted, Filter, Scan, Seen
 from scheduler.batches.terms import Terms, comparable, rank, unknown_parameter
 from scheduler.errors import Refusal
 
 SORTS = ("order", "name", "state", "runtime")
 """Or a parameter, as ``params.NAME`` if its name is one of these. A minus in front reverses."""
+MAX_GRID_TESTS = 10_000
 STATE_ORDER = ["failed", "running", "held", "waiting", "succeeded", "cancelled"]
 
 
@@ -103,7 +104,7 @@ def _lanes(batch: Batch, wanted: Filter, key: str, param: str | None) -> list[Fi
     if param is None or param not in grid or recipe.listed or wanted.state or batch.hooks_jobs:
         return []
     tested_in_each = sum(len(grid.get(name, [])) for name in {param, *dict(pairs)})
-    if len(grid[param]) * tested_in_each > JOBS:
+    if len(grid[param]) * tested_in_each > MAX_GRID_TESTS:
         return []
     distinct = dict.fromkeys(map(comparable, sorted(grid[param], key=rank)))
     return [Filter(Terms(words, [*pairs, (param, value)])) for value in distinct]
