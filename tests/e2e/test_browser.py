@@ -115,7 +115,7 @@ def test_faulty_rows_are_shown_at_once_and_nothing_is_lost(page):
     expect(page.locator("#verdict")).to_contain_text("Nothing was submitted.")
     expect(page.locator("#verdict li")).to_contain_text(["Line 3", "Line 4"])
     expect(page.get_by_label("Name", exact=True)).to_have_value("my sweep")
-    expect(page.get_by_text("faulty.csv")).to_be_visible()
+    expect(page.get_by_text("faulty.csv", exact=True)).to_be_visible()
 
     choose(page, "table", write("mended.csv", "r0,days\n2,30\n"))
     submit_and_watch(page)
