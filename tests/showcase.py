@@ -24,7 +24,7 @@ TYPED = [
     *("lab-3", "growth-fits", "alignments", "first-try", "doomed", "too-wide", "abandoned"),
     *("outbreaks", "bad-input", "alpha", "fit.py", "fit.txt", "reads.fa", "half.dat", "index"),
     *("x86_64-pc-linux-gnu", "sir-epidemic", "fasta-stats", "script", "hooks.example.org"),
-    *("Ten new hosts", "They joined today.", "For a thesis."),
+    *("Ten new hosts", "They joined today.", "For a thesis.", "No such file"),
 ]
 """What people typed, and is shown as it is in every language."""
 

@@ -53,7 +53,7 @@ def measure(site, token):
 def signed_in(site):
     session = requests.Session()
     session.get(f"{site.url}/login/")
-    form = {"login": "admin", "password": site.passwords["admin"]}
+    form = {"username": "admin", "password": site.passwords["admin"]}
     session.post(f"{site.url}/login/", form | {"csrfmiddlewaretoken": session.cookies["csrftoken"]})
     assert "sessionid" in session.cookies
     return session

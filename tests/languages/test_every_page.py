@@ -1,16 +1,39 @@
 """Every page that a reader can reach, in the pseudo-language."""
 
 from functools import partial
+from zoneinfo import available_timezones
 
+from django.conf import settings
 from django.test import Client
 
+from scheduler.apps import columns
+from scheduler.models import ApiToken, App, EnrolmentToken, Invitation
 from tests import crawling, showcase
 from tests.languages import pseudo
+
+IDENTIFIERS = [
+    *("stdout.txt", "stderr.txt", "{count}", "{input}", "“quick”", "“hooks”"),
+    *("python3 fit.py --alpha {alpha}", "fit.json", "alpha = 0.1, 0.5, 1 method = fast, exact"),
+    *("utf-8", "utf-16le", "windows-1250", "windows-1252", "windows-1256", "macintosh", "gbk"),
+    *(zone.replace("_", " ") for zone in available_timezones()),
+    *(name for _code, name in settings.LANGUAGES),
+    *(f"[{code}]" for code, _name in settings.LANGUAGES),
+]
+"""Names and examples of code, which no language translates."""
+
+
+def _stored_names():
+    for model in (ApiToken, EnrolmentToken, Invitation):
+        yield from model.objects.values_list("hint", flat=True)
+    for app in App.objects.all():  # The log of changes quotes each language's text.
+        yield from app.params
+        for field in ("title", "description"):
+            yield from columns.read(app, field).values()
 
 
 def test_no_page_has_text_that_a_shipped_language_lacks(site):
     starts, unmarked, routes = showcase.build(), {}, set()
-    known = [*showcase.TYPED, *pseudo.app_texts()]
+    known = [*showcase.TYPED, *pseudo.app_texts(), *IDENTIFIERS, *_stored_names()]
 
     with pseudo.language() as lookups:
         for account, addresses in starts.items():
