@@ -48,7 +48,8 @@ def _text(label: Any, help_text: Any = "", example: str = "") -> forms.CharField
 
 def _code(example: str, rows: int = 2) -> forms.Textarea:
     typed_exactly = {"spellcheck": "false", "autocapitalize": "off", "class": "font-monospace"}
-    return forms.Textarea({"placeholder": example, "rows": rows, "dir": "ltr"} | typed_exactly)
+    never_translated = {"dir": "ltr", "translate": "no"}
+    return forms.Textarea({"placeholder": example, "rows": rows} | typed_exactly | never_translated)
 
 
 def as_duration(seconds: int) -> str:

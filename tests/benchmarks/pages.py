@@ -14,10 +14,10 @@ from tests.e2e.site import Site
 REQUESTS = 40
 TARGET_MS = 200
 SEARCHES = ["alpha=0.3", "no-such-job", "index=99999"]
-SORTS = ["name", "-name", "state", "-runtime", "alpha"]
+SORTS = ["name", "-name", "state", "-runtime", "-params.alpha", "-runtime&state=failed"]
 # The biggest batch comes first, so that the crawl takes its pages and not a smaller one's.
 PAGES = ["/batches/1/", "/batches/1/jobs/499000/", "/batches/1/jobs/999999/", "/", "/admin/"]
-PAGES += [f"/batches/1/?search={text}" for text in SEARCHES]
+PAGES += [f"/batches/1/?q={text}" for text in SEARCHES]
 PAGES += [f"/batches/1/?sort={key}" for key in SORTS]
 PAGES += ["/batches/2/", "/batches/3/", "/hosts/?page=200", "/batches/?search=fits-1"]
 CALLS = [f"batches/1/jobs/?search={text}" for text in SEARCHES]

@@ -13,7 +13,7 @@ from tests.languages import pseudo
 
 IDENTIFIERS = [
     *("stdout.txt", "stderr.txt", "{count}", "{input}", "“quick”", "“hooks”"),
-    *("python3 fit.py --alpha {alpha}", "fit.json", "alpha = 0.1, 0.5, 1 method = fast, exact"),
+    *("python3 fit.py --alpha {alpha}", "fit.json"),
     *("utf-8", "utf-16le", "windows-1250", "windows-1252", "windows-1256", "macintosh", "gbk"),
     *(zone.replace("_", " ") for zone in available_timezones()),
     *(name for _code, name in settings.LANGUAGES),
@@ -25,9 +25,9 @@ IDENTIFIERS = [
 def _stored_names():
     for model in (ApiToken, EnrolmentToken, Invitation):
         yield from model.objects.values_list("hint", flat=True)
-    for app in App.objects.all():  # The log of changes quotes each language's text.
-        yield from app.params
-        for field in ("title", "description"):
+    for app in App.objects.all():
+        yield from (param.name for param in app.params)
+        for field in ("title", "description"):  # The log of changes quotes each language.
             yield from columns.read(app, field).values()
 
 
