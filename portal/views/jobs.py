@@ -1,6 +1,7 @@
 from django.contrib import messages
 from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
@@ -8,7 +9,7 @@ from portal.views import previews
 from portal.views.base import SignedIn, page_of, readable_batch
 from scheduler.batches import jobs, why
 from scheduler.batches.models import Job, JobState
-from scheduler.dispatch.models import Attempt, OutputKind
+from scheduler.dispatch.models import Attempt, AttemptState, OutputKind
 from scheduler.packages import results
 from scheduler.reasons import storable
 
@@ -17,9 +18,16 @@ from scheduler.reasons import storable
 def find(request: SignedIn, pk: int) -> HttpResponse:
     batch, name = readable_batch(request, pk), storable(request.GET.get("name", "").strip(), 255)
     if job := jobs.named(batch, name):
-        return redirect("job-detail", pk, job.index)
+        page = reverse("job-detail", args=[pk, job.index])
+        return redirect(page + (_last_failure(job) if "failure" in request.GET else ""))
     messages.warning(request, _("This batch has no job called “%(name)s”.") % {"name": name})
     return redirect(batch)
+
+
+def _last_failure(job: Job) -> str:
+    """Where its page has those logs, since a later attempt may have been cut short."""
+    numbers = [n for n, attempt in enumerate(job.tries, 1) if attempt.state == AttemptState.FAILED]
+    return f"?attempt={numbers[-1]}#logs" if numbers else ""
 
 
 @require_safe

@@ -38,17 +38,17 @@ def after_attempts(failed: Iterable[Attempt]) -> None:
             by_batch[batch].append(attempt)
     for batch, attempts in by_batch.items():
         before, batch.strikes = batch.strikes, batch.strikes + len(attempts)
-        if _is_worth_a_look(before, batch.strikes) and (cause := _cause_of_doom(batch)):
-            _pause(batch, cause)
+        if _is_worth_a_look(before, batch.strikes) and (sample := _sample_of_doom(batch)):
+            _pause(batch, sample.job, _cause(sample))
 
 
 def after_hooks(batch: Batch, rows: Iterable[Job]) -> None:
     """Take in jobs that have just been through ``prepare_job``."""
-    reasons = [job.reason for job in rows if job.state == JobState.FAILED and job.reason]
-    if reasons and _is_watched(batch) and not batch.ready and not batch.running:
-        batch.strikes += len(reasons)
+    failed = [job for job in rows if job.state == JobState.FAILED]
+    if failed and _is_watched(batch) and not batch.ready and not batch.running:
+        batch.strikes += len(failed)
         if batch.strikes >= MIN_JOBS:
-            _pause(batch, reasons[0])
+            _pause(batch, failed[0], failed[0].reason)
 
 
 def _is_watched(batch: Batch) -> bool:
@@ -61,7 +61,7 @@ def _is_worth_a_look(before: int, strikes: int) -> bool:
     return strikes >= MIN_JOBS and int(math.log(before or 1, 1.1)) < int(math.log(strikes, 1.1))
 
 
-def _cause_of_doom(batch: Batch) -> Reason | None:
+def _sample_of_doom(batch: Batch) -> Attempt | None:
     attempts = Attempt.objects.filter(job__batch=batch).select_related("job", "host")
     if batch.forgiven_at:
         attempts = attempts.exclude(ended_at__isnull=False, created_at__lt=batch.forgiven_at)
@@ -86,15 +86,18 @@ def _is_doomed(batch: Batch, failed: list[Attempt], running: list[Attempt]) -> b
     return True
 
 
-def _commonest(failed: list[Attempt]) -> Reason | None:
+def _commonest(failed: list[Attempt]) -> Attempt:
     alike = defaultdict(list)
     for attempt in failed:
         alike[causes.key(attempt.reason or {}, attempt.error_line, attempt.job)].append(attempt)
-    sample = max(alike.values(), key=len)[0]
+    return max(alike.values(), key=len)[0]
+
+
+def _cause(sample: Attempt) -> Reason | None:
     if not sample.error_line:
         return sample.reason
     return because("error_line", job=sample.job.name, line=sample.error_line)
 
 
-def _pause(batch: Batch, cause: Reason) -> None:
-    lifecycle.pause_itself(batch, because("first_jobs_failed", cause=cause))
+def _pause(batch: Batch, job: Job, cause: Reason | None) -> None:
+    lifecycle.pause_itself(batch, because("first_jobs_failed", cause=cause, job=job.name))

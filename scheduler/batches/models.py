@@ -230,6 +230,11 @@ class Batch(models.Model):
         return self.state == BatchState.PAUSED and self.reason is not None
 
     @property
+    def failing_job(self) -> str | None:
+        """The name of a job that shows why the batch paused itself. It may have tries left."""
+        return self.reason.get("job") if self.reason and self.paused_itself else None
+
+    @property
     def has_ended(self) -> bool:
         return self.state in ENDED
 

@@ -46,6 +46,7 @@ class BatchSerializer(Explained, s.ModelSerializer):
     owner = s.CharField(source="submitter.username")
     shared_with = SharingSerializer(many=True, source="sharings")
     paused_itself = s.BooleanField()
+    failing_job = s.CharField(allow_null=True, help_text="One whose log shows why it did.")
     app = s.CharField(source="version.app.name")
     progress = s.SerializerMethodField()
     prepared = AnyJson()
@@ -62,7 +63,7 @@ class BatchSerializer(Explained, s.ModelSerializer):
             *("id", "name", "app", "state", "reason", "reason_code", "progress", "prepared"),
             *("jobs", "priority", "copies", "deadline", "eta", "forecast"),
             *("created_at", "finished_at", "expires_at", "keep", "url"),
-            *("owner", "shared_with", "trial", "paused_itself"),
+            *("owner", "shared_with", "trial", "paused_itself", "failing_job"),
         ]
 
     @cached_property

@@ -1,5 +1,6 @@
 """What a batch's page makes of its jobs: the table, the charts, the failures and the trial."""
 
+import html
 import re
 from datetime import UTC, datetime, timedelta
 
@@ -92,6 +93,20 @@ def test_a_batch_that_paused_itself_says_why_first(browser, submitter, host):
 
     assert "first jobs all failed" in before_the_tally
     assert "ImportError: no numpy" in before_the_tally
+
+
+def test_the_failing_log_is_one_click_from_a_batch_that_paused_itself(browser, submitter, host):
+    batch = make_batch(submitter, jobs=[{"name": f"a&b #{n}"} for n in range(100)])
+    first = host.take(12)
+    host.sync(host.report(work, exit_code=-9, stdout=b"loading the genome") for work in first[:9])
+    again = host.take(9)
+    host.sync(host.report(work, exit_code=-9) for work in [*first[9:], *again[1:]])
+
+    response = page(browser, batch)
+    link = re.search(r'id="failing-job"[^>]* href="(.*?)"', response.text)[1]
+
+    assert not response.context["failures"]
+    assert "loading the genome" in words(browser.get(html.unescape(link), follow=True))
 
 
 @pytest.mark.parametrize(("sample", "says_so"), [(512, False), (4, True)])

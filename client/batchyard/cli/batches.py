@@ -54,7 +54,7 @@ def jobs(batch: str, **query: str | None) -> Report:
 def failures(batch: str) -> Report:
     """Group a batch's failed jobs by cause."""
     found = Client().batch(batch)
-    return Report(found.failures(), partial(printers.failures, found.id))
+    return Report(found.failures(), partial(trials.failures, found))
 
 
 @click.command()

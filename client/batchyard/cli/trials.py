@@ -1,7 +1,6 @@
 """A trial's report, and what to do about a batch that has paused itself."""
 
 from collections.abc import Iterator
-from itertools import islice
 
 from batchyard.cli import printers
 from batchyard.cli.text import clean, clean_lines, count, span, table
@@ -29,15 +28,27 @@ def details(batch: Batch) -> Iterator[str]:
         yield ""
         yield from printers.failures(batch.id, batch.failures())
     yield ""
-    if not (counts["failed"] or counts["succeeded"]):  # Its jobs still have tries left.
-        tried = (job for job in islice(batch.jobs(), 100) if job["exit_code"])
-        for job in islice(tried, 1):
-            yield f"Read a log:       {printers.log_command(id, job['name'])}"
+    if not counts["failed"]:
+        yield from failing_log(batch)
     if counts["succeeded"]:
         yield f"Get the results:  batchyard fetch {id} results-{id}"
     go_on = "Run the rest:" if batch.reason_code == "trial_passed" else "Go on anyway:"
     yield f"{go_on}     batchyard resume {id}"
     yield f"Or change it:     batchyard cancel {id}; batchyard submit --again {id} [FLAGS]"
+
+
+def failures(batch: Batch, groups: list[Json]) -> Iterator[str]:
+    if groups or not batch.data.get("failing_job"):
+        yield from printers.failures(batch.id, groups)
+    else:
+        yield "No job has used up its tries."
+        yield clean_lines(batch.reason)
+        yield from failing_log(batch)
+
+
+def failing_log(batch: Batch) -> Iterator[str]:
+    if job := batch.data.get("failing_job"):
+        yield f"Read a log:       {printers.log_command(clean(batch.id), job)}"
 
 
 def report(data: Json) -> Iterator[str]:
