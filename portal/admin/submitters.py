@@ -1,3 +1,4 @@
+from datetime import date
 from typing import Any
 
 from django import forms
@@ -7,6 +8,7 @@ from django.contrib.auth.admin import UserAdmin
 from django.contrib.auth.forms import AdminPasswordChangeForm, AdminUserCreationForm, UserChangeForm
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
+from django.utils import timezone
 from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import pgettext_lazy
@@ -22,11 +24,12 @@ from scheduler.audit import log
 from scheduler.site.models import SiteSettings
 from scheduler.submitters.models import ApiToken, Submitter
 
+_RUNS_THE_SITE = Q(is_superuser=True) | Q(is_staff=True)
 KINDS = {
     "deactivated": (pgettext_lazy("account", "deactivated"), Q(is_active=False)),
-    "admin": (_("admin"), Q(is_active=True, is_superuser=True)),
-    "submitter": (_("submitter"), Q(is_active=True, is_superuser=False, approved=True)),
-    "volunteer": (_("volunteer"), Q(is_active=True, is_superuser=False, approved=False)),
+    "admin": (_("admin"), Q(is_active=True) & _RUNS_THE_SITE),
+    "submitter": (_("submitter"), Q(is_active=True, approved=True) & ~_RUNS_THE_SITE),
+    "volunteer": (_("volunteer"), Q(is_active=True, approved=False) & ~_RUNS_THE_SITE),
 }
 _ALLOWANCE: Any = (_("Allowance"), {"fields": ["quota_bytes", "share", "scripts", "groups"]})
 
@@ -69,13 +72,16 @@ class SubmitterAdmin(GroupsAsCheckboxes, Logged, UserAdmin):
     form, add_form = SubmitterForm, AdminUserCreationForm
     change_password_form = PasswordForm
     change_user_password_template = "admin/scheduler/submitter/password.html"
-    list_display = ["username", "role", "used", "quota_bytes", "share", "scripts"]
+    list_display = ["username", "role", "used", "quota_bytes", "share", "scripts", "last_day"]
     list_editable = ["quota_bytes", "share", "scripts"]
     list_select_related = ["ledger"]
     list_filter = [KindFilter, "groups", "scripts"]
     filter_horizontal = ()
     formfield_overrides = SIZES
-    readonly_fields = ["role", "used", "ends_at", "fate", "heir", "last_login", "date_joined"]
+    readonly_fields = [
+        *("role", "used", "ends_at", "fate", "heir"),
+        *("user_permissions", "last_login", "date_joined"),
+    ]
     fieldsets = [
         (None, {"fields": ["username", "first_name", "last_name", "email", "language"]}),
         (_ALLOWANCE[0], {"fields": ["used", *_ALLOWANCE[1]["fields"]]}),
@@ -93,7 +99,7 @@ class SubmitterAdmin(GroupsAsCheckboxes, Logged, UserAdmin):
     def role(self, submitter: Submitter) -> str:
         if not submitter.is_active:
             kind = "deactivated"
-        elif submitter.is_superuser:
+        elif submitter.is_superuser or submitter.is_staff:
             kind = "admin"
         else:
             kind = "submitter" if submitter.approved else "volunteer"
@@ -102,6 +108,10 @@ class SubmitterAdmin(GroupsAsCheckboxes, Logged, UserAdmin):
     @admin.display(description=_("disk used"), ordering="ledger__stored_bytes")
     def used(self, submitter: Submitter) -> str:
         return size(submitter.ledger.used_bytes)
+
+    @admin.display(description=_("end date"), ordering="ends_at")
+    def last_day(self, submitter: Submitter) -> date | None:
+        return submitter.ends_at and timezone.localdate(submitter.ends_at)
 
     def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
         site = SiteSettings.load()
@@ -126,17 +136,23 @@ class SubmitterAdmin(GroupsAsCheckboxes, Logged, UserAdmin):
             form.base_fields["is_superuser"].disabled = mine or not request.user.is_superuser
         return form
 
-    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        outranks = obj and obj.is_superuser and not request.user.is_superuser
-        return not outranks and super().has_change_permission(request, obj)
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Submitter]:
+        """Staff who could change other staff could take over their rights."""
+        everyone = super().get_queryset(request)
+        return everyone if request.user.is_superuser else everyone.exclude(_RUNS_THE_SITE)
+
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
+        sections = list(super().get_fieldsets(request, obj))
+        if obj and obj.is_staff != obj.is_superuser:
+            sections.append((None, {"fields": ["is_staff", "user_permissions"]}))
+        return sections
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False  # Their batches and files have to go first. Deactivate the account instead.
 
     def save_model(self, request: HttpRequest, obj: Submitter, form: Any, change: bool) -> None:
-        site = SiteSettings.load()
-        obj.quota_bytes = site.default_quota_bytes if obj.quota_bytes is None else obj.quota_bytes
-        obj.share = obj.share or site.default_share
+        if obj.quota_bytes is None:
+            obj.quota_bytes = SiteSettings.load().default_quota_bytes
         if "is_superuser" in form.changed_data:
             obj.is_staff = obj.is_superuser
         # These are actions that do more than set a field, and log themselves.
@@ -150,7 +166,8 @@ class SubmitterAdmin(GroupsAsCheckboxes, Logged, UserAdmin):
     def save_changes(self, request: HttpRequest, obj: Submitter, form: Any) -> None:
         """Only what was edited, so that a deactivation meanwhile is not undone."""
         columns = {field.name for field in self.opts.concrete_fields}
-        obj.save(update_fields=[*columns.intersection(form.changed_data), "is_staff"])
+        edited = columns.intersection(form.changed_data)
+        obj.save(update_fields=edited | {"is_staff"} if "is_superuser" in edited else edited)
 
     def log_change(self, request: HttpRequest, obj: Any, message: Any) -> Any:
         super().log_change(request, obj, message)
