@@ -21,3 +21,9 @@ def write(row: Model, field: str, texts: Texts) -> None:
     limit = row._meta.get_field(field).max_length  # type: ignore[union-attr]
     for language in texts.keys() & set(settings.MODELTRANSLATION_LANGUAGES):
         setattr(row, build_localized_fieldname(field, language), texts[language][:limit])
+
+
+def follow(row: Model, field: str, old: Texts, new: Texts) -> None:
+    """Write the languages in which app.toml has changed. An admin's words stay in the others."""
+    changed = (code for code in old | new if old.get(code) != new.get(code))
+    write(row, field, {code: new.get(code, "") for code in changed})

@@ -119,24 +119,29 @@ def _store(
     if app.current and app.current.digest == digest:
         return app.current
     labels.sync(app, definition)
+    texts, before = _texts(manifest), app.current.stored_definition if app.current else {}
+    for field, new in texts.items():
+        columns.follow(app, field, before.get(field, {}), new)
     app.current = app.versions.create(
         number=app.versions.count() + 1,
         digest=digest,
-        stored_definition=msgspec.to_builtins(definition),
+        stored_definition=msgspec.to_builtins(definition) | texts,
     )
     AppFile.objects.bulk_create(
         AppFile(version=app.current, name=file.name, executable=file.executable, **content)
         for file, content in contents.items()
     )
-    _translate(app, "title", manifest.get("title") or {"en": app.name})
-    _translate(app, "description", manifest.get("description", {}))
     app.save()
     return app.current
 
 
-def _translate(app: App, field: str, texts: dict[str, str]) -> None:
-    """Set the languages that app.toml gives. Translations made in the admin stay."""
-    columns.write(app, field, {"en": in_language(texts)} | texts)
+def _texts(manifest: dict[str, Any]) -> dict[str, columns.Texts]:
+    """They are stored with the version, so that the next one can tell what it changes."""
+    given = {
+        "title": manifest.get("title") or {"en": manifest["name"]},
+        "description": manifest.get("description", {}),
+    }
+    return {field: {"en": in_language(texts)} | texts for field, texts in given.items()}
 
 
 def install_script_app(**kwargs: Any) -> None:

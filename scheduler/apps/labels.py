@@ -23,8 +23,7 @@ def sync(app: App, definition: Definition) -> None:
         label = rows.pop((param, choice), None) or Label(app=app, param=param, choice=choice)
         for field, new in fields.items():
             old = before.get((param, choice), {}).get(field, {}) if label.pk else {}
-            changed = (code for code in old | new if old.get(code) != new.get(code))
-            columns.write(label, field, {code: new.get(code, "") for code in changed})
+            columns.follow(label, field, old, new)
         label.save()
     Label.objects.filter(pk__in=[label.pk for label in rows.values()]).delete()
 

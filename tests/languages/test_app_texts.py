@@ -48,6 +48,15 @@ def test_an_admins_label_outlasts_a_new_version_unless_that_changes_it(site, tmp
     assert words("de")[1:3] == ["Geschwindigkeit", "Rewritten."]
 
 
+def test_an_admins_title_outlasts_a_new_version_unless_that_changes_it(site, tmp_path):
+    make_app(tmp_path, APP)
+    App.objects.filter(name="fit").update(title_de="Kurvenanpassung", title_en="Mended")
+
+    make_app(tmp_path, APP.replace('"Fit"', '"Rewritten"'))
+
+    assert (words("de")[0], words("en")[0]) == ("Kurvenanpassung", "Rewritten")
+
+
 def test_the_admin_offers_each_label_in_each_language(client, admin, tmp_path):
     app = make_app(tmp_path, APP)
     client.force_login(admin)
