@@ -50,9 +50,15 @@ def _message(notice: Notice) -> EmailMessage:
     link = f"\n\n{settings.SITE_URL}{notices.path(notice)}" if settings.SITE_URL else ""
     with reader.speaking_to(notice.submitter):
         subject, body, language = notices.subject(notice), notices.body(notice), get_language()
-    return EmailMessage(
-        f"[Batchyard] {markup.as_text(subject)}",
-        f"{markup.as_text(body)}{link}\n",
-        to=[notice.submitter.email],
-        headers={"Auto-Submitted": "auto-generated", "Content-Language": language},
+    to, headers = [notice.submitter.email], {"Content-Language": language}
+    return finished(
+        EmailMessage(f"[Batchyard] {subject}", f"{body}{link}\n", to=to, headers=headers)
     )
+
+
+def finished(message: EmailMessage) -> EmailMessage:
+    """Ready to send. A translator's line break in the subject would have it refused."""
+    message.subject = " ".join(markup.as_text(str(message.subject)).split())
+    message.body = markup.as_text(str(message.body))
+    message.extra_headers["Auto-Submitted"] = "auto-generated"
+    return message

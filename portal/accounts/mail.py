@@ -1,6 +1,7 @@
 """Mail that carries a secret link. It is sent at once, because the link is stored nowhere."""
 
 import logging
+import time
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from smtplib import SMTPDataError, SMTPRecipientsRefused
@@ -10,11 +11,15 @@ from django.core.mail import EmailMessage, get_connection
 from django.template.loader import render_to_string
 from django.utils.translation import gettext as _
 
-from portal.translating import markup, reader
+from portal.mail import finished
+from portal.translating import reader
 from scheduler.admission.models import Invitation
 from scheduler.submitters.models import Submitter
 
 logger = logging.getLogger(__name__)
+
+MAX_SECONDS = 20
+"""The page that offers the unsent links has to come before a proxy gives up on it."""
 
 
 def can_send_links() -> bool:
@@ -35,15 +40,15 @@ def invitation_message(invitation: Invitation, link: str) -> EmailMessage:
 def send(messages: Iterable[EmailMessage]) -> set[str]:
     """Send what can be sent, and return the addresses that the mail server took."""
     taken: set[str] = set()
+    deadline = time.monotonic() + MAX_SECONDS
     try:
         with get_connection() as connection:
             for message in messages:
-                message.subject = markup.as_text(str(message.subject))
-                message.body = markup.as_text(str(message.body))
-                message.extra_headers["Auto-Submitted"] = "auto-generated"
                 with suppress(SMTPRecipientsRefused, SMTPDataError, ValueError):
-                    connection.send_messages([message])
+                    connection.send_messages([finished(message)])
                     taken.update(message.to)
+                if time.monotonic() >= deadline:
+                    break
     except OSError as error:
         logger.warning("Mail could not be sent: %s", error)
     return taken

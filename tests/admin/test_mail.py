@@ -36,6 +36,15 @@ def test_a_finished_batch_is_mailed_once_with_its_address(reader, host, mailoutb
     assert message.body == f"2 jobs succeeded.\n\nhttps://portal.example/batches/{batch.pk}/\n"
 
 
+def test_a_line_break_in_a_translated_subject_loses_no_mail(reader, mailoutbox, monkeypatch):
+    monkeypatch.setattr(mail.notices, "subject", lambda notice: "Zugang\ngewährt")
+    reader.notices.create(code=Notice.Code.ACCESS_GRANTED)
+
+    mail.send_due(timezone.now())
+
+    assert [message.subject for message in mailoutbox] == ["[Batchyard] Zugang gewährt"]
+
+
 def test_the_days_packages_come_in_one_message(reader, host, mailoutbox):
     finish_a_batch(reader, host, "first")
     finish_a_batch(reader, host, "second")
