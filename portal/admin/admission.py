@@ -11,7 +11,6 @@ from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 from django.utils.translation import gettext_lazy as _
 
-from portal.admin import invitations  # noqa: F401  It registers its pages.
 from portal.admin.admission_forms import EndingForm
 from portal.admin.base import (
     ActionsOnly,

@@ -3,7 +3,7 @@ from importlib import import_module
 from django.contrib.admin.apps import SimpleAdminConfig
 
 MODULES = [
-    *("admission", "apps", "batches", "changes", "groups", "hosts"),
+    *("admission", "apps", "batches", "changes", "groups", "hosts", "invitations"),
     *("news", "quota_requests", "settings", "submitters"),
 ]
 

@@ -19,8 +19,9 @@ from django.views.decorators.csrf import csrf_exempt
 
 from portal.accounts import joining, mail
 from portal.admin.admission_forms import InvitationForm, RosterForm
-from portal.admin.base import ActionsOnly, Logged, actor, badge, page, revoke
+from portal.admin.base import ActionsOnly, Logged, actor, badge, page, revoke, yes_or_no
 from portal.templatetags.wording import size
+from scheduler import phrases
 from scheduler.admission import invitations, rosters
 from scheduler.admission.models import Invitation
 from scheduler.packages import spreadsheet
@@ -34,10 +35,11 @@ class InvitationAdmin(ActionsOnly, Logged):
     list_filter = [("group", admin.RelatedOnlyFieldListFilter)]
     search_fields = ["email", "username", "last_name", "hint"]
     fields = (
-        *("group", "quota", "scripts", "ends_at", "fate", "heir"),
+        *("group", "quota", "runs_scripts", "ends_at", "fate", "heir"),
         *("standing", "expires_at", "uses", "members", "created_by"),
     )
     actions = [revoke]
+    runs_scripts = staticmethod(yes_or_no(Invitation, "scripts"))
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Invitation]:
         members: Any = Invitation.members.through.objects.filter(invitation=OuterRef("pk"))
@@ -58,11 +60,12 @@ class InvitationAdmin(ActionsOnly, Logged):
 
     @admin.display(description=pgettext_lazy("noun", "uses"))
     def uses(self, invitation: Any) -> str:
-        return f"{invitation.used} / {invitation.max_uses or '∞'}"
+        return phrases.isolated(f"{invitation.used} / {invitation.max_uses or '∞'}")
 
     @admin.display(description=_("disk quota"))
-    def quota(self, invitation: Invitation) -> str | None:
-        return None if invitation.quota_bytes is None else size(invitation.quota_bytes)
+    def quota(self, invitation: Invitation) -> str:
+        quota = invitation.quota_bytes
+        return self.get_empty_value_display() if quota is None else size(quota)
 
     def get_urls(self) -> list[URLPattern]:
         guarded = self.admin_site.admin_view(self.roster_view)

@@ -55,7 +55,7 @@ def sign_up(account: Submitter, invitation: Invitation | None) -> None:
     """Save a new account. It is a volunteer's, unless it comes with an invitation."""
     if not signup_is_open(invitation):
         raise Forbidden("permission_denied", _("A new account needs an invitation. Ask an admin."))
-    account.approved = False
+    account.approved, account.share = False, SiteSettings.load().default_share
     if invitation and not account.get_full_name():
         account.first_name, account.last_name = invitation.first_name, invitation.last_name
     account.save()
@@ -87,23 +87,27 @@ def is_established(account: Submitter) -> bool:
     return account.may_submit or account.is_staff
 
 
+def apply(terms: Terms | Invitation, account: Submitter) -> None:
+    """Set an account's fields, without saving. What the terms leave open stays as it is."""
+    if is_established(account):
+        account.quota_bytes = max(account.quota_bytes, terms.quota_bytes or 0)
+        if account.ends_at and terms.ends_at:
+            account.ends_at = max(account.ends_at, terms.ends_at)
+    else:
+        if terms.quota_bytes is not None:
+            account.quota_bytes = terms.quota_bytes
+        if terms.ends_at:
+            account.ends_at, account.fate, account.heir = terms.ends_at, terms.fate, terms.heir
+    account.approved = True
+    account.scripts |= terms.scripts
+
+
 @transaction.atomic
 def admit(account: Submitter, terms: Invitation, *, actor: Submitter) -> None:
     """Give an account the terms of an invitation, which need not be stored."""
     account = Submitter.objects.select_for_update(no_key=True).get(pk=account.pk)
     with log.changing(account, actor=actor):
-        if not is_established(account):
-            if terms.quota_bytes is not None:
-                account.quota_bytes = terms.quota_bytes
-            account.ends_at, account.fate, account.heir = terms.ends_at, terms.fate, terms.heir
-        else:
-            account.quota_bytes = max(account.quota_bytes, terms.quota_bytes or 0)
-            # No end date is the latest of all.
-            account.ends_at = (
-                account.ends_at and terms.ends_at and max(account.ends_at, terms.ends_at)
-            )
-        account.approved = True
-        account.scripts |= terms.scripts
+        apply(terms, account)
         account.save()
         if terms.group:
             account.groups.add(terms.group)

@@ -1,7 +1,7 @@
-"""Admitting a roster, all or nothing.
+"""Admitting a roster.
 
-A submitter whom it names gets its terms at once. Everyone else gets an invitation of their own,
-volunteers too, since anyone can sign up under any name and address.
+A submitter whose username it gives gets its terms at once. Everyone else gets an invitation of
+their own, since any account can claim any address, and a volunteer can sign up under any name.
 """
 
 from collections import defaultdict
@@ -19,27 +19,31 @@ from scheduler.admission import invitations, roster_file
 from scheduler.admission.invitations import Terms
 from scheduler.admission.models import Invitation
 from scheduler.admission.roster_file import Person
+from scheduler.database.sets import chunked
 from scheduler.errors import FaultList, Refusal
 from scheduler.submitters.models import Submitter
+
+AT_ONCE = 20
+"""People in one transaction. On SQLite dispatch waits for each."""
 
 
 @dataclass(frozen=True)
 class Plan:
     places: list[tuple[Person, Submitter | None]]
-    """Each person, with their account if they are a submitter already."""
+    """Each person, with their account as it will be if they get the terms at once."""
     ignored: list[str]
 
 
 def plan(file: BinaryIO, defaults: Terms, *, name: str, encoding: str = "") -> Plan:
     """What admitting would do. It raises every fault at once, and changes nothing."""
-    places, first_lines = [], dict[object, int]()
+    places, first_lines = [], dict[str, int]()
     with FaultList() as faults:
         roster = roster_file.read(file, defaults, faults, name=name, encoding=encoding)
         known = _Known(roster.people)
         for person in roster.people:
             try:
                 account = known.account_of(person)
-                keys = filter(None, [person.email, person.username.lower(), account])
+                keys = filter(None, [person.email, person.username.lower()])
                 line = min(first_lines.setdefault(key, person.line) for key in keys)
                 if line != person.line:
                     text = _("This person is on line %(line)d too. Remove one of the lines.")
@@ -47,28 +51,38 @@ def plan(file: BinaryIO, defaults: Terms, *, name: str, encoding: str = "") -> P
             except Refusal as refusal:
                 faults.add(roster_file.on_line(person.line, refusal))
             else:
-                established = account and invitations.is_established(account)
-                places.append((person, account if established else None))
+                if account and invitations.is_established(account):
+                    invitations.apply(person.terms, account)
+                    places.append((person, account))
+                else:
+                    places.append((person, None))
     return Plan(places, roster.ignored)
 
 
-@transaction.atomic
 def admit(plan: Plan, expires_at: datetime, *, actor: Submitter) -> list[tuple[Invitation, str]]:
-    """Return the new invitations with their secrets. Each replaces the person's earlier one."""
+    """Return the new invitations with their secrets. If it is cut short, it can be repeated."""
     issued = []
-    for person, account in plan.places:
-        if account:
-            invitations.admit(account, Invitation(**person.terms.as_invitation()), actor=actor)
-            continue
-        who = {"email": person.email, "username": person.username}
-        names = {"first_name": person.first_name, "last_name": person.last_name}
-        new, secret = invitations.issue(
-            person.terms, expires_at, actor=actor, max_uses=1, **who, **names
-        )
-        earlier = Invitation.objects.filter(**who, group=new.group, members=None, revoked_at=None)
-        earlier.exclude(pk=new.pk).update(revoked_at=timezone.now())
-        issued.append((new, secret))
+    for places in chunked(plan.places, AT_ONCE):
+        with transaction.atomic():
+            for person, account in places:
+                if account:
+                    terms = Invitation(**person.terms.as_invitation())
+                    invitations.admit(account, terms, actor=actor)
+                else:
+                    issued.append(_invite(person, expires_at, actor))
     return issued
+
+
+def _invite(person: Person, expires_at: datetime, actor: Submitter) -> tuple[Invitation, str]:
+    """It replaces the person's unused invitation to the same group."""
+    who = {"email": person.email, "username": person.username}
+    names = {"first_name": person.first_name, "last_name": person.last_name}
+    new, secret = invitations.issue(
+        person.terms, expires_at, actor=actor, max_uses=1, **who, **names
+    )
+    earlier = Invitation.objects.filter(**who, group=new.group, members=None, revoked_at=None)
+    earlier.exclude(pk=new.pk).update(revoked_at=timezone.now())
+    return new, secret
 
 
 class _Known:
@@ -85,7 +99,8 @@ class _Known:
             Q(name__in=names) | Q(username__in=typed) | Q(address__in=emails)
         ):
             self._by_name[account.username.lower()] = account
-            self._by_email[account.email.lower()].append(account)
+            if account.email:
+                self._by_email[account.email.lower()].append(account)
 
     def account_of(self, person: Person) -> Submitter | None:
         if not person.email and not person.username:
@@ -97,12 +112,9 @@ class _Known:
                 "leave the address out. Otherwise choose another username."
             )
             raise Refusal("duplicate_name", text, name=account.username)
-        if not account and person.email:
-            if len(sharing := self._by_email[person.email]) > 1:
-                text = _("Several accounts have the address %(email)s. Give the username.")
-                raise Refusal("duplicate_name", text, email=person.email)
-            account = sharing[0] if sharing else None
-        if account and not account.is_active:
+        # Nobody can sign up with the address of a deactivated account.
+        meant = [account] if account else self._by_email[person.email]
+        if meant and not any(each.is_active for each in meant):
             text = _("The account “%(name)s” is deactivated. Reactivate it, or remove the line.")
-            raise Refusal("wrong_state", text, name=account.username)
+            raise Refusal("wrong_state", text, name=meant[0].username)
         return account

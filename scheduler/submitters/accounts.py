@@ -12,6 +12,7 @@ from scheduler.audit import log
 from scheduler.errors import Conflict, Forbidden, Refusal
 from scheduler.files import disk
 from scheduler.reasons import storable
+from scheduler.site.models import SiteSettings
 from scheduler.submitters.models import ApiToken, Submitter
 
 
@@ -23,7 +24,7 @@ def create(
     admin: bool = False,
     scripts: bool = False,
     quota_bytes: int | None = None,
-    share: float = 1,
+    share: float | None = None,
     email: str = "",
 ) -> Submitter:
     if Submitter.objects.filter(username__iexact=username).exists():
@@ -35,7 +36,7 @@ def create(
         is_staff=admin,
         is_superuser=admin,
         scripts=scripts,
-        share=share,
+        share=SiteSettings.load().default_share if share is None else share,
     )
     if quota_bytes is not None:
         submitter.quota_bytes = quota_bytes

@@ -3,7 +3,7 @@ import re
 import pytest
 from django.test import Client
 
-from scheduler.admission import approval, invitations
+from scheduler.admission import approval, ending, invitations
 from scheduler.admission.models import AccessRequest, Invitation
 from scheduler.errors import Conflict
 from scheduler.site.models import SiteSettings
@@ -25,6 +25,15 @@ def test_signing_up_makes_a_volunteer(client, site):
     sign_up(client, "newcomer")
 
     assert not client.get("/account/").context["user"].may_submit
+
+
+def test_new_accounts_get_the_sites_share(client, site):
+    SiteSettings.load()
+    SiteSettings.objects.update(default_share=3)
+
+    sign_up(client, "newcomer")
+
+    assert Submitter.objects.get(username="newcomer").share == make_submitter("added").share == 3
 
 
 @pytest.mark.parametrize(
@@ -101,10 +110,26 @@ def test_link_takes_nothing_from_a_submitter(invite, is_admin):
     assert account.groups.get().name == "class"
 
 
+def test_link_with_no_last_day_leaves_a_volunteers_end_date(volunteer, invite, admin):
+    ending.deactivate([volunteer], "delete", at=(end := in_days(3)), actor=admin)
+
+    accept(volunteer, invite())
+
+    assert (volunteer.ends_at, volunteer.fate) == (end, "delete")
+
+
+def test_invitations_page_has_no_raw_values(console, invite):
+    invite()
+
+    page = console.get(f"{INVITATIONS}{Invitation.objects.get().pk}/change/")
+
+    assert "Disk quota: - May run their own commands: No" in words(page)
+
+
 def test_second_class_can_only_put_the_end_off(volunteer, invite):
     soon, later = in_days(10), in_days(100)
 
-    for ends_at in (soon, later, soon):
+    for ends_at in (soon, later, soon, None):
         accept(volunteer, invite(ends_at=ends_at))
 
     assert volunteer.ends_at == later

@@ -10,6 +10,7 @@ from django.contrib.auth.models import Group
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 
+from portal.accounts import mail as sending
 from scheduler.admission import dates, rosters
 from scheduler.admission.invitations import Terms
 from scheduler.admission.models import Invitation
@@ -74,7 +75,7 @@ def test_date_with_two_readings_or_none_is_refused(text):
 
 def test_every_fault_is_named_by_line_and_nothing_is_made(console):
     make_submitter("taken", email="taken@example.org")
-    Submitter.objects.create(username="gone", is_active=False)
+    Submitter.objects.create(username="gone", email="gone@example.org", is_active=False)
     lines = {
         "good@example.org,,,": None,
         "nonsense,,,": "valid email",
@@ -84,6 +85,7 @@ def test_every_fault_is_named_by_line_and_nothing_is_made(console):
         "GOOD@example.org,,,": "on line 2 too",
         "d@example.org,Taken,,": "another email address",
         ",gone,,": "deactivated",
+        "gone@example.org,,,": "deactivated",
         ",,2099-01-01,": "Give an email address",
         "e@example.org,two words,,": "valid username",
     }
@@ -145,6 +147,36 @@ def test_submitter_only_gains_and_a_volunteer_must_use_their_link(console, admin
     assert (admin.groups.get().name, admin.ends_at, admin.quota_bytes) == ("class", None, 10**10)
     assert not volunteer.may_submit
     assert [row["email"] for row in downloaded(page)] == [volunteer.email]
+
+
+def test_claiming_an_address_on_the_roster_gains_nothing(console):
+    claimant = make_submitter("claimant", scripts=False, email="one@example.org")
+
+    page = admit(console, "email,scripts\none@example.org,yes\n")
+
+    claimant.refresh_from_db()
+    assert (claimant.scripts, claimant.groups.count()) == (False, 0)
+    assert [row["email"] for row in downloaded(page)] == ["one@example.org"]
+
+
+def test_preview_shows_what_a_submitter_will_have(console, submitter):
+    Submitter.objects.filter(pk=submitter.pk).update(ends_at="2099-06-30T12:00Z")
+
+    page = preview(console, "username,end date\nsubmitter,2098-01-01\n")
+
+    assert "existing submitter class 10 GB yes June 30, 2099" in words(page)
+
+
+def test_links_that_a_slow_mail_server_leaves_are_a_download(
+    console, with_mail, mailoutbox, monkeypatch
+):
+    monkeypatch.setattr(sending, "MAX_SECONDS", 0)
+    monkeypatch.setattr(rosters, "AT_ONCE", 2)
+
+    page = admit(console, "email\n1@example.org\n2@example.org\n3@example.org\n")
+
+    assert [mail.to for mail in mailoutbox] == [["1@example.org"]]
+    assert [row["email"] for row in downloaded(page)] == ["2@example.org", "3@example.org"]
 
 
 def test_same_roster_again_replaces_the_unused_links(console, client):
