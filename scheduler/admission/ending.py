@@ -15,7 +15,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from scheduler.admission.handing_over import hand_over
-from scheduler.admission.models import AccessRequest
+from scheduler.admission.models import AccessRequest, Invitation
 from scheduler.allowances.models import QuotaRequest
 from scheduler.audit import log
 from scheduler.batches import control, deleting
@@ -131,7 +131,8 @@ def _shut_out(account: Submitter) -> None:
     now = timezone.now()
     account.is_active, account.deactivated_at, account.winding_up = False, now, True
     account.save()
-    for credentials in (account.tokens, account.enrolment_tokens, account.invitations):
+    unused = Invitation.objects.filter(email__iexact=account.email, members=None).exclude(email="")
+    for credentials in (account.tokens, account.enrolment_tokens, account.invitations, unused):
         credentials.filter(revoked_at=None).update(revoked_at=now)
     account.webhooks.all().delete()
     AccessRequest.objects.filter(submitter=account).delete()

@@ -41,7 +41,9 @@ def issue_token(pool: str, owner: Submitter | None = None) -> str:
 def enrol(token: EnrolmentToken, machine: wire.Machine) -> tuple[Host, str]:
     """Add a host to the token's pool, and return it with its own credential."""
     # Agents that start together take turns, so that each sees the names of those before it.
-    EnrolmentToken.objects.select_for_update().filter(pk=token.pk).first()
+    if not EnrolmentToken.objects.select_for_update().filter(pk=token.pk, revoked_at=None).first():
+        text = _("The enrolment token is unknown or revoked. Get one from “Add a host”.")
+        raise Forbidden("permission_denied", text)
     banned = Host.objects.filter(Q(token=token) | Q(owner=token.owner_id), standing=Standing.BANNED)
     wanted = storable(machine.name, MAX_NAME_LENGTH)
     if any(_is_called(name, wanted) for name in banned.values_list("name", flat=True)):

@@ -3,9 +3,10 @@ from datetime import timedelta
 import pytest
 from django.test import Client
 
-from scheduler.admission import ending, handing_over
+from batchyard import wire
+from scheduler.admission import ending, handing_over, invitations
 from scheduler.batches.models import Batch
-from scheduler.errors import Conflict, Refusal
+from scheduler.errors import Conflict, Forbidden, Refusal
 from scheduler.files import uploads
 from scheduler.hosts import enrolling
 from scheduler.hosts.models import Host
@@ -54,6 +55,25 @@ def test_deactivating_ends_everything_and_reactivating_revives_none_of_it(leaver
     assert used(leaver) == 20_107
     sign_in(session, "submitter")
     assert is_signed_in(session)
+
+
+def test_no_host_enrols_with_a_token_that_was_accepted_just_before(leaver, admin):
+    token = leaver.enrolment_tokens.get()
+    ending.deactivate([leaver], "keep", actor=admin)
+
+    with pytest.raises(Forbidden):
+        enrolling.enrol(token, wire.Machine(name="late", platform="linux", cpus=1, memory_bytes=1))
+
+
+def test_unused_link_to_the_accounts_address_is_revoked(volunteer, admin, client):
+    links = [
+        invitations.issue(invitations.Terms(), in_days(7), actor=admin, email=email)[1]
+        for email in (volunteer.email, "other@example.org")
+    ]
+
+    ending.deactivate([volunteer], "keep", actor=admin)
+
+    assert [client.get(f"/join/{secret}/").status_code for secret in links] == [410, 302]
 
 
 def test_consequences_come_before_the_click(leaver, console):
