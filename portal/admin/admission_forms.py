@@ -48,9 +48,11 @@ class EndingForm(forms.Form):
 
     def clean_heir(self) -> Any:
         heir = self.cleaned_data["heir"]
-        # An heir beside “delete” is a slip that would lose the data.
-        if bool(heir) != (self.cleaned_data.get("fate") == Fate.HAND_OVER):
-            raise forms.ValidationError(_("Choose an account if, and only if, you hand over."))
+        hands_over = self.cleaned_data.get("fate") == Fate.HAND_OVER
+        if hands_over and not heir:
+            raise forms.ValidationError(self.fields["heir"].error_messages["required"])
+        if heir and not hands_over:  # Beside “delete”, this slip would lose the data.
+            raise forms.ValidationError(_("Leave this empty, or choose to hand over."))
         return heir
 
 
@@ -65,7 +67,6 @@ class TermsForm(EndingForm):
     quota_bytes = SizeField(
         label=_("Disk quota"),
         required=False,
-        max_value=2**63 - 1,
         help_text=_("Of each person. Leave empty for the site's default."),
     )
     scripts = forms.BooleanField(label=_("May run their own commands"), required=False)
@@ -98,7 +99,7 @@ class RosterForm(TermsForm):
         allow_empty_file=True,
         help_text=_(
             "CSV or xlsx, with the column “email” or “username”. The columns “name”, “group”, "
-            "“quota”, “scripts” and “end date” are optional, and go before the values below."
+            "“quota”, “scripts” and “end date” are optional, and override the values below."
         ),
     )
     encoding = forms.ChoiceField(

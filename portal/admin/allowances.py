@@ -16,7 +16,6 @@ from portal.translating import roles
 from scheduler.allowances import bulk, groups
 from scheduler.submitters.models import MAX_SHARE, Submitter
 
-MAX_QUOTA_BYTES = 2**63 - 1
 TRANSLATOR = _("may edit translations")
 
 
@@ -28,9 +27,7 @@ def _yes_or_no(label: Any) -> forms.Field:
 
 
 class AllowanceForm(forms.Form):
-    quota_bytes = SizeField(
-        label=_("disk quota"), min_value=0, max_value=MAX_QUOTA_BYTES, required=False
-    )
+    quota_bytes = SizeField(label=_("disk quota"), required=False)
     share = forms.FloatField(label=_("share"), min_value=0.001, max_value=MAX_SHARE, required=False)
     scripts = _yes_or_no(_("may run their own commands"))
     translator = _yes_or_no(TRANSLATOR)

@@ -14,6 +14,11 @@ class SizeField(forms.IntegerField):
     widget = forms.TextInput
     default_error_messages = {"invalid": _("Write a size with its unit, like 500MB or 10GB.")}
 
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(
+            **{"min_value": 0, "max_value": models.BigIntegerField.MAX_BIGINT} | kwargs
+        )
+
     def prepare_value(self, value: Any) -> Any:
         if not isinstance(value, int):
             return value

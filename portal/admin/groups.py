@@ -12,7 +12,7 @@ from django.utils.html import format_html
 from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
 
-from portal.admin.allowances import MAX_QUOTA_BYTES, change_allowances
+from portal.admin.allowances import change_allowances
 from portal.admin.base import Logged, actor
 from portal.admin.fields import SizeField
 from portal.templatetags.wording import size
@@ -37,7 +37,7 @@ class GroupForm(forms.ModelForm):
         show_hidden_initial=True,
         widget=AutocompleteSelectMultiple(_MEMBER, admin.site),
     )
-    quota_bytes = _QUOTA.formfield(form_class=SizeField, max_value=MAX_QUOTA_BYTES, required=False)
+    quota_bytes = _QUOTA.formfield(form_class=SizeField, required=False)
     share = _SHARE.formfield(required=False, validators=_SHARE.validators)
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
