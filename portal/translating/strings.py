@@ -25,9 +25,9 @@ class String:
         slots = f"({placeholders.PERCENT.pattern}|{placeholders.BRACES.pattern})"
         return [re.split(slots, text) for text in (self.message.text, self.message.plural) if text]
 
-    def mentions(self, words: list[str]) -> bool:
+    def mentions(self, words: list[str], also: tuple[str, ...] = ()) -> bool:
         message = self.message
-        texts = [message.text, message.plural, message.context, *message.files, *(self.forms or ())]
+        texts = [message.text, message.plural, message.context, *(self.forms or ()), *also]
         everything = "\n".join(texts).casefold()
         return all(word in everything for word in words)
 
@@ -61,9 +61,12 @@ def progress(strings: list[String]) -> Progress:
 
 
 def search(strings: list[String], text: str, show: str) -> list[String]:
+    """Those that match only by the name of a file come last."""
     if show == "untranslated":
         strings = [string for string in strings if not string.forms]
     elif show == "edited":
         strings = [string for string in strings if string.edited]
-    words = text.casefold().split()
-    return [string for string in strings if string.mentions(words)] if words else strings
+    if not (words := text.casefold().split()):
+        return strings
+    found = (string for string in strings if string.mentions(words, string.message.files))
+    return sorted(found, key=lambda string: not string.mentions(words))

@@ -68,6 +68,7 @@ def test_strings_can_be_searched_and_filtered(editor, admin, translate):
 
     assert listed(show="edited") == listed(q="CONTENUTO vai") == [SKIP]
     assert SKIP in listed(q="templates/base.html")
+    assert "quota" in listed(q="quota")[0].lower()
     assert listed(q=SKIP, show="untranslated") == []
 
 
