@@ -12,6 +12,7 @@ from django.test import Client as Browser
 
 import batchyard
 from batchyard.cli import main
+from batchyard.wire import Outcome
 from scheduler.batches.models import Batch
 from scheduler.site.models import SiteSettings
 from scheduler.submitters import accounts
@@ -99,6 +100,19 @@ def test_waiting_ends_when_the_first_jobs_all_fail(cli, submitter, host):
     assert "==> stderr <==" in cli(re.search(r"batchyard (logs .*)", run.out)[1]).out
 
 
+@pytest.mark.parametrize("command", ["wait", "status", "failures"])
+def test_a_batch_that_paused_before_any_job_ran_out_of_tries_names_a_log(
+    cli, submitter, host, command
+):
+    make_batch(submitter, array="1-100", outputs=["fit.json"])
+    host.run_all(lambda job: {"outcome": Outcome.OUTPUT_MISSING, "stdout": b"wrote fit.txt"})
+
+    line = re.search(r"batchyard (logs .*)", cli(f"{command} last").out)[1]
+
+    assert Batch.objects.get().failed == 0
+    assert "wrote fit.txt" in cli(line).out
+
+
 def test_a_pause_by_hand_is_waited_out(submitter):
     make_batch(submitter, array="1-10", trial=2)
 
@@ -111,6 +125,7 @@ def test_the_commands_that_failures_prints_act_on_one_cause(cli, submitter, host
     errors = {True: b"MemoryError\n", False: b"KeyError: 'mass'\n"}
     host.run_all(lambda job: {"exit_code": 1, "stderr": errors[job.command[1] in "24"]})
 
+    assert "1 and 2 more: KeyError: 'mass'\n  2 and 1 more: MemoryError" in cli("wait last").out
     printed = cli("failures last").out
     log, jobs, retry = re.findall(r"batchyard (.*)", printed)[3:]
 

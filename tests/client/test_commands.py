@@ -50,7 +50,7 @@ def test_dry_run_shows_the_consequences_and_submits_nothing(cli, server):
 )
 def test_wait_exits_0_only_if_every_job_succeeded(cli, server, end, code):
     server.on("GET", "batches/7/", a_batch(), a_batch(reason="No host is online."), end)
-    server.on("GET", "batches/7/jobs/", page())
+    server.on("GET", "batches/7/failures/", page())
 
     run = cli("wait", "7", "--json")
 
@@ -62,7 +62,8 @@ def test_wait_tells_the_story_once_and_what_to_do_next(cli, server):
     stuck = a_batch(reason="No host is online.", reason_code="no_host")
     end = a_batch("finished", {"failed": 9}, prepared={"parts": 9})
     server.on("GET", "batches/7/", preparing, preparing, stuck, stuck, end)
-    server.on("GET", "batches/7/jobs/", page(a_job("run 1", "failed", reason="Out of memory.")))
+    group = {"count": 1, "sample": "run 1", "line": "", "reason": "Out of memory."}
+    server.on("GET", "batches/7/failures/", page(group))
 
     run = cli("wait", "7")
 

@@ -115,8 +115,8 @@ def kept(data: Json) -> Iterator[str]:
         yield f"Batch {title(data)} is no longer exempt from expiry."
 
 
-def ended(data: Json, failures: Sequence[Json]) -> Iterator[str]:
-    """How a batch ended, with a sample of its failed jobs, and what to run next."""
+def ended(data: Json, groups: Sequence[Json]) -> Iterator[str]:
+    """How a batch ended, with the commonest causes of failure, and what to run next."""
     id, counts = clean(data["id"]), data["jobs"]
     if data["state"] == "rejected":
         yield f"Batch {title(data)} was rejected: {clean_lines(data['reason'])}"
@@ -124,13 +124,15 @@ def ended(data: Json, failures: Sequence[Json]) -> Iterator[str]:
     yield from changed(data)
     if data.get("prepared") is not None:
         yield f"Prepared: {reply(data['prepared'])}"
-    for job in failures:
-        yield f"  {clean(job['name'])}: {shorten(clean(_why(job)), 300)}"
-    if counts["failed"] > len(failures):
-        yield f"  and {counts['failed'] - len(failures):,} more: batchyard jobs {id} --state failed"
-    if failures:
+    for group in groups:
+        cause = shorten(clean(group["line"] or group["reason"]), 300)
+        others = f" and {group['count'] - 1:,} more" if group["count"] > 1 else ""
+        yield f"  {clean(group['sample'])}{others}: {cause}"
+    if rest := counts["failed"] - sum(group["count"] for group in groups):
+        yield f"  and {rest:,} more: batchyard jobs {id} --state failed"
+    if groups:
         yield f"See the causes:   batchyard failures {id}"
-        yield f"Read a log:       {log_command(id, failures[0]['name'])}"
+        yield f"Read a log:       {log_command(id, groups[0]['sample'])}"
         yield f"Run them again:   batchyard retry {id}"
     if counts["succeeded"]:
         yield f"Get the results:  batchyard fetch {id} results-{id}"
@@ -150,11 +152,6 @@ def failures(id: int, groups: Sequence[Json]) -> Iterator[str]:
         yield from (f"  {label:<8} {value}" for label, value in facts.items() if value)
     if not groups:
         yield "No job has failed."
-
-
-def _why(job: Json) -> str:
-    code = job.get("exit_code")
-    return str(job.get("reason") or ("failed" if code is None else f"exit code {code}"))
 
 
 def log_command(id: int | str, job: str) -> str:

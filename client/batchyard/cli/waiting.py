@@ -2,7 +2,6 @@
 
 import time
 from functools import partial
-from itertools import islice
 
 from batchyard.cli import forecasts, printers, trials
 from batchyard.cli.report import Report
@@ -12,7 +11,7 @@ from batchyard.sdk.connection import Json
 from batchyard.sdk.patience import patiently
 
 BUSY_SECONDS = 5
-FAILURES_SHOWN = 5
+CAUSES_SHOWN = 5
 SLIP_SECONDS = 30
 IN_LINE = ("hosts_busy", "others_ahead", "own_batch_ahead", "owners_batch_ahead")
 
@@ -77,7 +76,5 @@ def wait_for(batch: Batch, timeout: float | None = None) -> Report:
         id = clean(batch.id)
         progress.note(f"Batch {id} carries on. To stop it: batchyard cancel {id}")
         raise
-    failures = []
-    if batch.counts["failed"]:
-        failures = patiently(lambda: list(islice(batch.jobs("failed"), FAILURES_SHOWN)))
-    return Report(batch.data, partial(printers.ended, failures=failures), ok=batch.ok)
+    groups = patiently(batch.failures)[:CAUSES_SHOWN] if batch.counts["failed"] else []
+    return Report(batch.data, partial(printers.ended, groups=groups), ok=batch.ok)
