@@ -34,6 +34,14 @@ class BatchSnippets:
     def cancel(self) -> Snippets:
         return self._action("cancel")
 
+    def retry(self, given: dict[str, str]) -> Snippets:
+        flags = (snippets.option(f"--{key}", value) for key, value in given.items())
+        return Snippets(
+            snippets.cli(self.site, f"retry {self.batch.pk}", *flags),
+            self._python(snippets.call("retry", **given)),
+            self._curl("batch-retry", data=given),
+        )
+
     def extend(self) -> Snippets:
         curl = self._curl("batch-extend", data={"by": "1d"})
         return Snippets(self._cli("extend", "1d"), self._python('extend("1d")'), curl)

@@ -139,5 +139,7 @@ TEXTS: dict[str, Any] = {
     "batch_unshared": _("No longer shared with %(group)s."),
     "batch_handed_over": _("Handed over from %(former)s to %(heir)s."),
     "batch_reopen": _("Opened again."),
+    "cpus_changed": _("CPUs for each job were set to %(cpus)d."),
+    "memory_changed": _("Memory for each job was set to %(memory_bytes)s."),
     "jobs_retried": ngettext_lazy("Retried %(count)d job.", "Retried %(count)d jobs.", "count"),
 }

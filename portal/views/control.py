@@ -12,8 +12,9 @@ from django.utils.translation import ngettext
 from django.views.decorators.http import require_POST
 
 from portal.batch_snippets import BatchSnippets
+from portal.forms.retry import RetryForm
 from portal.views.base import SignedIn, managed_batch, own_batch, refusal_as_message, site_url
-from scheduler.batches import control, deleting
+from scheduler.batches import control, deleting, failures, spec
 from scheduler.batches.models import Batch
 from scheduler.submitters import usage
 from submit_api.views.scheduling import ExtensionSerializer
@@ -35,14 +36,28 @@ def resume(request: SignedIn, pk: int) -> HttpResponse:
     return redirect(batch)
 
 
-@require_POST
 def retry(request: SignedIn, pk: int) -> HttpResponse:
+    """A GET gives a form for other needs, and the lines for whichever fields it names."""
     batch = managed_batch(request, pk)
-    with refusal_as_message(request):
-        count = control.retry(batch, actor=request.user, cause=request.POST.get("cause", ""))
+    form = RetryForm(batch, request.POST if request.method == "POST" else request.GET)
+    if request.method == "POST":
+        with refusal_as_message(request):
+            _retry(request, batch, spec.Retry.read(form.given))
+            return redirect(batch)
+    if not (batch.failed and control.can_retry(batch)):
+        return redirect(batch)
+    snippets = BatchSnippets(site_url(request), batch).retry(form.given)
+    context = {"batch": batch, "form": form, "groups": failures.groups(batch), "snippets": snippets}
+    return render(request, "batches/retry.html", context)
+
+
+def _retry(request: SignedIn, batch: Batch, given: dict[str, Any]) -> None:
+    was_paused = batch.paused_itself and not batch.on_trial
+    if count := control.retry(batch, actor=request.user, **given):
         text = ngettext("%(count)s job will run again.", "%(count)s jobs will run again.", count)
         messages.success(request, text % {"count": intcomma(count)})
-    return redirect(batch)
+    if was_paused and not batch.paused_itself:
+        messages.success(request, _("The rest of the batch goes on too."))
 
 
 @require_POST

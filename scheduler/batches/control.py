@@ -4,11 +4,13 @@ from datetime import timedelta
 
 from django.db.models import Max
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from scheduler.batches import failures, false_starts, lifecycle
 from scheduler.batches.lifecycle import BatchMove, JobMove
 from scheduler.batches.models import ENDED, Batch, BatchState, JobState
 from scheduler.dispatch import attempts
+from scheduler.errors import Conflict
 from scheduler.reasons import because
 from scheduler.submitters.models import Submitter
 
@@ -48,14 +50,16 @@ def can_retry(batch: Batch) -> bool:
     return batch.state in (BatchState.ACTIVE, BatchState.PAUSED, BatchState.FINISHED)
 
 
-def retry(batch: Batch, *, actor: Submitter, cause: str = "") -> int:
+def retry(batch: Batch, *, actor: Submitter, cause: str = "", **needs: int) -> int:
     """Run the failed jobs again, or those of one cause, each with a full set of tries.
 
     Returns how many there were. A batch that paused itself goes on, and a trial stays one.
+    ``needs`` are new ``cpus`` and ``memory_bytes``, for every job that starts from now on.
     """
     with lifecycle.changing(batch):
         if not can_retry(batch):
             raise lifecycle.wrong_state(batch)
+        _change_needs(batch, needs, actor)
         rows = failures.having(batch, cause) if cause else batch.jobs.all()
         batch.unprepared += rows.filter(state=JobState.FAILED, needs_hook=True).count()
         count = lifecycle.move_all_jobs(
@@ -73,6 +77,19 @@ def retry(batch: Batch, *, actor: Submitter, cause: str = "") -> int:
             lifecycle.move_batch(batch, BatchMove.RESUME, actor=actor)
             false_starts.forgive(batch)
     return count
+
+
+def _change_needs(batch: Batch, needs: dict[str, int], actor: Submitter) -> None:
+    changes = {name: value for name, value in needs.items() if value != getattr(batch, name)}
+    if "cpus" in changes and batch.running:  # They would be charged for CPUs that they never had.
+        text = _("The CPUs cannot change while jobs run. Pause the batch, and let them end.")
+        raise Conflict("jobs_running", text, field="cpus")
+    for name, value in changes.items():
+        setattr(batch, name, value)
+        code = {"cpus": "cpus_changed", "memory_bytes": "memory_changed"}[name]
+        lifecycle.record(batch, because(code, **{name: value}), actor=actor)
+    if changes:
+        lifecycle.offer_work(batch)
 
 
 def extend(batch: Batch, by: timedelta, *, actor: Submitter) -> None:

@@ -115,6 +115,12 @@ class Submission(keys.NeedsKeys, Again):
         return attrs
 
 
+class Retry(keys.Keys):
+    cause = serializers.CharField(required=False, max_length=200, help_text="From `failures/`.")
+    cpus = keys.NeedsKeys._declared_fields["cpus"]
+    memory = keys.NeedsKeys._declared_fields["memory"]
+
+
 def file_names(spec: Mapping[str, Any]) -> list[str]:
     """The files that a submission sends to any of its jobs."""
     own = (file for job in spec.get("jobs", []) for file in job.get("files", []))

@@ -11,9 +11,8 @@ from rest_framework.generics import ListAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from scheduler.batches import control, deleting, submitting
+from scheduler.batches import control, deleting, spec, submitting
 from scheduler.batches.models import Batch, BatchEvent, BatchState, Sharing
-from scheduler.batches.spec import Submission
 from scheduler.files import multipart
 from scheduler.keys import Keys
 from scheduler.submitters import accounts
@@ -58,7 +57,7 @@ class BatchList(Receiving, ListAPIView):
         return self.list(request)
 
     @extend_schema(
-        request=Submission,
+        request=spec.Submission,
         parameters=[OpenApiParameter("Idempotency-Key", str, OpenApiParameter.HEADER)],
         responses={201: serializers.BatchSerializer},
     )
@@ -73,7 +72,7 @@ class BatchList(Receiving, ListAPIView):
 
 
 class Preview(Receiving):
-    @extend_schema(request=Submission, responses=serializers.PreviewSerializer)
+    @extend_schema(request=spec.Submission, responses=serializers.PreviewSerializer)
     def post(self, request: Request) -> Response:
         """What submitting the same body would do. Nothing is stored."""
         preview = submitting.preview(self.reception.intake, self.submission())
@@ -102,17 +101,13 @@ class BatchAction(BatchView):
         return Response(self.get_serializer(self.batch).data)
 
 
-class RetrySerializer(Keys):
-    cause = s.CharField(required=False, max_length=200, help_text="From `failures/`.")
-
-
 class Retry(BatchView):
     serializer_class = serializers.BatchSerializer
 
-    @extend_schema(request=RetrySerializer)
+    @extend_schema(request=spec.Retry)
     def post(self, request: Request, id: int) -> Response:
-        """Run the failed jobs again, or those of one cause."""
-        given = RetrySerializer.read(parsing.body(request))
+        """Run the failed jobs again, or those of one cause, with other needs if given."""
+        given = spec.Retry.read(parsing.body(request))
         control.retry(self.batch, actor=self.submitter, **given)
         return Response(self.get_serializer(self.batch).data)
 

@@ -137,6 +137,16 @@ def test_the_commands_that_failures_prints_act_on_one_cause(cli, submitter, host
     assert re.search(r"submitter +Retried 2 jobs", cli("history last").out)
 
 
+def test_a_retry_can_ask_for_more(cli, submitter, host):
+    make_batch(submitter)
+    host.run_all(lambda job: {"exit_code": -9})
+
+    assert "with its unit" in cli("retry last --memory 8").err
+    cli("retry last --memory 8GB --cpus 2")
+
+    assert [(job.memory_bytes, job.cpus) for job in host.take()] == [(8 * 10**9, 2)]
+
+
 def test_jobs_are_searched_and_sorted(cli, monkeypatch):
     monkeypatch.setattr("submit_api.views.results.PAGE", 2)
     cli("submit --grid a=2 --grid a=10 --grid a=007 --grid b=x --grid b=y -- echo {a} {b}")

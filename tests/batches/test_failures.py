@@ -5,6 +5,7 @@ import pytest
 from batchyard import wire
 from scheduler.batches import causes, control, failures
 from scheduler.batches.models import Job
+from scheduler.errors import Conflict
 from scheduler.reasons import because
 from tests.batches.helpers import counts, queries_of
 from tests.factories import FakeHost, make_batch
@@ -59,6 +60,29 @@ def test_retrying_a_cause_runs_just_those_jobs_and_once(submitter, host):
     assert [work.job for work in host.run_all()] == ["1", "4", "7"]
     assert control.retry(batch, actor=submitter, cause="no such\0cause") == 0
     assert counts(batch) == {"succeeded": 4, "failed": 6}
+
+
+def test_a_retry_with_more_memory_goes_to_a_host_that_has_it(submitter, host):
+    batch = failing(submitter, host, 2, lambda number: {"exit_code": -9})
+    large = FakeHost("large", memory_bytes=64 * 10**9)
+
+    for _ in range(2):
+        control.retry(batch, actor=submitter, memory_bytes=32 * 10**9, cpus=2)
+
+    assert host.take() == []
+    assert [(w.memory_bytes, w.cpus) for w in large.take(2)] == [(32 * 10**9, 2)] * 2
+    assert batch.events.filter(reason__code="memory_changed").count() == 1
+
+
+def test_cpus_cannot_change_under_a_running_job(submitter, host):
+    batch = make_batch(submitter, cpus=4)
+    host.take()
+
+    with pytest.raises(Conflict, match="while jobs run"):
+        control.retry(batch, actor=submitter, memory_bytes=10**9, cpus=1)
+
+    batch.refresh_from_db()
+    assert (batch.cpus, batch.memory_bytes) == (4, 0)
 
 
 def test_jobs_that_failed_before_causes_were_kept_group_by_their_reason(submitter, host):

@@ -41,6 +41,33 @@ def test_300_failures_of_3_causes_are_3_groups(browser, submitter, host):
     assert "100 jobs will run again" in words(retried)
 
 
+def test_a_cause_is_retried_with_more_memory_once_that_is_well_written(browser, submitter, host):
+    batch = make_batch(submitter, array="1-3")
+    host.run_all(lambda work: {"exit_code": 1, "stderr": ERRORS[int(work.job) % 3]})
+    path = f"/batches/{batch.pk}/retry/"
+    asked = {"cause": batch.jobs.get(name="3").cause, "memory": "8", "cpus": ""}
+
+    refused = browser.post(path, asked)
+    retried = browser.post(path, asked | {"memory": "8GB"}, follow=True)
+
+    assert "Write the memory with its unit" in words(refused)
+    assert f'value="{asked["cause"]}" checked' in refused.text
+    assert "1 job will run again" in words(retried)
+    assert "Memory for each job was set to 8 GB" in words(retried)
+    assert [(work.job, work.memory_bytes) for work in host.take(3)] == [("3", 8 * 10**9)]
+    assert f"batchyard retry {batch.pk} --cpus 2" in words(browser.get(path, {"cpus": 2}))
+
+
+def test_retrying_says_when_it_resumes_the_batch(browser, submitter, host):
+    batch = make_batch(submitter, array="1-100")
+    host.run_all(lambda work: {"exit_code": 1})
+
+    text = words(browser.post(f"/batches/{batch.pk}/retry/", follow=True))
+
+    assert "The rest of the batch goes on too" in text
+    assert "0 jobs will run again" not in text
+
+
 def test_parameters_are_columns_to_search_and_sort(browser, submitter):
     batch = make_batch(submitter, grid={"alpha": [0.1, 0.2], "size": [10, 9]})
 

@@ -76,14 +76,16 @@ def history(batch: str) -> Report:
 @click.command()
 @click.argument("batch")
 @click.option("--cause", metavar="CAUSE", help="Only jobs that failed so; `failures` lists them.")
+@click.option("--memory", metavar="2GB", help="Memory per job, from now on.")
+@click.option("--cpus", type=int, metavar="N", help="Processors per job, from now on.")
 @json_option
-def retry(batch: str, cause: str | None) -> Report:
+def retry(batch: str, cause: str | None, memory: str | None, cpus: int | None) -> Report:
     """Run a batch's failed jobs again."""
     found = Client().batch(batch)
     if cause and not any(found.jobs(cause=cause)):
         detail = f"No failed job has the cause “{cause}”. See: batchyard failures {found.id}"
         raise BatchyardError("not_found", detail)
-    return Report(found.retry(cause).data, printers.changed)
+    return Report(found.retry(cause, memory=memory, cpus=cpus).data, printers.changed)
 
 
 @click.command()

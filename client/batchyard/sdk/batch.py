@@ -227,9 +227,15 @@ class Batch(Record):
     def cancel(self) -> Self:
         return self._act("cancel")
 
-    def retry(self, cause: str | None = None) -> Self:
-        """Run again the jobs that failed, or those of one ``cause`` from `failures`."""
-        return self._act("retry", None if cause is None else {"cause": cause})
+    def retry(
+        self, cause: str | None = None, *, memory: str | int | None = None, cpus: int | None = None
+    ) -> Self:
+        """Run again the jobs that failed, or those of one ``cause`` from `failures`.
+
+        ``memory`` and ``cpus`` hold for every job of the batch that starts from now on.
+        """
+        keys = {"cause": cause, "memory": memory, "cpus": cpus}
+        return self._act("retry", {k: v for k, v in keys.items() if v is not None} or None)
 
     def again(self, **changes: Any) -> "Batch":
         """Submit a new batch like this one, with its files. ``changes`` are keys of `submit`."""
