@@ -90,3 +90,14 @@ def test_a_volunteer_sees_only_their_own_hosts(host, submitter):
 
     assert list(Host.objects.seen_by(volunteer)) == [own]
     assert Host.objects.seen_by(submitter).count() == 2
+
+
+def test_a_former_admins_token_adds_no_trusted_host(browser):
+    former = make_submitter("former", admin=True)
+    enrolling.issue_token("home", former)
+    machine = wire.Machine(name="late", platform="linux", cpus=1, memory_bytes=1)
+
+    edit(browser, former, is_superuser=None)
+
+    with pytest.raises(Forbidden, match="Only an admin"):
+        enrolling.enrol(former.enrolment_tokens.get(), machine)
