@@ -19,6 +19,9 @@ class SizeField(forms.IntegerField):
             **{"min_value": 0, "max_value": models.BigIntegerField.MAX_BIGINT} | kwargs
         )
 
+    def widget_attrs(self, widget: forms.Widget) -> dict[str, Any]:
+        return {"dir": "ltr"}  # Or a right-to-left page shows “GB 2”.
+
     def prepare_value(self, value: Any) -> Any:
         if not isinstance(value, int):
             return value

@@ -171,3 +171,9 @@ def test_one_request_is_open_at_a_time_and_another_may_follow_a_no(browser, subm
 def test_a_request_must_be_for_more_and_within_reason(submitter, wanted):
     with pytest.raises(Refusal, match="Ask for more than the 10"):
         requests.ask(submitter, wanted, "")
+
+
+def test_a_size_is_typed_left_to_right_in_every_language(browser, submitter):
+    form = browser.get(address(Submitter, "change", submitter.pk)).context["adminform"].form
+
+    assert 'dir="ltr"' in str(form["quota_bytes"])
