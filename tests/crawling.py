@@ -5,7 +5,7 @@ from collections import deque
 from html.parser import HTMLParser
 from urllib.parse import parse_qsl, urldefrag, urljoin, urlsplit
 
-NO_PAGE = re.compile(r"^/(api|static)/|\.(zip|csv|po)$|/files/\d+/|/logout/")
+NO_PAGE = re.compile(r"^/(api|static)/|\.(zip|csv|po)$|/files/\d+/|/(logout|history|download)/")
 
 
 class _Links(HTMLParser):
@@ -20,18 +20,20 @@ class _Links(HTMLParser):
 
 
 def shape(address):
-    """What addresses of one kind share: no numbers, and only the names in the query."""
+    """What addresses of one kind share: no ids, and only the names in the query."""
     parts = urlsplit(address)
     names = sorted({name for name, _value in parse_qsl(parts.query, keep_blank_values=True)})
-    return re.sub(r"/\d+(?=/)", "/N", parts.path) + "?" * bool(names) + "&".join(names)
+    path = re.sub(r"/\d+(?=/)|(?<=^/translations)/[\w-]+", "/N", parts.path)
+    return path + "?" * bool(names) + "&".join(names)
 
 
-def crawl(fetch, starts, kind=shape):
-    """Yield the address and response of one page of each ``kind``, and of all of ``starts``.
+def crawl(fetch, starts, seen):
+    """Yield the address and response of ``starts``, and of a page of each shape not yet ``seen``.
 
     Links are followed only from pages without a query, since filters combine without end.
     """
-    queue, seen = deque(starts), set(map(kind, starts))
+    queue = deque(starts)
+    seen.update(map(shape, starts))
     while queue:
         address = queue.popleft()
         response = fetch(address)
@@ -40,6 +42,6 @@ def crawl(fetch, starts, kind=shape):
             continue
         for link in _Links(response.text).found:
             parts = urlsplit(target := urldefrag(urljoin(address, link)).url)
-            if not (parts.scheme or NO_PAGE.search(parts.path) or kind(target) in seen):
-                seen.add(kind(target))
+            if not (parts.scheme or NO_PAGE.search(parts.path) or shape(target) in seen):
+                seen.add(shape(target))
                 queue.append(target)

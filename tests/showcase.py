@@ -3,10 +3,14 @@
 from datetime import timedelta
 from types import SimpleNamespace
 
+from allauth.mfa.recovery_codes.internal.auth import RecoveryCodes
+from allauth.mfa.totp.internal.auth import TOTP, generate_totp_secret
 from django.contrib.auth.models import Group
+from django.test import Client
 from django.utils import timezone
 
 from portal import examples
+from portal.translating import sources
 from scheduler.admission import approval, invitations
 from scheduler.allowances import requests
 from scheduler.apps import installing
@@ -17,16 +21,22 @@ from scheduler.models import Article, Host, SiteSettings, Submitter
 from scheduler.regulation import passes
 from scheduler.submitters import accounts
 from scheduler.webhooks import endpoints
-from tests.factories import FakeHost, make_batch, make_submitter, settle
+from tests.factories import PASSWORD, FakeHost, make_batch, make_submitter, settle
 
 TYPED = [
     *("submitter", "teammate", "volunteer", "admin", "genomics", "laptop", "lab-1", "lab-2"),
     *("lab-3", "growth-fits", "alignments", "first-try", "doomed", "too-wide", "abandoned"),
-    *("outbreaks", "bad-input", "alpha", "fit.py", "fit.txt", "reads.fa", "half.dat", "index"),
+    *("outbreaks", "alpha", "fit.py", "fit.txt", "reads.fa", "half.dat", "index"),
     *("x86_64-pc-linux-gnu", "sir-epidemic", "fasta-stats", "script", "hooks.example.org"),
     *("Ten new hosts", "They joined today.", "For a thesis.", "No such file"),
 ]
 """What people typed, and is shown as it is in every language."""
+
+BEHIND_FORMS = ["/account/confirm/", "/account/providers/", "/logout/"]
+WAYS_BACK_IN = [
+    *("/login/inactive/", "/login/cancelled/", "/password/reset/", "/password/reset/sent/"),
+    *("/password/reset/done/", "/password/reset/1-spent/", "/join/spent/"),
+]
 
 
 def build():
@@ -44,22 +54,44 @@ def build():
     secret = _odds_and_ends(people, group)
     batches = _batches(people.submitter)
     sharing.share(batches[0], group, full=False, actor=people.submitter)
+    Host.objects.update(last_seen=timezone.now() + timedelta(hours=1))
     settle()
     passes.run(timezone.now())
     pages = [batch.get_absolute_url() for batch in batches]
     jobs = [f"{pages[0]}jobs/{index}/" for index in (0, 3, 41, 59)]
     return {
-        None: ["/", f"/join/{secret}/"],
-        people.submitter: ["/", *pages, *jobs, "/batches/999/"],
-        people.teammate: ["/batches/?shared", pages[0]],
+        None: ["/", *WAYS_BACK_IN, f"/join/{secret}/"],
+        people.submitter: ["/", *pages, *jobs, "/batches/999/", *BEHIND_FORMS],
+        people.teammate: [
+            "/batches/?shared",
+            pages[0],
+            "/account/two-factor/",
+            "/account/two-factor/confirm/",
+        ],
         people.volunteer: ["/", "/batches/new/", "/account/access/"],
-        people.admin: ["/admin/", "/hosts/", "/translations/"],
+        people.admin: [
+            f"/translations/de/strings/{next(iter(sources.messages()))}/",
+            "/admin/",
+            "/hosts/",
+            "/translations/",
+        ],
     }
+
+
+def client_of(account, **options):
+    """Signed in a moment ago, so that no page asks for the password again."""
+    client = Client(**options)
+    if account:
+        client.force_login(account)
+        client.post("/account/confirm/", {"password": PASSWORD})
+    return client
 
 
 def _odds_and_ends(people, group):
     """Returns an invitation's secret."""
     Article.objects.create(title="Ten new hosts", text="They joined today.")
+    TOTP.activate(people.teammate, generate_totp_secret())
+    RecoveryCodes.activate(people.teammate)
     SiteSettings.load()
     SiteSettings.objects.update(webhook_hosts="hooks.example.org", retention_days=30)
     endpoints.add(people.submitter, "https://hooks.example.org/batchyard")

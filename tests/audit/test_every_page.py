@@ -6,12 +6,12 @@ With SCREENSHOTS set to a folder, it also saves a picture of each page there.
 
 import os
 import re
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
-from django.test import Client
 
 from tests import chromium, crawling, showcase
 
@@ -19,6 +19,8 @@ pytestmark = pytest.mark.timeout(900)
 
 PHONE, DESK = {"width": 375, "height": 700}, {"width": 1200, "height": 700}
 OVERFLOW = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
+IS_DARK = """() => document.getAnimations().length == 0 &&
+    parseInt(getComputedStyle(document.body).backgroundColor.slice(4)) < 100"""
 
 
 @pytest.fixture
@@ -26,12 +28,9 @@ def tour(live_server, transactional_db):
     """For each reader, their session and the pages that they can reach."""
     stops, seen = [], set()
     for account, starts in showcase.build().items():
-        client = Client()
-        if account:
-            client.force_login(account)
-        crawled = crawling.crawl(lambda address, c=client: c.get(address, follow=True), starts)
-        pages = [a for a, _ in crawled if a in starts or crawling.shape(a) not in seen]
-        seen |= set(map(crawling.shape, pages))
+        client = showcase.client_of(account)
+        crawled = crawling.crawl(partial(client.get, follow=True), starts, seen)
+        pages = [address for address, _ in crawled if not re.match(r"/admin/.*\?", address)]
         cookies = [
             {"name": name, "value": morsel.value, "url": live_server.url}
             for name, morsel in client.cookies.items()
@@ -50,11 +49,14 @@ def visits(tour, url, label, **options):
                 page.on("pageerror", lambda error, errors=errors: errors.append(str(error)))
                 for address in stop.pages:
                     page.goto(address)
-                    if folder := os.environ.get("SCREENSHOTS"):
-                        name = re.sub(r"\W+", "-", f"{label} {stop.who} {address}")
-                        page.screenshot(path=Path(folder, f"{name}.png"), full_page=True)
+                    photograph(page, f"{label} {stop.who} {address}")
                     yield f"{stop.who} {address}", page, errors
                     errors.clear()
+
+
+def photograph(page, name):
+    if folder := os.environ.get("SCREENSHOTS"):
+        page.screenshot(path=Path(folder, re.sub(r"\W+", "-", name) + ".png"), full_page=True)
 
 
 def serious(page, **options):
@@ -66,19 +68,17 @@ def serious(page, **options):
     ]
 
 
-@pytest.mark.parametrize(
-    ("colours", "rules"),
-    [("light", {}), ("dark", {"runOnly": ["cat.color"]})],
-    ids=["light", "dark"],
-)
-def test_axe_finds_nothing_serious(tour, live_server, colours, rules):
-    pages = visits(tour, live_server.url, colours, color_scheme=colours, viewport=DESK)
+def test_axe_finds_nothing_serious_in_light_or_dark(tour, live_server):
+    faults = {}
+    for name, page, errors in visits(tour, live_server.url, "en", viewport=DESK):
+        faults[name] = serious(page) + errors
+        page.emulate_media(color_scheme="dark")
+        page.wait_for_function(IS_DARK)
+        photograph(page, f"dark {name}")
+        faults[f"{name} in the dark"] = serious(page, runOnly=["cat.color"])
+        page.emulate_media(color_scheme="light")
 
-    faults = {
-        name: found for name, page, errors in pages if (found := serious(page, **rules) + errors)
-    }
-
-    assert faults == {}
+    assert {name: found for name, found in faults.items() if found} == {}
 
 
 @pytest.mark.parametrize("language", ["de", "ar"])

@@ -39,7 +39,7 @@ def run(folder):
 def measure(site, token):
     browser, script = signed_in(site), requests.Session()
     script.headers["Authorization"] = f"Bearer {token}"
-    pages = dict(crawling.crawl(lambda address: browser.get(site.url + address), PAGES))
+    pages = dict(crawling.crawl(lambda address: browser.get(site.url + address), PAGES, set()))
     times = {address: p95(browser.get, site.url + address) for address in pages}
     times["/ (signed out)"] = p95(requests.get, site.url)
     yield from summary("pages", times)

@@ -4,22 +4,30 @@ from functools import partial
 from zoneinfo import available_timezones
 
 from django.conf import settings
-from django.test import Client
 
 from scheduler.apps import columns
 from scheduler.models import ApiToken, App, EnrolmentToken, Invitation
 from tests import crawling, showcase
+from tests.access_rules import RULES
 from tests.languages import pseudo
 
 IDENTIFIERS = [
     *("stdout.txt", "stderr.txt", "{count}", "{input}", "“quick”", "“hooks”"),
-    *("python3 fit.py --alpha {alpha}", "fit.json"),
+    "fit.json",
     *("utf-8", "utf-16le", "windows-1250", "windows-1252", "windows-1256", "macintosh", "gbk"),
     *(zone.replace("_", " ") for zone in available_timezones()),
     *(name for _code, name in settings.LANGUAGES),
     *(f"[{code}]" for code, _name in settings.LANGUAGES),
 ]
 """Names and examples of code, which no language translates."""
+
+NOT_WALKED = {
+    *("batch-file", "batch-outputs", "batch-results", "package-zip", "translation-export"),
+    *("mfa_download_recovery_codes", "healthz", "job-find", "account_login", "account_logout"),
+    *("google_login", "google_callback", "openid_connect_login", "openid_connect_callback"),
+    *("socialaccount_signup", "mfa_authenticate"),
+}
+"""Downloads, redirects, second names, and allauth's steps that a link does not lead to."""
 
 
 def _stored_names():
@@ -32,18 +40,21 @@ def _stored_names():
 
 
 def test_no_page_has_text_that_a_shipped_language_lacks(site):
-    starts, unmarked, routes = showcase.build(), {}, set()
+    starts, unmarked, routes, seen = showcase.build(), {}, set(), set()
     known = [*showcase.TYPED, *pseudo.app_texts(), *IDENTIFIERS, *_stored_names()]
 
     with pseudo.language() as lookups:
         for account, addresses in starts.items():
-            client = Client(headers=pseudo.HEADERS)
-            if account:
-                client.force_login(account)
-            for address, response in crawling.crawl(partial(client.get, follow=True), addresses):
+            client = showcase.client_of(account, headers=pseudo.HEADERS)
+            fetch = partial(client.get, follow=True)
+            for address, response in crawling.crawl(fetch, addresses, seen):
                 for text in pseudo.unmarked(response, known):
                     unmarked.setdefault(text, address)
                 routes.add(response.resolver_match.view_name)
 
     assert not unmarked, "\n".join(f"{address}: {text}" for text, address in unmarked.items())
+    pages = {
+        name for name, (_, methods, _) in RULES.items() if "GET" in methods and ":" not in name
+    }
+    assert pages - routes == NOT_WALKED, " ".join((pages - routes) ^ NOT_WALKED)
     assert not lookups.to_borrow(), "\n".join(lookups.to_borrow())
