@@ -36,7 +36,8 @@ class Plan:
 
 def plan(file: BinaryIO, defaults: Terms, *, name: str, encoding: str = "") -> Plan:
     """What admitting would do. It raises every fault at once, and changes nothing."""
-    places, first_lines = [], dict[str, int]()
+    places: list[tuple[Person, Submitter | None]] = []
+    first_lines: dict[str, int] = {}
     with FaultList() as faults:
         roster = roster_file.read(file, defaults, faults, name=name, encoding=encoding)
         known = _Known(roster.people)
