@@ -7,6 +7,9 @@ from typing import Any
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.utils.html import format_html
+from django.utils.translation import gettext as _
 from django.views.decorators.csrf import csrf_exempt, csrf_protect
 from django.views.decorators.http import require_safe
 
@@ -90,12 +93,26 @@ def _handle(
             preview = submitting.preview(intake, form.submission)
         elif form.is_valid():
             batch = submitting.submit(intake, form.submission, idempotency_key=form.idempotency_key)
+            if isinstance(form, AgainForm):
+                _recall_if_paused(request, form.earlier.batch)
             return _go_to(request, batch.get_absolute_url())
     except Refusal as refusal:
         form.refuse(refusal)
     if not _from_script(request):
         form.keep_files(intake)
     return _show(request, form, preview=preview, refused="preview" not in request.POST)
+
+
+def _recall_if_paused(request: SignedIn, earlier: Batch) -> None:
+    """It would wait for ever, and never expire."""
+    if earlier.paused_itself and earlier.submitter_id == request.user.pk:
+        text = format_html(
+            '{} <a class="alert-link" href="{}">{}</a>',
+            _("The earlier batch is still paused."),
+            reverse("batch-cancel", args=[earlier.pk]),
+            _("Cancel “%(name)s”?") % {"name": earlier.name},
+        )
+        messages.info(request, text)
 
 
 def _from_script(request: SignedIn) -> bool:

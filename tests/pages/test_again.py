@@ -62,6 +62,18 @@ def test_untouched_form_repeats_the_batch(browser, submitter, source):
     assert (described(submit(browser, first)), used(submitter)) == (expected, charged)
 
 
+@pytest.mark.parametrize(("trial", "offered"), [(3, True), (0, False)])
+def test_replacing_a_batch_that_paused_itself_offers_to_cancel_it(
+    browser, submitter, host, trial, offered
+):
+    first = make_batch(submitter, name="<b>fit", array="1-5", trial=trial)
+    host.run_all()
+
+    page = browser.get(send(browser, first).url)
+
+    assert (f'/batches/{first.pk}/cancel/">Cancel “&lt;b&gt;fit”?' in page.text) == offered
+
+
 def test_fields_can_be_changed_and_emptied(browser, submitter):
     keys = {"outputs": ["a"], "memory": "2GB", "cpus": 4, "copies": False, "reach": "campus"}
     keys |= {"params": {"p": "1"}, "grid": {"g": [1, 2]}, "array": "1-5", "runtime": "10m"}
