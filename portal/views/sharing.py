@@ -1,6 +1,6 @@
 from django.contrib import messages
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
@@ -34,10 +34,10 @@ def share(request: SignedIn, pk: int) -> HttpResponse:
 @require_POST
 def stop(request: SignedIn, pk: int, group: int) -> HttpResponse:
     batch = own_batch(request, pk)
-    shared = get_object_or_404(batch.sharings, group=group)
-    with refusal_as_message(request):
-        sharing.unshare(batch, shared.group, actor=request.user)
-        messages.success(request, in_words(because("batch_unshared", group=shared.group.name)))
+    if shared := batch.sharings.filter(group=group).first():  # A double click finds none.
+        with refusal_as_message(request):
+            sharing.unshare(batch, shared.group, actor=request.user)
+            messages.success(request, in_words(because("batch_unshared", group=shared.group.name)))
     return redirect("batch-sharing", pk)
 
 

@@ -1,5 +1,6 @@
 import pytest
 from django.contrib.auth.models import Group
+from django.urls import reverse
 
 from scheduler.batches import sharing
 from scheduler.batches.models import Batch
@@ -67,3 +68,11 @@ def test_lines_follow_the_form_and_share_nothing(browser, lab, batch):
 
 def test_someone_in_no_group_is_told_whom_to_ask(browser, batch):
     assert "Ask an admin to add you." in words(browser.get(f"/batches/{batch.pk}/sharing/"))
+
+
+def test_a_double_click_stops_sharing_without_an_error(browser, submitter, lab, batch):
+    sharing.share(batch, lab, full=False, actor=submitter)
+    path = reverse("batch-unshare", args=[batch.pk, lab.pk])
+
+    assert [browser.post(path).status_code for _ in range(2)] == [302, 302]
+    assert not batch.sharings.exists()
