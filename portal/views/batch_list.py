@@ -32,7 +32,7 @@ def index(request: SignedIn) -> HttpResponse:
     shared, state = "shared" in request.GET, request.GET.get("state", "")
     words = storable(request.GET.get("search", "").strip(), 200)
     if shared:
-        batches = Batch.objects.readable_by(request.user).exclude(submitter=request.user)
+        batches = Batch.objects.shared_with(request.user)
     else:
         batches = Batch.objects.owned_by(request.user)
     if state in BatchState.values:

@@ -15,7 +15,7 @@ from portal.views.base import SignedIn, readable_batch, site_url
 from portal.views.job_table import JobTable
 from scheduler.batches import control, failures, lifecycle, retention, timeline, trials, why
 from scheduler.batches.lifecycle import BatchMove
-from scheduler.batches.models import ENDED, Batch, BatchState
+from scheduler.batches.models import Batch, BatchState
 from scheduler.batches.waiting import Explainer
 from scheduler.regulation import forecasting
 from scheduler.site.models import SiteSettings
@@ -62,14 +62,8 @@ def _controls(batch: Batch, is_owner: bool) -> dict[str, bool]:
     return {move.value: lifecycle.can(batch, move) for move in BatchMove} | {
         "manage": True,
         "retry": batch.failed > 0 and control.can_retry(batch),
-        "go_first": is_owner and is_open and _has_rival(batch),
+        "go_first": is_owner and is_open and not batch.paused_itself and control.has_rival(batch),
     }
-
-
-def _has_rival(batch: Batch) -> bool:
-    """Whether its submitter has another open batch that it does not outrank already."""
-    others = batch.submitter.batches.visible().exclude(state__in=ENDED).exclude(pk=batch.pk)
-    return others.filter(priority__gte=batch.priority).exists()
 
 
 def _failures(batch: Batch) -> dict[str, Any]:

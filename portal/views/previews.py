@@ -1,11 +1,11 @@
 """A glimpse of a job's files, which reads little however large they are."""
 
 import codecs
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from scheduler.batches import causes
 from scheduler.dispatch import live_logs
 from scheduler.dispatch.models import Attempt, Output
 from scheduler.packages.results import LOG_NAMES, Placed
@@ -22,7 +22,6 @@ IMAGE_TYPES = {
     ".svg": "image/svg+xml",
     ".webp": "image/webp",
 }
-_ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
 @dataclass
@@ -97,5 +96,5 @@ def _tail(log: Output) -> str:
 def _from_a_line(tail: bytes, *, is_cut: bool) -> str:
     """As a terminal would show it: without colour codes, and a redrawn line in its last form."""
     text = (tail.partition(b"\n")[2] or tail if is_cut else tail).decode(errors="replace")
-    lines = _ESCAPES.sub("", text).split("\n")
+    lines = causes.ESCAPES.sub("", text).split("\n")
     return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)

@@ -15,7 +15,8 @@ TAIL_BYTES = 8192
 """How much of the end of stderr is looked at."""
 MAX_LINE = 300
 
-_ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0e-\x1f\x7f]")
+ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0e-\x1f\x7f]")
+"""Colour codes and other control characters, which are for a terminal."""
 # What runtimes print after the error itself.
 _TRAILER = re.compile(
     r"""\s+at\s | \s*\.\.\.\ \d+\ more | \s*\#\d+\s      # Stack frames.
@@ -42,7 +43,7 @@ def explains_itself(exit_code: int | None) -> bool:
 
 def telling_line(stderr: bytes) -> str:
     """The last line that says something."""
-    lines = _ESCAPES.sub("", stderr.decode(errors="replace")).splitlines()
+    lines = ESCAPES.sub("", stderr.decode(errors="replace")).splitlines()
     return next((line for line in lines[::-1] if not _TRAILER.match(line)), "").strip()[:MAX_LINE]
 
 

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from django.db.models import Max
+from django.db.models import Max, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -112,9 +112,17 @@ def prioritise(batch: Batch, priority: int) -> None:
         lifecycle.offer_work(batch)
 
 
+def _siblings(batch: Batch) -> QuerySet[Batch]:
+    return batch.submitter.batches.visible().exclude(state__in=ENDED).exclude(pk=batch.pk)
+
+
+def has_rival(batch: Batch) -> bool:
+    """Whether its submitter has another open batch that it does not outrank already."""
+    return _siblings(batch).filter(priority__gte=batch.priority).exists()
+
+
 def put_first(batch: Batch) -> None:
-    others = batch.submitter.batches.visible().exclude(state__in=ENDED).exclude(pk=batch.pk)
-    prioritise(batch, others.aggregate(top=Max("priority", default=-1))["top"] + 1)
+    prioritise(batch, _siblings(batch).aggregate(top=Max("priority", default=-1))["top"] + 1)
 
 
 def keep(batch: Batch, wanted: bool) -> None:

@@ -55,7 +55,7 @@ def groups(batch: Batch) -> list[Group]:
     samples = {job.index: job for job in jobs.with_attempts(firsts)}
     hosts = _hosts(batch, tallies)
     return [
-        Group(cause, job.reason, _line(job), tally.count, hosts[cause][:MAX_HOSTS], job)
+        Group(cause, job.reason, job.error_line, tally.count, hosts[cause][:MAX_HOSTS], job)
         for cause, tally in tallies.items()
         if (job := samples.get(tally.first))
     ]
@@ -121,8 +121,3 @@ def _hosts(batch: Batch, tallies: dict[str, _Tally]) -> dict[str, list[str]]:
         if failed:
             hosts[cause].append(name)
     return hosts
-
-
-def _line(job: Job) -> str:
-    attempt = job.last_attempt
-    return attempt.error_line if attempt and attempt.reason == job.reason else ""

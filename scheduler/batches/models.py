@@ -61,6 +61,9 @@ class BatchQuerySet(models.QuerySet["Batch"]):
         shared = Sharing.objects.filter(group__user=user)
         return self._shown().filter(Q(submitter=user) | Q(pk__in=shared.values("batch")))
 
+    def shared_with(self, user: Submitter) -> "BatchQuerySet":
+        return self.readable_by(user).exclude(submitter=user)
+
     def managed_by(self, user: Submitter) -> "BatchQuerySet":
         """Their own, and those shared in full."""
         shared = Sharing.objects.filter(group__user=user, full=True)
@@ -411,3 +414,9 @@ class Job(models.Model):
     def last_attempt(self) -> "Attempt | None":
         """The accepted attempt, else the latest."""
         return max(self.tries, key=lambda a: (a.pk == self.accepted_id, a.pk), default=None)
+
+    @property
+    def error_line(self) -> str:
+        """What its last attempt's stderr says, if that attempt is why it failed."""
+        attempt = self.last_attempt
+        return attempt.error_line if attempt and attempt.reason == self.reason else ""

@@ -45,7 +45,7 @@ class BatchList(Receiving, ListAPIView):
     def get_queryset(self) -> QuerySet[Batch]:
         query = self.query(BatchQuery)
         if query.pop("shared"):
-            batches = Batch.objects.readable_by(self.submitter).exclude(submitter=self.submitter)
+            batches = Batch.objects.shared_with(self.submitter)
         else:
             batches = Batch.objects.owned_by(self.submitter)
         sharings = Prefetch("sharings", Sharing.objects.select_related("group"))
