@@ -277,7 +277,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name='sitesettings',
             name='open_signup',
-            field=models.BooleanField(default=True, help_text='As a volunteer. Otherwise a new account needs an invitation.', verbose_name='anyone may sign up'),
+            field=models.BooleanField(db_default=False, default=True, help_text='As a volunteer. Otherwise a new account needs an invitation.', verbose_name='anyone may sign up'),
         ),
         migrations.AddField(
             model_name='sitesettings',
