@@ -47,6 +47,7 @@ class SiteSettings(models.Model):
     open_signup = models.BooleanField(
         _("anyone may sign up"),
         default=True,
+        db_default=False,  # A site that had no sign-up does not open it by upgrading.
         help_text=_("As a volunteer. Otherwise a new account needs an invitation."),
     )
     webhook_hosts = models.TextField(
