@@ -37,7 +37,7 @@ def actor(request: HttpRequest) -> Submitter:
 class Logged(admin.ModelAdmin):
     """Writes to the log of changes in place of Django's, which keeps no values."""
 
-    list_per_page = 50
+    list_per_page = list_max_show_all = 50
     show_facets = admin.ShowFacets.NEVER
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:

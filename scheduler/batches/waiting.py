@@ -17,6 +17,8 @@ from scheduler.site.models import SiteSettings
 from scheduler.submitters import quota
 from scheduler.submitters.models import Ledger, Submitter
 
+COUNTS = ("total", "running", "succeeded", "failed", "held", "cancelled")
+
 
 class Explainer:
     """Explains any number of batches with one look at the hosts.
@@ -38,7 +40,7 @@ class Explainer:
     def _queue(self) -> list[Batch]:
         """The batches with jobs waiting, in the order in which their next ones should go."""
         planned = Batch.objects.active().exclude(schedule__logical_start=None)
-        batches = planned.select_related("schedule", "submitter").defer("prepared")
+        batches = planned.select_related("submitter").only("name", "submitter__username", *COUNTS)
         return [batch for batch in batches.order_by("schedule__logical_start") if batch.waiting]
 
     def prefetch(self, batches: Iterable[Batch]) -> None:

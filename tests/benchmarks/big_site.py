@@ -4,6 +4,7 @@ Batch 1 holds half of the rows, and as many jobs again that have no row yet. It 
 others belong to the first account. A fifth of the batches are active, and one job in fifty failed.
 """
 
+import itertools
 import random
 from datetime import timedelta
 
@@ -12,10 +13,10 @@ import django
 django.setup()
 
 from django.contrib.auth.models import Group  # noqa: E402
-from django.db import connection, transaction  # noqa: E402
+from django.db import connections, transaction  # noqa: E402
 from django.utils import timezone  # noqa: E402
 
-from scheduler.batches import jobs, submitting  # noqa: E402
+from scheduler.batches import submitting  # noqa: E402
 from scheduler.batches.models import Sharing  # noqa: E402
 from scheduler.database.sets import chunked  # noqa: E402
 from scheduler.files.intake import Intake  # noqa: E402
@@ -26,6 +27,7 @@ from scheduler.regulation import passes  # noqa: E402
 from tests.benchmarks.regulator_pass import new_host  # noqa: E402
 
 chance = random.Random(1)
+ids = itertools.count(1)
 NOW = timezone.now()
 RUNNING, WAITING = 20, 100
 
@@ -36,13 +38,11 @@ def add_batch(submitter, hosts, *, rows, total):
     keys |= {"grid": {"alpha": [f"0.{digit}" for digit in range(10)]}, "reach": "foreign"}
     with Intake(submitter) as intake:
         batch = submitting.submit(intake, keys | {"name": f"fits-{chance.randrange(10**6)}"})
-    batch.jobs.all().delete()
-    ended = rows - (RUNNING + WAITING) * is_open
+    ended, recipe = rows - (RUNNING + WAITING) * is_open, batch.plan.recipe
     for indexes in chunked(range(rows), 5000):
-        made = jobs.page(batch, start=indexes[0], size=len(indexes))
-        attempts = [a for job in made if (a := run(batch, job, ended, chance.choice(hosts)))]
-        Job.objects.bulk_create(made)
-        Attempt.objects.bulk_create(attempts)
+        lives = [life(batch, recipe, index, ended, chance.choice(hosts)) for index in indexes]
+        insert(Job, [job for job, _ in lives])
+        insert(Attempt, [attempt for _, attempt in lives if attempt])
     batch.cursor, batch.packaged = rows, batch.sequence
     batch.created_at = batch.started_at = NOW - timedelta(days=2)
     batch.record = JobRecord().after(600, 700)
@@ -52,26 +52,46 @@ def add_batch(submitter, hosts, *, rows, total):
     return batch
 
 
-def run(batch, job, ended, host):
-    """Give the job its state, and return its attempt if it has one."""
-    attempt = Attempt(job=job, host=host, request_id="benchmark", created_at=NOW)
-    if job.index >= ended + RUNNING:
-        return None
-    if job.index >= ended:
-        job.state, attempt.deadline = "running", NOW + timedelta(days=1)
+def life(batch, recipe, index, ended, host):
+    """The fields of a job, and of its attempt if it has one. Both get the same id."""
+    entry = recipe.at_point(recipe.counted_entry(index // 10), index % 10)
+    job = {"id": next(ids), "batch": batch.pk, "index": index}
+    job |= {"name": entry.name, "params": entry.params}
+    attempt = {"id": job["id"], "job": job["id"], "host": host.pk, "created_at": NOW}
+    if index >= ended + RUNNING:
+        return job, None
+    if index >= ended:
+        job["state"], attempt["deadline"] = "running", NOW + timedelta(days=1)
     else:
-        job.sequence = batch.sequence = job.index + 1
-        attempt.elapsed_seconds = chance.lognormvariate(6, 0.5)
-        attempt.ended_at = NOW - timedelta(days=2 - job.index / ended)
-        attempt.created_at = attempt.ended_at - timedelta(seconds=attempt.elapsed_seconds)
-        attempt.exit_code = chance.choice([1, 2, 3]) if chance.random() < 0.02 else 0
-        job.state, attempt.state = "succeeded", "accepted"
-        if attempt.exit_code:
-            job.state = attempt.state = "failed"
-            job.reason = attempt.reason = because("exit_status", status=attempt.exit_code)
-            job.cause = f"status-{attempt.exit_code}"
-    setattr(batch, job.state, getattr(batch, job.state) + 1)
-    return attempt
+        job["sequence"] = batch.sequence = index + 1
+        seconds, end = chance.lognormvariate(6, 0.5), NOW - timedelta(days=2 - index / ended)
+        code = chance.choice([1, 2, 3]) if chance.random() < 0.02 else 0
+        attempt |= {"elapsed_seconds": seconds, "ended_at": end, "exit_code": code}
+        attempt |= {"created_at": end - timedelta(seconds=seconds), "state": "accepted"}
+        if code:
+            failure = {"state": "failed", "reason": because("exit_status", status=code)}
+            job, attempt = job | failure | {"cause": f"status-{code}"}, attempt | failure
+        else:
+            job |= {"state": "succeeded", "accepted": job["id"]}
+    setattr(batch, job["state"], getattr(batch, job["state"]) + 1)
+    return job, attempt
+
+
+def insert(model, rows):
+    """Several times as fast as ``bulk_create``, since no model is made."""
+    fields, db = model._meta.concrete_fields, connections["default"]
+    defaults = [field.get_db_prep_save(field.get_default(), db) for field in fields]
+    values = [
+        [
+            field.get_db_prep_save(row[field.name], db) if field.name in row else default
+            for field, default in zip(fields, defaults, strict=True)
+        ]
+        for row in rows
+    ]
+    columns, slots = ", ".join(f'"{f.column}"' for f in fields), ", ".join(["%s"] * len(fields))
+    with db.cursor() as cursor:
+        statement = f"INSERT INTO {model._meta.db_table} ({columns}) VALUES ({slots})"
+        cursor.executemany(statement, values)
 
 
 @transaction.atomic
@@ -91,11 +111,6 @@ def main():
         batch = add_batch(owner, hosts, rows=500, total=5000 if number % 5 == 0 else 500)
         if owner in others[:20]:
             Sharing.objects.create(batch=batch, group=group)
-    with connection.cursor() as cursor:
-        cursor.execute(
-            "UPDATE scheduler_job SET accepted_id = (SELECT id FROM scheduler_attempt"
-            " WHERE job_id = scheduler_job.id) WHERE state = 'succeeded'"
-        )
     Lease.objects.all().delete()
     passes.run(NOW)
     assert Job.objects.count() == 1_000_000

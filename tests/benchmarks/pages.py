@@ -19,7 +19,7 @@ SORTS = ["name", "-name", "state", "-runtime", "-params.alpha", "-runtime&state=
 PAGES = ["/batches/1/", "/batches/1/jobs/499000/", "/batches/1/jobs/999999/", "/", "/admin/"]
 PAGES += [f"/batches/1/?q={text}" for text in SEARCHES]
 PAGES += [f"/batches/1/?sort={key}" for key in SORTS]
-PAGES += ["/batches/2/", "/batches/3/", "/hosts/?page=200", "/batches/?search=fits-1"]
+PAGES += ["/batches/2/", "/batches/6/", "/hosts/?page=200", "/batches/?search=fits-1"]
 CALLS = [f"batches/1/jobs/?search={text}" for text in SEARCHES]
 CALLS += [f"batches/1/jobs/?sort={key}" for key in SORTS]
 CALLS += ["batches/?shared=true", "batches/1/jobs/?state=failed", "batches/1/jobs/?state=waiting"]

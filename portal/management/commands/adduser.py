@@ -32,7 +32,7 @@ class Command(SiteCommand):
         parser.add_argument("--admin", action="store_true", help="may manage the whole site")
         parser.add_argument("--scripts", action="store_true", help="may run their own commands")
         parser.add_argument("--quota", type=size, help="such as 10GB (default: the site's)")
-        parser.add_argument("--share", type=share, default=1, help="of the pool (default: 1)")
+        parser.add_argument("--share", type=share, help="of the pool (default: the site's)")
         parser.add_argument("--email", default="", help="where notices are mailed")
 
     def handle(self, *args: Any, **options: Any) -> None:
