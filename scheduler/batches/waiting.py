@@ -17,7 +17,11 @@ from scheduler.site.models import SiteSettings
 from scheduler.submitters import quota
 from scheduler.submitters.models import Ledger, Submitter
 
-COUNTS = ("total", "running", "succeeded", "failed", "held", "cancelled")
+IN_LINE = (
+    *("name", "priority", "submitter__username"),
+    *("total", "running", "succeeded", "failed", "held", "cancelled"),
+)
+"""What is told of a batch that goes first."""
 
 
 class Explainer:
@@ -40,7 +44,7 @@ class Explainer:
     def _queue(self) -> list[Batch]:
         """The batches with jobs waiting, in the order in which their next ones should go."""
         planned = Batch.objects.active().exclude(schedule__logical_start=None)
-        batches = planned.select_related("submitter").only("name", "submitter__username", *COUNTS)
+        batches = planned.select_related("submitter").only(*IN_LINE)
         return [batch for batch in batches.order_by("schedule__logical_start") if batch.waiting]
 
     def prefetch(self, batches: Iterable[Batch]) -> None:

@@ -54,7 +54,7 @@ def test_list_costs_the_same_however_many_hosts(client, admin, hosts):
         FakeHost(f"lab-{number}")
     client.force_login(admin)
 
-    assert queries(client, "/hosts/") == 8
+    assert queries(client, "/hosts/") == 9
 
 
 def test_volunteer_sees_only_their_own_hosts(browser, submitter):

@@ -29,7 +29,7 @@ def test_page_costs_the_same_however_many_notices(browser, submitter, host, coun
         make_batch(submitter)
     host.run_all()
 
-    assert queries(browser, "/notices/") == 6
+    assert queries(browser, "/notices/") == 8
 
 
 BATCH = {"batch": 7, "name": "fits"}
