@@ -31,6 +31,7 @@ lint: .venv/has-dev
 	$(BIN)/lint-imports
 	DJANGO_SETTINGS_MODULE=tests.settings $(BIN)/python manage.py makemigrations --check --dry-run
 	$(BIN)/python -m tests.openapi
+	$(BIN)/python -m tests.catalogues check
 
 messages: .venv/has-dev
 	$(BIN)/python -m tests.catalogues update
