@@ -21,7 +21,9 @@ def login(url: str, token: str | None) -> Report:
     url = credentials.server_url(url)
     token = (token or _ask_token(url)).strip()
     if not token:
-        raise BatchyardError("bad_token", f"No token was given. Make one at {url}, under Tokens.")
+        raise BatchyardError(
+            "bad_token", f"No token was given. Make one at {url}, under API tokens."
+        )
     me = Client(url, token).me()
     credentials.save(credentials.Credentials(url, token))
     for name in filter(os.environ.get, ("BATCHYARD_URL", "BATCHYARD_TOKEN")):
@@ -34,7 +36,9 @@ def login(url: str, token: str | None) -> Report:
 def _ask_token(url: str) -> str:
     if not sys.stdin.isatty():
         return sys.stdin.buffer.readline().decode("utf-8-sig", errors="replace")
-    return str(click.prompt(f"Token (make one at {url}, under Tokens)", hide_input=True, err=True))
+    return str(
+        click.prompt(f"Token (make one at {url}, under API tokens)", hide_input=True, err=True)
+    )
 
 
 @click.command()

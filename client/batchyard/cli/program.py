@@ -100,7 +100,7 @@ def _complain(error: BatchyardError, as_json: bool) -> None:
         return
     click.echo(clean_lines(error.detail), err=True)
     if error.status == 401:
-        click.echo("Make a token on the Tokens page, then run `batchyard login URL`.", err=True)
+        click.echo("Make a token on the API tokens page, then run `batchyard login URL`.", err=True)
     elif error.code == "quota_exceeded":
         click.echo("See what takes the room: batchyard quota", err=True)
         click.echo("Or ask for more: batchyard quota --request SIZE --why TEXT", err=True)

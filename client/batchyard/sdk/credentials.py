@@ -61,7 +61,7 @@ def server_url(typed: str) -> str:
 def _plain_token(typed: str) -> str:
     if not re.fullmatch(r"[!-~]+", typed.strip()):
         raise BatchyardError(
-            "bad_token", "That is not a token. Copy one from the portal's Tokens page."
+            "bad_token", "That is not a token. Copy one from the portal's API tokens page."
         )
     return typed.strip()
 
