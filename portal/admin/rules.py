@@ -93,6 +93,12 @@ SETTINGS = {
         0,
         1,
     ),
+    "reserve_factor": Setting(
+        _("Budget kept for cheap copies"),
+        _("A copy must leave up to this many times its price in the budget, for cheaper ones."),
+        0,
+        10_000,
+    ),
     "min_copies": Setting(
         _("Copies always allowed"),
         _("This many copies may run even when the budget is spent."),

@@ -33,7 +33,10 @@ def succeeded(books: Books, attempt: Attempt) -> float:
     """Returns the work that was charged."""
     batch, host = attempt.job.batch, attempt.host
     elapsed, turnaround = _elapsed(books, attempt), _turnaround(books, attempt)
-    host.record = host.record.after_result(elapsed, turnaround, batch.record, host.pk)
+    racing = batch.record.is_racing(batch.waiting, batch.running)
+    host.record = host.record.after_result(
+        elapsed, turnaround, batch.record, host.pk, racing=racing
+    )
     batch.record = batch.record.after(elapsed * host.record.speed, turnaround, host.pk)
     return _charge(books, attempt, elapsed)
 

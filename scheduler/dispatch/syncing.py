@@ -66,7 +66,10 @@ def _require_disk_room(host: Host, request: wire.SyncRequest, now: datetime) -> 
 
 def _renew_lease(host: Host, machine: wire.Machine | None, now: datetime) -> None:
     """This write also locks the host, so that its requests are served one at a time."""
-    fields = {"last_seen": now} | (enrolling.described(machine, host) if machine else {})
+    silence = (now - host.last_seen).total_seconds()
+    host.record = host.record.after_contact(silence, settings.HOST_LEASE_SECONDS)
+    fields = {"last_seen": now, "stored_record": host.stored_record}
+    fields |= enrolling.described(machine, host) if machine else {}
     for name, value in fields.items():
         setattr(host, name, value)
     host.save(update_fields=fields)

@@ -45,4 +45,5 @@ class Profile(NamedTuple):
             min_slack=self.min_slack_seconds,
             shortest_job=self.shortest_job_seconds,
             longest_job=self.longest_job_seconds,
+            uptime=record.uptime,
         )

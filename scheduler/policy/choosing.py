@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 from scheduler.policy.facts import Account, BatchFacts, HostFacts, Outlook
-from scheduler.policy.priorities import Queue
+from scheduler.policy.priorities import Queue, Rank
 from scheduler.policy.rules import Rules
 
 MAX_BATCHES = 20
@@ -58,7 +58,14 @@ def is_of_use(batch: BatchFacts, host: HostFacts, rules: Rules, now: float) -> b
     )
 
 
-_Offer = tuple[tuple[bool, float, float, int], BatchFacts, bool]
+def awaits_plan(batch: BatchFacts, host: HostFacts, outlook: Outlook, rules: Rules) -> bool:
+    """Until a new batch has a deadline, a slow host must not win it just by asking first."""
+    t90 = max(batch.job_seconds / outlook.pace_90, rules.min_deadline_seconds)
+    slow = host.turnaround(batch.job_seconds) > rules.lateness_factor * t90
+    return batch.deadline is None and slow
+
+
+_Offer = tuple[Rank, BatchFacts, bool]
 """A submitter's next job: its rank, its batch, and whether it is a copy."""
 
 
@@ -141,7 +148,8 @@ def choose(
     reliable = host.reliability >= RELIABLE
 
     def possible(batch: BatchFacts) -> bool:
-        return can_run(batch) and not too_long(batch, host)
+        barred = too_long(batch, host) or awaits_plan(batch, host, outlook, rules)
+        return not barred and can_run(batch)
 
     def preferred(batch: BatchFacts) -> bool:
         # A batch with only copies to give is late already, and asks for speed alone.

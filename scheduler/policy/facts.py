@@ -7,6 +7,9 @@ is work per unit of share, so that submitters who get their shares stay level wi
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
+SETTLING_SECONDS = 1800
+"""Once a host has been on for this long, its past absences count half."""
+
 
 @dataclass(slots=True)
 class HostFacts:
@@ -19,10 +22,13 @@ class HostFacts:
     min_slack: float = 0
     shortest_job: float = 0
     longest_job: float = 0
+    uptime: float = 0  # Since it was last away.
 
     @property
     def pace(self) -> float:
-        return self.speed * self.availability
+        """The longer a host has been on, the likelier it is to stay."""
+        absence = (1 - self.availability) * SETTLING_SECONDS / (SETTLING_SECONDS + self.uptime)
+        return self.speed * (1 - absence)
 
     def turnaround(self, job_seconds: float) -> float:
         return job_seconds / self.pace
@@ -50,6 +56,10 @@ class BatchFacts:
     running_for: float = 0  # The mean work of its live attempts so far, on each core.
     reserved_host: int | None = None  # It keeps its room for a job of this batch, in its turn.
     kind: Hashable = None  # Batches of one kind can run on the same hosts.
+    usual_seconds: float = 0  # `job_seconds`, unless jobs that are still out have raised that.
+
+    def __post_init__(self) -> None:
+        self.usual_seconds = self.usual_seconds or self.job_seconds
 
     @property
     def job_work(self) -> float:

@@ -1,6 +1,5 @@
 """When a batch will end. The range comes from how far off earlier forecasts were."""
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -55,17 +54,18 @@ def seconds_to_room(
 
 def modelled_seconds(
     batch: BatchFacts,
-    fluid_seconds: float,
+    needed: float,
     attempts: Sequence[AttemptFacts],
     hosts: Capacity,
     now: float,
 ) -> float:
-    """The time until the last job goes out, and then until the last one is back."""
+    """The time until the jobs are back: those that are out, and those that wait for ``needed``."""
     turnaround = batch.usual_turnaround or batch.job_seconds / hosts.pace_of_fastest(0.5)
-    # Where hosts come and go, the last of many jobs takes a few tries.
-    absence = 1 - sum(a.host.availability for a in attempts) / len(attempts) if attempts else 0
-    tail = turnaround * (1 + absence * math.log(1 + min(batch.waiting + batch.running, 100)))
-    if batch.waiting:
-        return fluid_seconds + tail
-    youngest = now - max((attempt.sent_at for attempt in attempts), default=now)
-    return max(tail - youngest, tail / 4)
+    if not attempts:
+        return needed
+    # The slowest tenth will be overtaken by copies.
+    ends = sorted(a.sent_at + a.host.turnaround(batch.job_seconds) - now for a in attempts)
+    back = max(ends[len(ends) * 9 // 10], needed if batch.waiting else turnaround / 4)
+    # Where hosts come and go, the last jobs take a few tries.
+    absence = 1 - sum(a.host.availability for a in attempts) / len(attempts)
+    return back + 2 * absence * turnaround

@@ -1,7 +1,10 @@
 """What results teach about a batch's jobs and about a host. Nobody has to estimate anything."""
 
 import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from statistics import fmean
 
 from scheduler.policy.rules import DAY, Rules
 
@@ -13,6 +16,8 @@ FORGIVEN_DELAY = 30
 """Waiting in the agent's queue and being reported is not time off."""
 MEMORY = 200
 """How many results a batch's averages rest on."""
+FEWEST_RESULTS = 3
+"""A host is compared with no fewer results than this."""
 RECENT_WEIGHT = 0.3
 ANCHOR = 0.005
 """Only ratios of speeds can be measured. This pull towards 1 keeps the scale from wandering."""
@@ -39,6 +44,10 @@ class JobRecord:
     def usual_turnaround(self) -> float | None:
         """A geometric mean, so that a few results that come very late do not move it far."""
         return math.exp(self.log_turnaround) if self.count else None
+
+    def is_racing(self, waiting: int, running: int) -> bool:
+        """In a batch's first and last rounds, results come back in order of their hosts' speed."""
+        return not waiting or self.count < running / 2
 
     def after(self, seconds: float, turnaround: float, host: int | None = None) -> "JobRecord":
         seconds, weight = max(seconds, MIN_JOB_SECONDS), 1 / min(self.count + 1, MEMORY)
@@ -71,15 +80,26 @@ class HostRecord:
     computing: float = 0
     holding: float = 0
     reliability: float = 1
+    uptime: float = 0
 
     @property
     def availability(self) -> float:
         """Computing time over turnaround, giving a new host the benefit of the doubt."""
         return (self.computing + BENEFIT_OF_DOUBT) / (self.holding + BENEFIT_OF_DOUBT)
 
+    def after_contact(self, silence: float, lease: float) -> "HostRecord":
+        return replace(self, uptime=self.uptime + max(silence, 0) if silence <= lease else 0)
+
     def after_result(
-        self, elapsed: float, turnaround: float, jobs: JobRecord, host: int | None = None
+        self,
+        elapsed: float,
+        turnaround: float,
+        jobs: JobRecord,
+        host: int | None = None,
+        *,
+        racing: bool = False,
     ) -> "HostRecord":
+        """While a batch `is_racing`, a result says nothing of speed until it is `compared`."""
         held = max(elapsed, turnaround - FORGIVEN_DELAY)
         kept = 0.5 ** (held / AVAILABILITY_HALF_LIFE)
         record = replace(
@@ -89,17 +109,56 @@ class HostRecord:
             reliability=_blend(self.reliability, 1, 0.1),
         )
         after_itself = host is not None and host == jobs.last_host
-        if elapsed < MIN_TELLING_SECONDS or jobs.count < 3 or after_itself:
+        if elapsed < MIN_TELLING_SECONDS or jobs.count < FEWEST_RESULTS:
             return record
-        # A Kalman step: a batch whose jobs differ a lot says little about the host.
+        if after_itself or racing:
+            return record
+        seen = jobs.log_recent + jobs.log_trend - math.log(elapsed)
+        return record.after_measuring(seen, noise=jobs.log_variance + 1 / jobs.count + 0.01)
+
+    def after_measuring(self, log_speed: float, noise: float) -> "HostRecord":
+        """A Kalman step: a batch whose jobs differ a lot says little about the host."""
         doubt = self.speed_doubt + 0.001
-        gain = doubt / (doubt + jobs.log_variance + 1 / jobs.count + 0.01)
-        before = (1 - ANCHOR) * math.log(self.speed)
-        log_speed = _blend(before, jobs.log_recent + jobs.log_trend - math.log(elapsed), gain)
-        return replace(record, speed=math.exp(log_speed), speed_doubt=(1 - gain) * doubt)
+        gain = doubt / (doubt + noise)
+        log_speed = _blend((1 - ANCHOR) * math.log(self.speed), log_speed, gain)
+        return replace(self, speed=math.exp(log_speed), speed_doubt=(1 - gain) * doubt)
 
     def after_loss(self) -> "HostRecord":
         return replace(self, reliability=_blend(self.reliability, 0, 0.1))
+
+
+def compared(
+    results: Iterable[tuple[int, float]], hosts: Mapping[int, HostRecord]
+) -> dict[int, HostRecord]:
+    """What a finished batch says of its hosts' speeds. A result is a host and its elapsed time."""
+    costs = defaultdict(list)
+    for host, elapsed in results:
+        if elapsed >= MIN_TELLING_SECONDS:
+            costs[host].append(math.log(elapsed * hosts[host].speed))
+    every = [cost for own in costs.values() for cost in own]
+    if len(costs) < 2 or len(every) <= FEWEST_RESULTS:
+        return {}
+    mean = fmean(every)
+    variance = fmean((cost - mean) ** 2 for cost in every)
+    return {
+        host: hosts[host].after_measuring(
+            math.log(hosts[host].speed) + mean - fmean(own),
+            noise=(variance + 0.02) / len(own) + variance / (len(every) - len(own)),
+        )
+        for host, own in costs.items()
+    }
+
+
+def first_estimate(
+    stated: float | None, last: JobRecord, last_stated: float | None
+) -> float | None:
+    """A new batch's job time, given its submitter's last such batch.
+
+    People state a generous limit, so it is cut by as much as their last one was too long.
+    """
+    if not stated:
+        return last.mean or None
+    return stated * min(last.mean / last_stated, 1) if last.count and last_stated else stated
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,12 +1,16 @@
 """Step 1: the order of batches, by logical end time."""
 
-from collections.abc import Collection, Iterable
+import heapq
+from collections.abc import Collection, Iterable, Iterator
 
 from scheduler.policy.facts import Account, BatchFacts, Outlook
 from scheduler.policy.rules import Rules
 
 ROUNDS_IN_A_SLICE = 10
 """Where jobs are short, so is a slice, and shares then hold over minutes as well as days."""
+EXPRESS, PREPAID, IN_TURN = range(3)
+
+Rank = tuple[int, float, float, int]
 
 
 def settled(clock: float | None, outlook: Outlook) -> float:
@@ -61,27 +65,42 @@ def express_batches(account: Account, outlook: Outlook) -> set[int]:
 class Queue:
     """A submitter's batches that have a job to give, in order, as one request goes through them."""
 
-    __slots__ = ("_account", "_express", "_start", "batches")
+    __slots__ = ("_account", "_backlog", "_express", "_start", "batches")
 
     def __init__(self, account: Account, outlook: Outlook) -> None:
         self._account, self._start = account, logical_start(account)
         self._express = express = express_batches(account, outlook)
         self.batches = [batch for batch in account.batches if batch.ready or batch.copies_wanted]
+        self._backlog = sum([batch.waiting * batch.job_work for batch in self.batches])
         if len(self.batches) > 1:
             self.batches = own_order(account, self.batches)
             self.batches.sort(key=lambda batch: (-batch.priority, batch.id not in express))
 
-    def rank(
-        self, batch: BatchFacts, jobs: int, outlook: Outlook
-    ) -> tuple[bool, float, float, int]:
+    def rank(self, batch: BatchFacts, jobs: int, outlook: Outlook) -> Rank:
         """Lower goes first. ``jobs`` is how many the batch has left to give."""
-        work = jobs * batch.job_work
+        work, share = jobs * batch.job_work, self._account.share
         if batch.id in self._express:
-            return False, jobs, work, batch.id
-        return True, logical_end(self._start, work, self._account.share, outlook), work, batch.id
+            return EXPRESS, jobs, work, batch.id
+        if charged(self._start, work, share) < outlook.clock:
+            return PREPAID, work, work, batch.id  # Credit covers it, so the shortest goes first.
+        # The slice is of all that the submitter has waiting, however that is cut into batches.
+        ahead = max(work, self._backlog) if batch.waiting else work
+        return IN_TURN, logical_end(self._start, ahead, share, outlook), work, batch.id
 
-    def advance(self, batch: BatchFacts) -> None:
-        self._start = charged(self._start, batch.job_work, self._account.share)
+    def advance(self, batch: BatchFacts, jobs: int = 1) -> None:
+        self._start = charged(self._start, jobs * batch.job_work, self._account.share)
+        self._backlog -= jobs * batch.job_work
+
+
+def in_order(accounts: Iterable[Account], outlook: Outlook) -> list[int]:
+    """The batches that have a job to give, in the order in which dispatch would reach them."""
+
+    def ranked(queue: Queue) -> Iterator[tuple[Rank, int]]:
+        for batch in queue.batches:
+            yield queue.rank(batch, batch.waiting, outlook), batch.id
+            queue.advance(batch, batch.waiting)
+
+    return [pk for _, pk in heapq.merge(*(ranked(Queue(each, outlook)) for each in accounts))]
 
 
 def pool_clock(accounts: Collection[Account], before: float) -> float:

@@ -101,7 +101,7 @@ class _Planner:
         deadline, extension = deadlines.batch_deadline(batch, needed, hosts, self.rules, now)
         attempts = self.situation.attempts.get(batch.id, ())
         wait = 0 if batch.running else self.room_in
-        modelled = wait + forecasts.modelled_seconds(batch, fluid_seconds, attempts, hosts, now)
+        modelled = wait + forecasts.modelled_seconds(batch, needed, attempts, hosts, now)
         return BatchPlan(
             logical_start=now + (place.start - self.outlook.clock) / self.rate,
             logical_end=now + (place.end - self.outlook.clock) / self.rate,

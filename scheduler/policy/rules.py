@@ -24,5 +24,6 @@ class Rules:
     # The tail
     straggler_factor: float = 3
     waste_fraction: float = 0.045
+    reserve_factor: float = 30
     min_copies: int = 3
     max_live_attempts: int = 4

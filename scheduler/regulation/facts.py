@@ -36,12 +36,12 @@ def open_batches() -> QuerySet[Batch]:
 
 
 def of_batch(batch: Batch, rules: Rules, *, held_back: bool = False) -> BatchFacts:
-    schedule, deadline = batch.current_schedule, batch.deadline
+    schedule, deadline, record = batch.current_schedule, batch.deadline, batch.record
     running_for = schedule.running_for if schedule else 0
     waiting = 0 if held_back else batch.waiting
     return BatchFacts(
         id=batch.pk,
-        job_seconds=batch.record.job_seconds(batch.expected_seconds, running_for, rules),
+        job_seconds=record.job_seconds(batch.expected_seconds, running_for, rules),
         waiting=waiting,
         ready=min(batch.ready, waiting) if batch.hooks_jobs else waiting,
         running=batch.running,
@@ -53,12 +53,13 @@ def of_batch(batch: Batch, rules: Rules, *, held_back: bool = False) -> BatchFac
         arrival=batch.arrival,
         deadline=deadline.timestamp() if deadline else None,
         deadline_is_fixed=bool(deadline and deadline == batch.extended_to),
-        usual_turnaround=batch.record.usual_turnaround,
+        usual_turnaround=record.usual_turnaround,
         allows_copies=batch.copies and not held_back,
-        is_guess=not batch.record.count and not batch.expected_seconds,
+        is_guess=not record.count and not batch.expected_seconds,
         running_for=running_for,
         reserved_host=schedule.reserved_host if schedule else None,
         kind=batch.needs,
+        usual_seconds=record.job_seconds(batch.expected_seconds, 0, rules),
     )
 
 

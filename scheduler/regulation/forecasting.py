@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Literal
 
 from scheduler.batches.models import Batch, BatchState
-from scheduler.policy import priorities
+from scheduler.policy import learning, priorities
 from scheduler.policy.regulator import regulate
 from scheduler.regulation import facts
 from scheduler.regulation.models import Regulation
@@ -36,13 +36,15 @@ def _basis(batch: Batch) -> Basis:
 
 
 def expected_seconds(batch: Batch) -> float | None:
-    """What the submitter said that a job takes, else what their last such batch's jobs took."""
-    if batch.runtime_seconds:
-        return batch.runtime_seconds
+    """What the submitter said that a job takes, in the light of their last such batch."""
     alike = Batch.objects.filter(submitter=batch.submitter, app=batch.app_id)
     alike = alike.filter(name=batch.name) if batch.own_command else alike
-    last = alike.filter(succeeded__gt=0).only("stored_record").order_by("pk").last()
-    return (last.record.mean or None) if last else None
+    last = (
+        alike.filter(succeeded__gt=0).only("stored_record", "runtime_seconds").order_by("pk").last()
+    )
+    if not last:
+        return batch.runtime_seconds or None
+    return learning.first_estimate(batch.runtime_seconds, last.record, last.runtime_seconds)
 
 
 def of(batch: Batch) -> Finish | None:

@@ -10,7 +10,7 @@ from scheduler.dispatch import news
 from scheduler.policy import forecasts
 from scheduler.policy.regulator import BatchPlan, Decisions, regulate
 from scheduler.reasons import because
-from scheduler.regulation import facts, shares
+from scheduler.regulation import facts, shares, speeds
 from scheduler.regulation.models import CopyRequest, Regulation, Schedule
 from scheduler.regulation.survey import Survey
 
@@ -20,6 +20,7 @@ _PLANNED = [f.name for f in Schedule._meta.concrete_fields if f.name not in ("id
 def run(now: datetime) -> None:
     if not (facts.open_batches().exists() or Schedule.objects.exists() or shares.is_due()):
         return
+    speeds.learn_from_finished_batches()
     survey = Survey(now)
     regulation = survey.regulation
     with transaction.atomic():

@@ -1,10 +1,11 @@
 """Batchyard's own policy, fed with nothing that a server cannot know."""
 
+from collections import deque
 from dataclasses import dataclass, field
 from math import inf
 from statistics import fmean
 
-from scheduler.policy import deadlines, priorities
+from scheduler.policy import deadlines, learning, priorities
 from scheduler.policy.capacity import Capacity
 from scheduler.policy.choosing import Pick, Room, choose
 from scheduler.policy.facts import Account, AttemptFacts, BatchFacts, HostFacts, Outlook
@@ -26,9 +27,14 @@ PASSES_IN_A_SURVEY = 6
 
 @dataclass(slots=True)
 class _HostRow:
+    host: Host
     facts: HostFacts
     record: HostRecord = field(default_factory=HostRecord)
     seen_at: float = 0
+
+    def learn(self, record: HostRecord) -> None:
+        self.record = record
+        self.facts.speed, self.facts.availability = record.speed, record.availability
 
 
 @dataclass(slots=True)
@@ -36,7 +42,9 @@ class _BatchRow:
     batch: Batch
     account: Account
     facts: BatchFacts
+    expected: float | None  # A job's time, until results say.
     record: JobRecord = field(default_factory=JobRecord)
+    results: deque[tuple[int, float]] = field(default_factory=lambda: deque(maxlen=learning.MEMORY))
     attempts: dict[Attempt, AttemptFacts] = field(default_factory=dict)
     marked: list[Job] = field(default_factory=list)  # The jobs that want a copy.
     running_for: float = 0
@@ -47,8 +55,9 @@ class Server(Scheduler):
     def __init__(self, scenario: Scenario, rules: Rules) -> None:
         self.scenario, self.rules = scenario, rules
         self._heartbeats = scenario.availability is Availability.STEADY
-        self._hosts: dict[Host, _HostRow] = {}
+        self._hosts: dict[int, _HostRow] = {}
         self._rows: dict[int, _BatchRow] = {}
+        self._last: dict[int, _BatchRow] = {}  # Each submitter's newest batch with a result.
         self._accounts: dict[int, Account] = {}
         self._offering: dict[int, Account] = {}  # Those with a job to hand out.
         self._capacity, self._next_survey = Capacity(), 0.0
@@ -70,17 +79,20 @@ class Server(Scheduler):
             account = Account(submitter, self.scenario.share(submitter), clock)
         elif not account.batches:
             account.clock = priorities.settled(account.clock, self._outlook)
-        seconds = JobRecord().job_seconds(batch.submission.stated, 0, self.rules)
+        expected = batch.submission.stated
+        if last := self._last.get(submitter):
+            expected = learning.first_estimate(expected, last.record, last.batch.submission.stated)
+        seconds = JobRecord().job_seconds(expected, 0, self.rules)
         facts = BatchFacts(batch.id, seconds, batch.waiting, batch.waiting, arrival=account.clock)
-        facts.is_guess = not batch.submission.stated
+        facts.is_guess = not expected
         account.batches.append(facts)
-        self._rows[batch.id] = _BatchRow(batch, account, facts)
+        self._rows[batch.id] = _BatchRow(batch, account, facts, expected)
         self._accounts[submitter] = self._offering[submitter] = account
 
     def assign(self, host: Host, now: float) -> list[Job]:
-        if not (row := self._hosts.get(host)):
-            row = self._hosts[host] = _HostRow(HostFacts(host.id, host.machine.cpus))
-        row.seen_at = now
+        if not (row := self._hosts.get(host.id)):
+            row = self._hosts[host.id] = _HostRow(host, HostFacts(host.id, host.machine.cpus))
+        row.seen_at, row.facts.uptime = now, now - host.switched_at
         accounts, room = self._offering.values(), Room(host.free, 0)
         picks = choose(row.facts, room, accounts, self._outlook, self.rules, now)
         return [job for pick in picks if (job := self._claim(pick, host))]
@@ -94,7 +106,7 @@ class Server(Scheduler):
         return job
 
     def started(self, attempt: Attempt, now: float) -> None:
-        job, host = attempt.job, self._hosts[attempt.host].facts
+        job, host = attempt.job, self._hosts[attempt.host.id].facts
         row, resend = self._rows[job.batch.id], len(job.attempts) > 1
         due = deadlines.job_deadline(row.facts, host, self._outlook, self.rules, now, resend=resend)
         row.attempts[attempt] = AttemptFacts(job.index, host, now, due, heard=self._heartbeats)
@@ -102,9 +114,10 @@ class Server(Scheduler):
 
     def succeeded(self, attempt: Attempt, now: float) -> None:
         job, row = attempt.job, self._rows[attempt.job.batch.id]
-        self._learn(row, self._hosts[attempt.host], attempt.elapsed, now - attempt.sent_at)
+        self._learn(row, self._hosts[attempt.host.id], attempt.elapsed, now - attempt.sent_at)
         work = self._charge(attempt, inf)
         self._losers.update(dict.fromkeys(job.attempts, work))
+        self._waste_since += len(job.attempts) * work / 2  # A guess, until their hosts call.
         for ended in (attempt, *job.attempts):
             del row.attempts[ended]
         if job in row.marked:
@@ -114,7 +127,8 @@ class Server(Scheduler):
             self._retire(row, now)
 
     def lost(self, attempt: Attempt, now: float) -> None:
-        self._waste_since += self._charge(attempt, self._losers.pop(attempt))
+        winners_work = self._losers.pop(attempt)
+        self._waste_since += self._charge(attempt, winners_work) - winners_work / 2
 
     def tick(self, now: float) -> None:
         seconds = now - self._passed_at
@@ -131,7 +145,7 @@ class Server(Scheduler):
             self._follow(self._rows[pk], plan, decisions.copies.get(pk, []), now)
 
     def _watch_attempts(self, now: float) -> None:
-        for host in self._hosts if self._heartbeats else ():
+        for host in [row.host for row in self._hosts.values()] if self._heartbeats else ():
             if not host.on and now - host.switched_at > LEASE:
                 for attempt in host.attempts:
                     if not attempt.job.done:
@@ -142,9 +156,9 @@ class Server(Scheduler):
             self._estimate(row)
 
     def _estimate(self, row: _BatchRow) -> None:
-        stated = row.batch.submission.stated
-        row.facts.job_seconds = row.record.job_seconds(stated, row.running_for, self.rules)
-        row.facts.is_guess = not row.record.count and not stated
+        row.facts.job_seconds = row.record.job_seconds(row.expected, row.running_for, self.rules)
+        row.facts.usual_seconds = row.record.job_seconds(row.expected, 0, self.rules)
+        row.facts.is_guess = not row.record.count and not row.expected
         row.facts.running_for = row.running_for
         row.facts.usual_turnaround = row.record.usual_turnaround
 
@@ -152,8 +166,8 @@ class Server(Scheduler):
         self._next_survey = now + PASSES_IN_A_SURVEY * self.scenario.period if self._hosts else 0
         self._capacity = Capacity.of(
             row.facts
-            for host, row in self._hosts.items()
-            if (host.on if self._heartbeats else now - row.seen_at < PRESENT)
+            for row in self._hosts.values()
+            if (row.host.on if self._heartbeats else now - row.seen_at < PRESENT)
         )
 
     def _situation(self) -> Situation:
@@ -177,16 +191,19 @@ class Server(Scheduler):
 
     def _charge(self, attempt: Attempt, at_most: float) -> float:
         account = self._accounts[attempt.job.batch.submission.submitter]
-        work = min(attempt.elapsed * self._hosts[attempt.host].record.speed, at_most)
+        work = min(attempt.elapsed * self._hosts[attempt.host.id].record.speed, at_most)
         account.clock = priorities.charged(account.clock, work, account.share)
         self._work_since += work
         return work
 
     def _learn(self, row: _BatchRow, host: _HostRow, elapsed: float, turnaround: float) -> None:
-        host.record = host.record.after_result(elapsed, turnaround, row.record, host.facts.id)
-        row.record = row.record.after(elapsed * host.record.speed, turnaround, host.facts.id)
+        pk, racing = host.facts.id, row.record.is_racing(row.batch.waiting, len(row.batch.running))
+        host.learn(host.record.after_result(elapsed, turnaround, row.record, pk, racing=racing))
+        row.record = row.record.after(elapsed * host.record.speed, turnaround, pk)
+        row.results.append((pk, elapsed))
+        if row.batch.id >= self._last.get(row.account.id, row).batch.id:
+            self._last[row.account.id] = row
         self._estimate(row)
-        host.facts.speed, host.facts.availability = host.record.speed, host.record.availability
 
     def _recount(self, row: _BatchRow) -> None:
         facts, batch, account = row.facts, row.batch, row.account
@@ -204,5 +221,8 @@ class Server(Scheduler):
     def _retire(self, row: _BatchRow, now: float) -> None:
         del self._rows[row.batch.id]
         row.account.batches = [b for b in row.account.batches if b is not row.facts]
+        records = {pk: self._hosts[pk].record for pk, _ in row.results}
+        for pk, record in learning.compared(row.results, records).items():
+            self._hosts[pk].learn(record)
         if row.batch.forecast and row.modelled:
             self._ratios.append((now - row.batch.forecast[0]) / row.modelled)

@@ -3,6 +3,7 @@ from random import Random
 
 import pytest
 
+from scheduler.policy import priorities
 from scheduler.policy.choosing import MAX_BATCHES, Pick, Room, choose
 from scheduler.policy.facts import Account, HostFacts, Outlook
 from scheduler.policy.rules import Rules
@@ -110,3 +111,35 @@ def test_picks_fit_the_host_and_leave_no_room_that_a_job_could_fill():
         memory = room.memory_bytes - sum(b.memory_bytes * taken[b.id] for b in batches)
         assert min(cpus, memory, *(b.ready - taken[b.id] for b in batches)) >= 0
         assert not any(Room(cpus, memory).holds(b) for b in batches if taken[b.id] < b.ready)
+
+
+def test_host_that_has_long_been_on_is_forgiven_its_absences():
+    urgent, relaxed = batch(1, 5, deadline=500), batch(2, seconds=200, deadline=10**6)
+    settled = HostFacts(1, 1, availability=0.1, uptime=86400)
+
+    assert picks(alone(urgent, relaxed), host=settled) == [Pick(1)]
+
+
+@pytest.mark.parametrize(
+    ("seconds", "deadline", "chosen"),
+    [(3600, None, []), (3600, 10**5, [Pick(1)]), (60, None, [Pick(1)])],
+)
+def test_slow_host_leaves_long_jobs_until_their_batch_is_planned(seconds, deadline, chosen):
+    account = alone(batch(seconds=seconds, deadline=deadline))
+
+    assert picks(account, host=HostFacts(1, 1, speed=0.2)) == chosen
+
+
+@pytest.mark.parametrize(("clock", "first"), [(5000, 2), (9900, 1)])
+def test_among_batches_that_credit_covers_the_shortest_goes_first(clock, first):
+    accounts = Account(1, 1, 0, [batch(1, 50)]), Account(2, 1, clock, [batch(2, 20)])
+    outlook = Outlook(clock=10_000, slice=1000)
+
+    assert picks(*accounts, outlook=outlook) == [Pick(first)]
+    assert priorities.in_order(accounts, outlook) == [first, 3 - first]
+
+
+def test_backlog_in_tiny_batches_gets_no_head_start():
+    tiny = Account(2, 1, 1, [batch(pk, 1) for pk in range(2, 50)])
+
+    assert picks(alone(batch(1)), tiny) == [Pick(1)]

@@ -2,7 +2,7 @@ from random import Random
 
 import pytest
 
-from scheduler.policy.learning import HostRecord, JobRecord, WasteRecord
+from scheduler.policy.learning import HostRecord, JobRecord, WasteRecord, compared, first_estimate
 from scheduler.policy.rules import DAY, Rules
 
 
@@ -47,3 +47,30 @@ def test_losses_lower_reliability_and_results_restore_it():
 
 def test_old_waste_fades():
     assert WasteRecord(100, 10).after(2 * DAY, 5, 1) == WasteRecord(55, 6)
+
+
+@pytest.mark.parametrize(
+    ("stated", "last_stated", "expected"),
+    [(None, None, 100), (1000, 1000, 100), (2000, 1000, 200), (1000, None, 1000), (50, 50, 50)],
+)
+def test_stated_time_is_cut_by_as_much_as_the_last_was_too_long(stated, last_stated, expected):
+    assert first_estimate(stated, JobRecord().after(100, 100), last_stated) == expected
+
+
+@pytest.mark.parametrize(
+    ("waiting", "running", "racing"), [(0, 1, True), (9, 50, True), (9, 4, False)]
+)
+def test_first_and_last_rounds_are_a_race(waiting, running, racing):
+    assert JobRecord(count=10).is_racing(waiting, running) == racing
+
+
+def test_finished_batch_ranks_the_hosts_that_raced():
+    hosts = dict.fromkeys((1, 2, 4, 8), HostRecord())
+
+    learned = compared([(speed, 800 / speed) for speed in hosts], hosts)
+
+    assert learned[1].speed < learned[2].speed < 1 < learned[4].speed < learned[8].speed
+
+
+def test_host_is_not_compared_with_itself_alone():
+    assert compared([(1, seconds) for seconds in range(1, 50)], {1: HostRecord()}) == {}

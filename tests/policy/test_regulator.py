@@ -79,3 +79,13 @@ def test_contributed_hosts_raise_a_share():
     shares = effective_shares({1: Holder(1, contributed=0.5), 2: Holder(1)}, [], Rules())
 
     assert shares == {1: 2, 2: 1}
+
+
+def test_forecast_waits_for_the_slow_hosts_that_hold_the_jobs():
+    account = Account(1, 1, 0, [batch(1, 0, running=1, usual_turnaround=100)])
+    slow = attempt()
+    slow.host.speed = 0.25
+
+    plans = decide(account, attempts={1: [slow]}, now=50).plans
+
+    assert plans[1].modelled_seconds == 350

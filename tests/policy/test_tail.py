@@ -6,13 +6,14 @@ from scheduler.policy.rules import Rules
 from tests.policy.builders import attempt, batch
 
 PLENTY, SPENT = WasteRecord(10**9, 0), WasteRecord(10**9, 10**9)
+DEFAULTS = Rules()
 
 
-def copied(attempts, now, recent=PLENTY, jobs=0, **facts):
+def copied(attempts, now, recent=PLENTY, jobs=0, rules=DEFAULTS, **facts):
     running = len({each.job for each in attempts})
     facts = {"done": 10, "usual_turnaround": 100, "running": running} | facts
     ending = batch(1, jobs, copies_running=len(attempts) - running, **facts)
-    return tail.copies([ending], {1: attempts}, recent, Rules(), now).get(1, [])
+    return tail.copies([ending], {1: attempts}, recent, rules, now).get(1, [])
 
 
 @pytest.mark.parametrize("heard", [False, True])
@@ -58,6 +59,36 @@ def test_all_of_one_frozen_hosts_jobs_are_among_the_few():
 
 
 def test_copies_stop_where_the_budget_ends():
-    recent = WasteRecord(work=1050 / Rules().waste_fraction)
+    recent = WasteRecord(work=525 / Rules().waste_fraction)
 
-    assert len(copied([attempt(job) for job in range(50)], now=200, recent=recent)) == 10
+    slow = [attempt(job) for job in range(50)]
+
+    assert len(copied(slow, now=200, recent=recent, rules=Rules(reserve_factor=0))) == 10
+
+
+def test_dear_copies_leave_the_end_of_the_budget_to_cheap_ones():
+    recent = WasteRecord(work=10**7 / DEFAULTS.waste_fraction, waste=0.9 * 10**7)
+    ending = {"jobs": 0, "running": 1, "done": 100}
+    long = batch(1, seconds=50_000, usual_turnaround=50_000, **ending)
+    short = batch(2, seconds=100, usual_turnaround=100, **ending)
+    attempts = {1: [attempt(1)], 2: [attempt(2)]}
+
+    assert tail.copies([long, short], attempts, recent, Rules(min_copies=0), 10**5) == {2: [2]}
+
+
+def test_short_job_that_is_slow_on_two_hosts_is_not_worth_a_tight_budget():
+    tight = WasteRecord(work=10**6 / DEFAULTS.waste_fraction, waste=0.9 * 10**6)
+
+    assert copied([attempt()], now=1000, recent=tight, rules=Rules(min_copies=0)) == [0]
+    assert copied([attempt(), attempt(host=7)], now=1000, recent=tight) == []
+
+
+@pytest.mark.parametrize(
+    ("heard", "now", "jobs"), [(False, 150, []), (False, 200, [0]), (True, 10**6, [])]
+)
+def test_before_any_result_only_a_silent_hosts_job_is_copied(heard, now, jobs):
+    assert copied([attempt(heard=heard)], now=now, done=0, usual_turnaround=None) == jobs
+
+
+def test_stragglers_own_age_does_not_excuse_it():
+    assert copied([attempt()], now=200, seconds=200, usual_seconds=100) == [0]

@@ -202,3 +202,29 @@ def test_a_batch_that_has_ended_has_no_deadline_to_extend(lab, submitter):
     with pytest.raises(Conflict):
         control.extend(batch, timedelta(days=1), actor=submitter)
     assert fresh(batch).deadline is None
+
+
+def test_hosts_that_ran_a_batch_all_at_once_are_compared_when_it_ends(lab, submitter):
+    hosts = [lab.add_host() for _ in range(5)]
+    make_batch(submitter, array="1-5")
+    held = [lab.ask(host)[0] for host in hosts]
+    lab.wait(50)
+
+    for host, work, seconds in zip(hosts, held, (10, 20, 20, 20, 40), strict=True):
+        host.finish(work, elapsed_seconds=seconds)
+    lab.regulate()
+    lab.regulate()
+
+    speeds = [Host.objects.get(pk=host.row.pk).record.speed for host in hosts]
+    assert speeds == pytest.approx([1.7, 1, 1, 1, 0.58], rel=0.05)
+
+
+def test_uptime_grows_with_heartbeats_and_starts_again_after_an_absence(lab):
+    host = lab.add_host()
+
+    lab.wait(30)
+    lab.wait(30)
+    assert Host.objects.get().facts.uptime == 60
+    lab.wait(HOUR, silent=[host])
+    host.sync()
+    assert Host.objects.get().facts.uptime == 0

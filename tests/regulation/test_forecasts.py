@@ -161,3 +161,10 @@ def test_a_forecast_waits_for_the_long_jobs_that_fill_the_pool(lab, submitter, o
 
     for finish in (before, forecasting.of(fresh(batch))):
         assert seconds_to(finish.likely) == pytest.approx(3000, rel=0.1)
+
+
+def test_a_runtime_is_cut_by_as_much_as_the_last_one_was_too_long(lab, submitter):
+    make_batch(submitter, runtime="1h")
+    lab.run(lab.add_host(), 1, lambda work: 30)
+
+    assert make_batch(submitter, runtime="2h").expected_seconds == pytest.approx(60)

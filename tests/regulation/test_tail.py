@@ -36,7 +36,7 @@ def test_a_late_result_counts_if_it_is_first_and_the_copy_is_stopped(lab, submit
     [copy] = lab.ask(good)
     lab.wait(5)
 
-    assert frozen.finish(slow).accepted == [slow.attempt]
+    assert frozen.finish(slow, elapsed_seconds=35).accepted == [slow.attempt]
     assert good.sync().stop == [copy.attempt]
     lab.regulate()
     assert Regulation.load().waste.waste == pytest.approx(5, rel=0.1)
@@ -144,3 +144,14 @@ def test_a_copy_goes_out_though_a_backlog_fills_the_good_host(lab, submitter, ou
     lab.regulate()
 
     assert batch.pk in [work.batch for work in good.take(8)]
+
+
+def test_a_first_job_is_copied_once_its_host_is_silent_and_it_is_overdue(lab, submitter):
+    gone, idle = lab.add_host(), lab.add_host()
+    make_batch(submitter, runtime="10s")
+    [first] = lab.ask(gone)
+
+    lab.wait(10)
+    lab.wait(20, silent=[gone])
+
+    assert [work.job for work in lab.ask(idle)] == [first.job]
