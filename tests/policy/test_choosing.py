@@ -143,3 +143,9 @@ def test_backlog_in_tiny_batches_gets_no_head_start():
     tiny = Account(2, 1, 1, [batch(pk, 1) for pk in range(2, 50)])
 
     assert picks(alone(batch(1)), tiny) == [Pick(1)]
+
+
+def test_understated_time_wins_no_more_of_the_first_round():
+    liar, honest = batch(1, seconds=60, running=6), batch(2, seconds=600, running=5)
+
+    assert picks(alone(liar), Account(2, 1, 0, [honest])) == [Pick(2)]
