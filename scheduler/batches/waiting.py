@@ -40,7 +40,8 @@ class Explainer:
         """The batches with jobs waiting, in the order in which their next ones should go."""
         planned = Batch.objects.active().exclude(schedule__logical_start=None)
         batches = planned.select_related("schedule", "submitter").defer("prepared")
-        return [batch for batch in batches.order_by("schedule__logical_start") if batch.waiting]
+        ordered = batches.order_by("schedule__logical_end", "schedule__logical_start")
+        return [batch for batch in ordered if batch.waiting]
 
     def ahead_of(self, batch: Batch) -> list[Batch]:
         """The waiting batches that rank before this one."""

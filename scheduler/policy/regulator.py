@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 from scheduler.policy import deadlines, fluid, forecasts, priorities, tail
 from scheduler.policy.capacity import Capacity
@@ -64,11 +65,19 @@ def regulate(situation: Situation, rules: Rules, now: float) -> Decisions:
     room_in = forecasts.seconds_to_room(batches, situation.attempts, situation.hosts, now)
     planner = _Planner(situation, outlook, rate, room_in, rules, now)
     plans = {batch.id: planner.plan(batch, places[batch.id], hosts_for(batch)) for batch in batches}
+    _rank_ends(plans, priorities.in_order(accounts, outlook))
     copies = tail.copies(batches, situation.attempts, situation.waste, rules, now)
     # A batch that only slow hosts can run must still get its copies.
     paces = [hosts_for(batch).fast_pace for batch in batches if batch.id in copies]
     outlook = replace(outlook, fast_pace=min([outlook.fast_pace, *paces]))
     return Decisions(outlook, {account.id: account.clock for account in accounts}, plans, copies)
+
+
+def _rank_ends(plans: dict[int, BatchPlan], order: list[int]) -> None:
+    """A batch ends, logically, before any that it passes. So the ends give dispatch's order."""
+    for behind, pk in pairwise(reversed(order)):
+        if plans[pk].logical_end >= plans[behind].logical_end:
+            plans[pk] = replace(plans[pk], logical_end=plans[behind].logical_end - 0.001)
 
 
 def _outlook(accounts: list[Account], situation: Situation, rate: float, rules: Rules) -> Outlook:

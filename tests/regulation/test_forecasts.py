@@ -168,3 +168,16 @@ def test_a_runtime_is_cut_by_as_much_as_the_last_one_was_too_long(lab, submitter
     lab.run(lab.add_host(), 1, lambda work: 30)
 
     assert make_batch(submitter, runtime="2h").expected_seconds == pytest.approx(60)
+
+
+def test_why_puts_a_small_batch_first_when_dispatch_does(lab, submitter, outsider):
+    host = lab.add_host(cpus=16)
+    make_batch(submitter, array="1-3")
+    lab.run(host, 3, lambda work: 600)
+    big = make_batch(outsider, array="1-1000")
+    small = make_batch(submitter)
+    lab.regulate()
+
+    assert why.explain(fresh(small)).ahead == []
+    assert why.explain(fresh(big)).ahead == [why.Ahead("submitter", 1, 1)]
+    assert host.sync(free_cpus=1).work[0].batch == small.pk
