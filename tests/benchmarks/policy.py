@@ -17,6 +17,7 @@ from scheduler.simulation import workloads
 from scheduler.simulation.availability import HOUR, Availability
 from scheduler.simulation.baselines import RoundRobin
 from scheduler.simulation.boinc import Boinc
+from scheduler.simulation.bounds import least_mean_turnaround
 from scheduler.simulation.engine import Engine
 from scheduler.simulation.host_files import read_speeds
 from scheduler.simulation.policies import BASELINES, POLICIES, scheduler_for
@@ -27,7 +28,7 @@ from tests.benchmarks.measuring import Figure
 
 DATA = Path(os.environ.get("BATCHYARD_BENCH_DATA") or Path(__file__).parents[3] / "shared/data")
 HOSTS, TRACE = DATA / "hosts/einstein-2016.csv", DATA / "workloads/LCG-2005.swf.gz"
-SEEDS = range(101, 106)
+SEEDS = range(201, 206)
 READINGS = (Availability.AS_PUBLISHED, Availability.SWAPPED)
 SHARES = ("shares", "shares-understated", "shares-tiny")
 
@@ -66,15 +67,25 @@ def _mixed(runs, reading):
     for rival, target in (("boinc", 2.5), ("round-robin", 10), (EAGER, None), (LAX, None)):
         ratios = _ratios(runs[rival], runs["batchyard"], "mean_turnaround")
         yield _figure(f"shorter than {rival}", ratios, "times", at_least=target)
+    yield from _bound(runs, reading)
     yield _useful_work(runs)
     ours = runs["batchyard"]
     errors = _each(ours, "forecast_error", 100)
     yield _figure("forecast error, of the turnaround", errors, "%", at_most=20)
     errors = _each(ours, "forecast_error_of_remaining", 100)
-    yield _figure("forecast error, of the time left", errors, "%")
+    yield _figure("forecast error, of the time left", errors, "%", at_most=20)
     covered = _each(ours, "forecast_coverage", 100)
     for bound in ({"at_least": 70}, {"at_most": 90}):
         yield _figure("truth within the 80% range", covered, "%", **bound)
+
+
+def _bound(runs, reading):
+    scenarios = (workloads.mixed(Population(reading, _speeds()), Random(seed)) for seed in SEEDS)
+    bounds = [least_mean_turnaround(scenario) for scenario in scenarios]
+    yield _figure("lower bound: turnaround", [bound / HOUR for bound in bounds], "h")
+    for rival in ("boinc", "round-robin"):
+        pairs = zip(_each(runs[rival], "mean_turnaround"), bounds, strict=True)
+        yield _figure(f"lower bound: shorter than {rival}", [a / b for a, b in pairs], "times")
 
 
 def _shares(workers, availability):
