@@ -1,6 +1,7 @@
 """What an attempt that has ended costs its submitter, and what it teaches about its host."""
 
 import math
+from datetime import datetime
 
 from scheduler.dispatch.books import Books
 from scheduler.dispatch.models import Attempt
@@ -9,13 +10,13 @@ from scheduler.policy import learning, priorities
 CLOCK_SLACK_SECONDS = 60
 
 
-def _turnaround(books: Books, attempt: Attempt) -> float:
-    return max((books.now - attempt.created_at).total_seconds(), 0)
+def _turnaround(attempt: Attempt, now: datetime) -> float:
+    return max((now - attempt.created_at).total_seconds(), 0)
 
 
-def _elapsed(books: Books, attempt: Attempt) -> float:
+def credible_elapsed(attempt: Attempt, now: datetime) -> float:
     """What the host reported, if it can have had the attempt for that long."""
-    return min(attempt.elapsed_seconds or 0, _turnaround(books, attempt) + CLOCK_SLACK_SECONDS)
+    return min(attempt.elapsed_seconds or 0, _turnaround(attempt, now) + CLOCK_SLACK_SECONDS)
 
 
 def _charge(books: Books, attempt: Attempt, seconds: float, at_most: float = math.inf) -> float:
@@ -32,7 +33,7 @@ def _charge(books: Books, attempt: Attempt, seconds: float, at_most: float = mat
 def succeeded(books: Books, attempt: Attempt) -> float:
     """Returns the work that was charged."""
     batch, host = attempt.job.batch, attempt.host
-    elapsed, turnaround = _elapsed(books, attempt), _turnaround(books, attempt)
+    elapsed, turnaround = credible_elapsed(attempt, books.now), _turnaround(attempt, books.now)
     racing = batch.record.is_racing(batch.waiting, batch.running)
     host.record = host.record.after_result(
         elapsed, turnaround, batch.record, host.pk, racing=racing
@@ -42,7 +43,7 @@ def succeeded(books: Books, attempt: Attempt) -> float:
 
 
 def failed(books: Books, attempt: Attempt) -> None:
-    _charge(books, attempt, _elapsed(books, attempt))
+    _charge(books, attempt, credible_elapsed(attempt, books.now))
 
 
 def lost(attempt: Attempt) -> None:

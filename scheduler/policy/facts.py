@@ -67,7 +67,7 @@ class BatchFacts:
 
     @property
     def held_work(self) -> float:
-        """What a running job is held to cost. Until a result says, that follows how long it has run."""
+        """What a running job is held to cost: before any result, not much more than it has."""
         if self.usual_turnaround is not None:
             return self.job_seconds * self.cpus
         return min(self.job_seconds, max(4 * self.running_for, 10)) * self.cpus

@@ -4,6 +4,7 @@ from django.db import transaction
 from django.db.models import Subquery
 
 from scheduler.batches.models import BatchState, Job
+from scheduler.dispatch.accounting import credible_elapsed
 from scheduler.dispatch.models import Attempt
 from scheduler.hosts.models import Host
 from scheduler.policy import learning
@@ -20,9 +21,8 @@ def learn_from_finished_batches() -> None:
 def _compare_hosts(batch_id: int) -> None:
     last_jobs = Job.objects.filter(batch=batch_id).order_by("-index")[: learning.MEMORY]
     accepted = Attempt.objects.filter(pk__in=Subquery(last_jobs.values("accepted")))
-    results = [
-        (a.host_id, a.elapsed_seconds or 0) for a in accepted.only("host", "elapsed_seconds")
-    ]
+    times = accepted.only("host", "elapsed_seconds", "created_at", "ended_at")
+    results = [(a.host_id, credible_elapsed(a, a.ended_at or a.created_at)) for a in times]
     with transaction.atomic():
         # A host that is being served is left out, so that a pass never waits for dispatch.
         rows = Host.objects.filter(pk__in={pk for pk, _ in results}).only("stored_record")

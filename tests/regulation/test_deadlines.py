@@ -228,3 +228,16 @@ def test_uptime_grows_with_heartbeats_and_starts_again_after_an_absence(lab):
     lab.wait(HOUR, silent=[host])
     host.sync()
     assert Host.objects.get().facts.uptime == 0
+
+
+def test_an_impossible_elapsed_time_does_not_skew_the_comparison(lab, submitter):
+    hosts = [lab.add_host() for _ in range(5)]
+    make_batch(submitter, array="1-5")
+    held = [lab.ask(host)[0] for host in hosts]
+    lab.wait(50)
+
+    for host, work, seconds in zip(hosts, held, (50, 50, 50, 50, 1e12), strict=True):
+        host.finish(work, elapsed_seconds=seconds)
+    lab.regulate()
+
+    assert min(host.record.speed for host in Host.objects.all()) == pytest.approx(0.58, rel=0.05)
