@@ -7,8 +7,10 @@ from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.core.mail import EmailMessage, get_connection
+from django.utils.translation import get_language
 
 from portal import notices
+from portal.translating import markup, reader
 from scheduler.submitters.models import Notice
 
 logger = logging.getLogger(__name__)
@@ -46,9 +48,17 @@ def _is_temporary(error: Exception) -> bool:
 
 def _message(notice: Notice) -> EmailMessage:
     link = f"\n\n{settings.SITE_URL}{notices.path(notice)}" if settings.SITE_URL else ""
-    return EmailMessage(
-        f"[Batchyard] {notices.subject(notice)}",
-        f"{notices.body(notice)}{link}\n",
-        to=[notice.submitter.email],
-        headers={"Auto-Submitted": "auto-generated"},
+    with reader.speaking_to(notice.submitter):
+        subject, body, language = notices.subject(notice), notices.body(notice), get_language()
+    to, headers = [notice.submitter.email], {"Content-Language": language}
+    return finished(
+        EmailMessage(f"[Batchyard] {subject}", f"{body}{link}\n", to=to, headers=headers)
     )
+
+
+def finished(message: EmailMessage) -> EmailMessage:
+    """Ready to send. A translator's line break in the subject would have it refused."""
+    message.subject = " ".join(markup.as_text(str(message.subject)).split())
+    message.body = markup.as_text(str(message.body))
+    message.extra_headers["Auto-Submitted"] = "auto-generated"
+    return message

@@ -2,9 +2,20 @@
 
 from modeltranslation.translator import TranslationOptions, register
 
-from scheduler.apps.models import App
+from scheduler.apps.models import App, Label
+from scheduler.site.models import Article
 
 
 @register(App)
 class AppTranslation(TranslationOptions):
     fields = ("title", "description")
+
+
+@register(Label)
+class LabelTranslation(TranslationOptions):
+    fields = ("text", "help")
+
+
+@register(Article)
+class ArticleTranslation(TranslationOptions):
+    fields = ("title", "text")

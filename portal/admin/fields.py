@@ -2,6 +2,7 @@ from typing import Any
 
 from django import forms
 from django.db import models
+from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
 from batchyard.units import format_size, parse_size
@@ -12,6 +13,14 @@ class SizeField(forms.IntegerField):
 
     widget = forms.TextInput
     default_error_messages = {"invalid": _("Write a size with its unit, like 500MB or 10GB.")}
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(
+            **{"min_value": 0, "max_value": models.BigIntegerField.MAX_BIGINT} | kwargs
+        )
+
+    def widget_attrs(self, widget: forms.Widget) -> dict[str, Any]:
+        return {"dir": "ltr"}  # Or a right-to-left page shows “GB 2”.
 
     def prepare_value(self, value: Any) -> Any:
         if not isinstance(value, int):
@@ -36,3 +45,13 @@ SIZES: Any = {
         "widget": forms.TextInput({"size": 12}),
     }
 }
+
+
+class GroupsAsCheckboxes:
+    """For a ModelAdmin. Groups are few, and Django's two lists are hard work on a phone."""
+
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        if db_field.name != "groups":
+            return super().formfield_for_dbfield(db_field, request, **kwargs)  # type: ignore[misc]
+        groups = db_field.related_model.objects.order_by("name")
+        return db_field.formfield(queryset=groups, widget=forms.CheckboxSelectMultiple)

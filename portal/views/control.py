@@ -1,6 +1,7 @@
 """The buttons of a batch's page. What cannot be undone asks first."""
 
 from datetime import timedelta
+from typing import Any
 
 from django.contrib import messages
 from django.contrib.humanize.templatetags.humanize import intcomma
@@ -10,15 +11,18 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 from django.views.decorators.http import require_POST
 
-from portal.views.base import SignedIn, own_batch, refusal_as_message
-from scheduler.batches import control, deleting
+from portal.batch_snippets import BatchSnippets
+from portal.forms.retry import RetryForm
+from portal.views.base import SignedIn, managed_batch, own_batch, refusal_as_message, site_url
+from scheduler.batches import control, deleting, failures, spec
+from scheduler.batches.models import Batch
 from scheduler.submitters import usage
 from submit_api.views.scheduling import ExtensionSerializer
 
 
 @require_POST
 def pause(request: SignedIn, pk: int) -> HttpResponse:
-    batch = own_batch(request, pk)
+    batch = managed_batch(request, pk)
     with refusal_as_message(request):
         control.pause(batch, actor=request.user)
     return redirect(batch)
@@ -26,25 +30,39 @@ def pause(request: SignedIn, pk: int) -> HttpResponse:
 
 @require_POST
 def resume(request: SignedIn, pk: int) -> HttpResponse:
-    batch = own_batch(request, pk)
+    batch = managed_batch(request, pk)
     with refusal_as_message(request):
         control.resume(batch, actor=request.user)
     return redirect(batch)
 
 
-@require_POST
 def retry(request: SignedIn, pk: int) -> HttpResponse:
-    batch = own_batch(request, pk)
-    with refusal_as_message(request):
-        count = control.retry(batch, actor=request.user)
+    """A GET gives a form for other needs, and the lines for whichever fields it names."""
+    batch = managed_batch(request, pk)
+    form = RetryForm(batch, request.POST if request.method == "POST" else request.GET)
+    if request.method == "POST":
+        with refusal_as_message(request):
+            _retry(request, batch, spec.Retry.read(form.given))
+            return redirect(batch)
+    if not (batch.failed and control.can_retry(batch)):
+        return redirect(batch)
+    snippets = BatchSnippets(site_url(request), batch).retry(form.given)
+    context = {"batch": batch, "form": form, "groups": failures.groups(batch), "snippets": snippets}
+    return render(request, "batches/retry.html", context)
+
+
+def _retry(request: SignedIn, batch: Batch, given: dict[str, Any]) -> None:
+    was_paused = batch.paused_itself and not batch.on_trial
+    if count := control.retry(batch, actor=request.user, **given):
         text = ngettext("%(count)s job will run again.", "%(count)s jobs will run again.", count)
         messages.success(request, text % {"count": intcomma(count)})
-    return redirect(batch)
+    if was_paused and not batch.paused_itself:
+        messages.success(request, _("The rest of the batch goes on too."))
 
 
 @require_POST
 def keep(request: SignedIn, pk: int) -> HttpResponse:
-    batch = own_batch(request, pk)
+    batch = managed_batch(request, pk)
     with refusal_as_message(request):
         control.keep(batch, "keep" in request.POST)
     return redirect(batch)
@@ -52,7 +70,7 @@ def keep(request: SignedIn, pk: int) -> HttpResponse:
 
 @require_POST
 def extend(request: SignedIn, pk: int) -> HttpResponse:
-    batch = own_batch(request, pk)
+    batch = managed_batch(request, pk)
     with refusal_as_message(request):
         seconds = ExtensionSerializer.read({"by": request.POST.get("by")})["by"]
         control.extend(batch, timedelta(seconds=seconds), actor=request.user)
@@ -70,10 +88,9 @@ def put_first(request: SignedIn, pk: int) -> HttpResponse:
 
 
 def cancel(request: SignedIn, pk: int) -> HttpResponse:
-    batch = own_batch(request, pk)
+    batch = managed_batch(request, pk)
     if request.method != "POST":
-        context = {"batch": batch, "unfinished": batch.total - batch.done}
-        return render(request, "batches/cancel.html", context)
+        return _ask_first(request, "batches/cancel.html", batch)
     with refusal_as_message(request):
         count = control.cancel(batch, actor=request.user)
         text = ngettext("Cancelled %(count)s job.", "Cancelled %(count)s jobs.", count)
@@ -82,13 +99,22 @@ def cancel(request: SignedIn, pk: int) -> HttpResponse:
 
 
 def delete(request: SignedIn, pk: int) -> HttpResponse:
-    batch = own_batch(request, pk)
+    batch = managed_batch(request, pk)
     if request.method != "POST":
-        items = usage.itemise(request.user)
-        freed = sum(item.frees_bytes for item in items if item.id == str(batch.pk))
-        context = {"batch": batch, "unfinished": batch.total - batch.done, "freed": freed}
-        return render(request, "batches/delete.html", context)
+        freed = _frees_bytes(batch) if batch.submitter_id == request.user.pk else None
+        return _ask_first(request, "batches/delete.html", batch, freed=freed)
     with refusal_as_message(request):
         deleting.delete(batch)
         messages.success(request, _("Deleted “%(name)s”.") % {"name": batch.name})
     return redirect("usage" if request.GET.get("from") == "usage" else "batch-list")
+
+
+def _ask_first(request: SignedIn, template: str, batch: Batch, **more: Any) -> HttpResponse:
+    lines = BatchSnippets(site_url(request), batch)
+    context = {"batch": batch, "unfinished": batch.total - batch.done, "lines": lines}
+    return render(request, template, context | more)
+
+
+def _frees_bytes(batch: Batch) -> int:
+    items = usage.itemise(batch.submitter)
+    return sum(item.frees_bytes for item in items if item.id == str(batch.pk))

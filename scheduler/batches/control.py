@@ -2,13 +2,15 @@
 
 from datetime import timedelta
 
-from django.db.models import Max
+from django.db.models import Max, QuerySet
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
-from scheduler.batches import lifecycle
+from scheduler.batches import failures, false_starts, lifecycle
 from scheduler.batches.lifecycle import BatchMove, JobMove
 from scheduler.batches.models import ENDED, Batch, BatchState, JobState
 from scheduler.dispatch import attempts
+from scheduler.errors import Conflict
 from scheduler.reasons import because
 from scheduler.submitters.models import Submitter
 
@@ -21,19 +23,24 @@ def pause(batch: Batch, *, actor: Submitter) -> None:
 
 
 def resume(batch: Batch, *, actor: Submitter) -> None:
+    """Start jobs again. After a trial that lets the rest go; during one, the trial goes on."""
     with lifecycle.changing(batch):
         if batch.state != BatchState.ACTIVE:
             lifecycle.move_batch(batch, BatchMove.RESUME, actor=actor)
+            false_starts.forgive(batch)
+            if batch.trial_is_over:
+                lifecycle.end_trial(batch)
 
 
-def cancel(batch: Batch, *, actor: Submitter) -> int:
+def cancel(batch: Batch, *, actor: Submitter | None) -> int:
     """Stop the batch for good, keeping its results. Returns how many jobs that cancelled."""
     with lifecycle.changing(batch):
         if batch.state == BatchState.CANCELLED:
             return 0
         lifecycle.move_batch(batch, BatchMove.CANCEL, actor=actor)
         attempts.cancel_all(batch, timezone.now())
-        lifecycle.move_all_jobs(batch, JobMove.CANCEL, needs_hook=False)
+        lifecycle.end_trial(batch)
+        lifecycle.move_all_jobs(batch, JobMove.CANCEL, batch.jobs.all(), needs_hook=False)
         batch.cancelled += batch.total - batch.cursor
         batch.unprepared = 0
     return batch.cancelled
@@ -43,22 +50,46 @@ def can_retry(batch: Batch) -> bool:
     return batch.state in (BatchState.ACTIVE, BatchState.PAUSED, BatchState.FINISHED)
 
 
-def retry(batch: Batch, *, actor: Submitter) -> int:
-    """Run the failed jobs again, each with a full set of tries. Returns how many there were."""
+def retry(batch: Batch, *, actor: Submitter, cause: str = "", **needs: int) -> int:
+    """Run the failed jobs again, or those of one cause, each with a full set of tries.
+
+    Returns how many there were. A batch that paused itself goes on, and a trial stays one.
+    ``needs`` are new ``cpus`` and ``memory_bytes``, for every job that starts from now on.
+    """
     with lifecycle.changing(batch):
         if not can_retry(batch):
             raise lifecycle.wrong_state(batch)
-        batch.unprepared += batch.jobs.filter(state=JobState.FAILED, needs_hook=True).count()
+        _change_needs(batch, needs, actor)
+        rows = failures.having(batch, cause) if cause else batch.jobs.all()
+        batch.unprepared += rows.filter(state=JobState.FAILED, needs_hook=True).count()
         count = lifecycle.move_all_jobs(
-            batch, JobMove.RETRY, failures=0, losses=0, reason=None, sequence=None
+            batch, JobMove.RETRY, rows, failures=0, losses=0, reason=None, cause="", sequence=None
         )
         if count:
             lifecycle.record(batch, because("jobs_retried", count=count), actor=actor)
+            false_starts.forgive(batch)
             if batch.state == BatchState.FINISHED:
                 lifecycle.move_batch(batch, BatchMove.REOPEN, actor=actor)
             else:
                 lifecycle.offer_work(batch)
+        # It may have paused before any job had used up its tries.
+        if batch.paused_itself and not batch.trial_is_over and (count or not cause):
+            lifecycle.move_batch(batch, BatchMove.RESUME, actor=actor)
+            false_starts.forgive(batch)
     return count
+
+
+def _change_needs(batch: Batch, needs: dict[str, int], actor: Submitter) -> None:
+    changes = {name: value for name, value in needs.items() if value != getattr(batch, name)}
+    if "cpus" in changes and batch.running:  # They would be charged for CPUs that they never had.
+        text = _("The CPUs cannot change while jobs run. Pause the batch, and let them end.")
+        raise Conflict("jobs_running", text, field="cpus")
+    for name, value in changes.items():
+        setattr(batch, name, value)
+        code = {"cpus": "cpus_changed", "memory_bytes": "memory_changed"}[name]
+        lifecycle.record(batch, because(code, **{name: value}), actor=actor)
+    if changes:
+        lifecycle.offer_work(batch)
 
 
 def extend(batch: Batch, by: timedelta, *, actor: Submitter) -> None:
@@ -81,9 +112,17 @@ def prioritise(batch: Batch, priority: int) -> None:
         lifecycle.offer_work(batch)
 
 
+def _siblings(batch: Batch) -> QuerySet[Batch]:
+    return batch.submitter.batches.visible().exclude(state__in=ENDED).exclude(pk=batch.pk)
+
+
+def has_rival(batch: Batch) -> bool:
+    """Whether its submitter has another open batch that it does not outrank already."""
+    return _siblings(batch).filter(priority__gte=batch.priority).exists()
+
+
 def put_first(batch: Batch) -> None:
-    others = batch.submitter.batches.visible().exclude(state__in=ENDED).exclude(pk=batch.pk)
-    prioritise(batch, others.aggregate(top=Max("priority", default=-1))["top"] + 1)
+    prioritise(batch, _siblings(batch).aggregate(top=Max("priority", default=-1))["top"] + 1)
 
 
 def keep(batch: Batch, wanted: bool) -> None:

@@ -3,8 +3,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import msgspec
+from django.contrib.auth.models import Group
 from django.db import models
-from django.db.models import F, Q
+from django.db.models import Case, F, Q, When
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
@@ -53,16 +54,34 @@ class BatchQuerySet(models.QuerySet["Batch"]):
         return self.filter(purge_at=None)
 
     def owned_by(self, user: Submitter) -> "BatchQuerySet":
-        return self.visible().filter(submitter=user).select_related("version__app", "schedule")
+        return self._shown().filter(submitter=user)
+
+    def readable_by(self, user: Submitter) -> "BatchQuerySet":
+        """Their own, and those shared with a group of theirs."""
+        shared = Sharing.objects.filter(group__user=user)
+        return self._shown().filter(Q(submitter=user) | Q(pk__in=shared.values("batch")))
+
+    def shared_with(self, user: Submitter) -> "BatchQuerySet":
+        return self.readable_by(user).exclude(submitter=user)
+
+    def managed_by(self, user: Submitter) -> "BatchQuerySet":
+        """Their own, and those shared in full."""
+        shared = Sharing.objects.filter(group__user=user, full=True)
+        return self._shown().filter(Q(submitter=user) | Q(pk__in=shared.values("batch")))
+
+    def _shown(self) -> "BatchQuerySet":
+        return self.visible().select_related("version__app", "schedule", "submitter")
 
     def active(self) -> "BatchQuerySet":
         """Active batches, which can be filtered by `Batch.ready` as ``ready_count``."""
-        ready = F("cursor") - _NOT_WAITING - F("unprepared")
+        rows = Case(When(on_trial=True, then="total"), default="cursor")
+        ready = rows - _NOT_WAITING - F("unprepared")
         return self.visible().filter(state=BatchState.ACTIVE).alias(ready_count=ready)
 
     def runnable(self) -> "BatchQuerySet":
-        """Active batches whose submitters' quotas are not full."""
-        return self.active().filter(submitter__ledger__stored_bytes__lt=F("submitter__quota_bytes"))
+        """Active batches that neither a full quota nor a trial keeps from preparing more jobs."""
+        batches = self.active().exclude(on_trial=True, unprepared=0)
+        return batches.filter(submitter__ledger__stored_bytes__lt=F("submitter__quota_bytes"))
 
     def locked(self) -> "BatchQuerySet":
         """Lock batches, and so their jobs and attempts: after a host, and before a ledger."""
@@ -109,6 +128,11 @@ class Batch(models.Model):
     hooks_jobs = models.BooleanField(default=False, help_text="The app has prepare_job.")
     unprepared = models.PositiveIntegerField(default=0, help_text="Rows awaiting prepare_job.")
     sequence = models.PositiveBigIntegerField(default=0, help_text="Of the last job to end.")
+
+    trial = models.PositiveSmallIntegerField(default=0, help_text="Jobs to try before the rest.")
+    on_trial = models.BooleanField(default=False, help_text="The jobs without rows are held.")
+    strikes = models.PositiveIntegerField(default=0, help_text="Failures before any success.")
+    forgiven_at = models.DateTimeField(null=True, blank=True, help_text="Strikes count from here.")
 
     # For the policy.
     priority = models.IntegerField(default=0, help_text="Among its submitter's, higher first.")
@@ -185,7 +209,33 @@ class Batch(models.Model):
     @property
     def ready(self) -> int:
         """Waiting jobs of an active batch that have a row and need no hook."""
-        return self.waiting - (self.total - self.cursor) - self.unprepared
+        without_rows = 0 if self.on_trial else self.total - self.cursor
+        return self.waiting - without_rows - self.unprepared
+
+    @property
+    def rows_to_make(self) -> int:
+        """How many more jobs may be given a row, and so a chance to run."""
+        return (self.trial if self.on_trial else self.total) - self.cursor
+
+    @property
+    def state_without_row(self) -> JobState:
+        if self.state == BatchState.CANCELLED:
+            return JobState.CANCELLED
+        return JobState.HELD if self.on_trial and not self.rows_to_make else JobState.WAITING
+
+    @property
+    def trial_is_over(self) -> bool:
+        """The sample has ended, and the rest wait for the submitter's word."""
+        return self.on_trial and self.done == self.trial
+
+    @property
+    def paused_itself(self) -> bool:
+        return self.state == BatchState.PAUSED and self.reason is not None
+
+    @property
+    def failing_job(self) -> str | None:
+        """The name of a job that shows why the batch paused itself. It may have tries left."""
+        return self.reason.get("job") if self.reason and self.paused_itself else None
 
     @property
     def has_ended(self) -> bool:
@@ -199,8 +249,9 @@ class Batch(models.Model):
         """What keeps any job of this batch from starting, whatever the hosts."""
         submitter = ledger.submitter
         if self.state == BatchState.PAUSED:
-            return because("paused")
-        if not submitter.is_active or (self.own_command and not submitter.may_run_scripts):
+            return self.reason or because("paused")
+        allowed = submitter.is_active and submitter.may_submit
+        if not allowed or (self.own_command and not submitter.may_run_scripts):
             return because("not_allowed")
         if ledger.is_full:
             used, limit = ledger.stored_bytes, submitter.quota_bytes
@@ -233,7 +284,8 @@ class Batch(models.Model):
 
     @property
     def eta(self) -> datetime | None:
-        schedule = self.current_schedule
+        """None during a trial, since the end then depends on when the batch is resumed."""
+        schedule = None if self.on_trial else self.current_schedule
         return schedule.likely if schedule and self.state == BatchState.ACTIVE else None
 
 
@@ -278,6 +330,20 @@ class BatchFile(models.Model):
         return f"{self.batch_id} holds {self.file_id}"
 
 
+class Sharing(models.Model):
+    """A group's members can see a batch and fetch its results, or, in full, control it too."""
+
+    batch = models.ForeignKey(Batch, models.CASCADE, db_index=False, related_name="sharings")
+    group = models.ForeignKey(Group, models.CASCADE, related_name="sharings")
+    full = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["batch", "group"], name="shared_once")]
+
+    def __str__(self) -> str:
+        return f"{self.batch_id} shared with {self.group_id}"
+
+
 class BatchEvent(models.Model):
     """A line of a batch's history. ``traceback`` is for admins alone."""
 
@@ -286,8 +352,12 @@ class BatchEvent(models.Model):
     actor = models.ForeignKey(Submitter, models.SET_NULL, null=True, related_name="+")
     traceback = models.TextField(blank=True)
     at = models.DateTimeField(default=timezone.now)
+    announced = models.BooleanField(default=False, help_text="Its webhooks have been queued.")
 
     class Meta:
+        indexes = [
+            models.Index(fields=["id"], condition=Q(announced=False), name="event_to_announce")
+        ]
         verbose_name = _("event")
         verbose_name_plural = _("events")
 
@@ -305,6 +375,7 @@ class Job(models.Model):
     files = models.JSONField(default=list)
     state = models.CharField(max_length=10, choices=JobState, default=JobState.WAITING)
     reason = models.JSONField(null=True, blank=True)
+    cause = models.CharField(max_length=16, blank=True, help_text="Shared by like failures.")
     needs_hook = models.BooleanField(default=False)
     failures = models.PositiveSmallIntegerField(default=0)
     losses = models.PositiveSmallIntegerField(default=0)
@@ -321,6 +392,12 @@ class Job(models.Model):
             models.Index(fields=["batch", "state", "index"], name="job_by_state"),
             models.Index(fields=["batch", "sequence"], name="job_by_sequence"),
             models.Index(fields=["batch", "name"], name="job_by_name"),
+            models.Index(
+                # With the state, SQLite need not read the rows. PostgreSQL wants it last.
+                fields=["batch", "cause", "index", "state"],
+                condition=Q(state=JobState.FAILED),
+                name="job_by_cause",
+            ),
         ]
 
     def __str__(self) -> str:
@@ -337,3 +414,9 @@ class Job(models.Model):
     def last_attempt(self) -> "Attempt | None":
         """The accepted attempt, else the latest."""
         return max(self.tries, key=lambda a: (a.pk == self.accepted_id, a.pk), default=None)
+
+    @property
+    def error_line(self) -> str:
+        """What its last attempt's stderr says, if that attempt is why it failed."""
+        attempt = self.last_attempt
+        return attempt.error_line if attempt and attempt.reason == self.reason else ""

@@ -75,7 +75,14 @@ class PriorityField(serializers.IntegerField):
         super().__init__(min_value=-1_000_000, max_value=1_000_000, **options)
 
 
-class Submission(keys.NeedsKeys):
+class Again(keys.Keys):
+    again = serializers.IntegerField(required=False, min_value=1, max_value=2**63 - 1)
+    without = keys.OneOrMore(
+        child=serializers.CharField(trim_whitespace=False, max_length=2000), required=False
+    )
+
+
+class Submission(keys.NeedsKeys, Again):
     name = serializers.CharField(required=False, allow_blank=True, max_length=200)
     app = serializers.CharField(required=False, max_length=200)
     command = keys.CommandField(required=False)
@@ -84,6 +91,7 @@ class Submission(keys.NeedsKeys):
     outputs = keys.OneOrMore(child=serializers.CharField(), required=False, max_length=1000)
     table = FileKeys(required=False)
     priority = PriorityField(required=False)
+    trial = serializers.IntegerField(required=False, min_value=0, max_value=20)
     copies = serializers.BooleanField(required=False)
     encoding = serializers.CharField(required=False, max_length=40)
     each = keys.OneOrMore(child=EachKeys(), required=False, allow_empty=False)
@@ -105,6 +113,12 @@ class Submission(keys.NeedsKeys):
             except ValidationError as error:
                 raise ValidationError({"command": error.detail}) from None
         return attrs
+
+
+class Retry(keys.Keys):
+    cause = serializers.CharField(required=False, max_length=200, help_text="From `failures/`.")
+    cpus = keys.NeedsKeys._declared_fields["cpus"]
+    memory = keys.NeedsKeys._declared_fields["memory"]
 
 
 def file_names(spec: Mapping[str, Any]) -> list[str]:

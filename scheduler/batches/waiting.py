@@ -1,35 +1,40 @@
 """Why a batch is not getting on. It is worked out when asked, so it is never stale."""
 
-from collections import Counter, defaultdict
+from collections import Counter
+from collections.abc import Iterable
 from functools import cached_property
 
 from scheduler.batches.models import Batch, BatchState
+from scheduler.hosts import census
 from scheduler.hosts.models import Host
-from scheduler.hosts.profiles import Profile
 from scheduler.policy.choosing import too_long
-from scheduler.policy.matching import Misfit, Offer, misfit, nearest_miss
+from scheduler.policy.matching import Misfit, misfit, nearest_miss
 from scheduler.policy.rules import Rules
 from scheduler.reasons import Reason, because
 from scheduler.regulation import facts
 from scheduler.site.background import SEATS
 from scheduler.site.models import SiteSettings
 from scheduler.submitters import quota
-from scheduler.submitters.models import Ledger
+from scheduler.submitters.models import Ledger, Submitter
+
+IN_LINE = (
+    *("name", "priority", "submitter__username"),
+    *("total", "running", "succeeded", "failed", "held", "cancelled"),
+)
+"""What is told of a batch that goes first."""
 
 
 class Explainer:
-    """Explains any number of batches with one look at the hosts."""
+    """Explains any number of batches with one look at the hosts.
 
-    def __init__(self) -> None:
+    A ``reader`` with whom a batch is only shared learns nothing of its owner's quota or batches.
+    """
+
+    def __init__(self, reader: Submitter | None = None) -> None:
+        self._reader = reader
         self._ledgers: dict[int, Ledger] = {}
         self._preparing: dict[int, list[int]] = {}
-
-    @cached_property
-    def _offers(self) -> dict[Offer, list[Profile]]:
-        offers = defaultdict(list)
-        for (host,) in Host.objects.online().profiles():
-            offers[host.offer].append(host)
-        return offers
+        self._kinds: list[census.Kind] | None = None
 
     @cached_property
     def _rules(self) -> Rules:
@@ -39,9 +44,18 @@ class Explainer:
     def _queue(self) -> list[Batch]:
         """The batches with jobs waiting, in the order in which their next ones should go."""
         planned = Batch.objects.active().exclude(schedule__logical_start=None)
-        batches = planned.select_related("schedule", "submitter").defer("prepared")
+        batches = planned.select_related("submitter").only(*IN_LINE)
         ordered = batches.order_by("schedule__logical_end", "schedule__logical_start")
         return [batch for batch in ordered if batch.waiting]
+
+    def prefetch(self, batches: Iterable[Batch]) -> None:
+        """Spare a query for each owner in a list."""
+        owners = {batch.submitter_id for batch in batches if not batch.has_ended}
+        ledgers = Ledger.objects.filter(submitter__in=owners).select_related("submitter")
+        self._ledgers |= {ledger.submitter_id: ledger for ledger in ledgers}
+
+    def may_tell_all(self, batch: Batch) -> bool:
+        return not self._reader or self._reader.pk == batch.submitter_id
 
     def ahead_of(self, batch: Batch) -> list[Batch]:
         """The waiting batches that rank before this one."""
@@ -51,15 +65,16 @@ class Explainer:
     def hosts_by_misfit(self, batch: Batch) -> Counter[Misfit | None]:
         """How many online hosts each need rules out. Those that fit are under None."""
         counts: Counter[Misfit | None] = Counter()
-        for offer, hosts in self._offers.items():
-            counts[misfit(batch.needs, offer)] += len(hosts)
+        self._kinds, needs = list(census.take(batch.memory_bytes)), batch.needs
+        for kind in self._kinds:
+            counts[misfit(needs, kind.offer)] += kind.hosts
         return counts
 
     def reason(self, batch: Batch) -> Reason | None:
         if batch.state == BatchState.PREPARING:
             return self._awaits_seat(batch)
         if batch.has_ended or (batch.state == BatchState.ACTIVE and not batch.waiting):
-            return batch.reason
+            return because("trial_running") if batch.on_trial else batch.reason
         blocked = self.obstacle(batch)
         if blocked or batch.running:
             return blocked
@@ -70,6 +85,8 @@ class Explainer:
             return because("preparing_jobs")
         ahead = self.ahead_of(batch)
         if own := [other for other in ahead if other.submitter_id == batch.submitter_id]:
+            if not self.may_tell_all(batch):
+                return because("owners_batch_ahead")
             return because("own_batch_ahead", batch=own[0].pk, name=own[0].name)
         # Among batches that are being served, the order changes from one job to the next.
         rivals = self._queue if batch.running else ahead
@@ -92,12 +109,17 @@ class Explainer:
         """What would keep the batch's jobs from starting even if it were their turn."""
         if batch.submitter_id not in self._ledgers:
             self._ledgers[batch.submitter_id] = quota.current(batch.submitter_id)
-        return batch.hindrance(self._ledgers[batch.submitter_id]) or self.no_host_for(batch)
+        hindrance = batch.hindrance(self._ledgers[batch.submitter_id])
+        if hindrance and hindrance["code"] == "quota_full" and not self.may_tell_all(batch):
+            return because("owners_quota_full")
+        return hindrance or self.no_host_for(batch)
 
     def no_host_for(self, batch: Batch) -> Reason | None:
-        if not self._offers:
+        if self._kinds is None:
+            self._kinds = list(census.take())
+        if not self._kinds:
             return because("no_host_online")
-        miss, offers = nearest_miss(batch.needs, self._offers) or (None, [])
+        miss, offers = nearest_miss(batch.needs, (k.offer for k in self._kinds)) or (None, [])
         match miss:
             case Misfit.REACH:
                 return because("no_host_in_reach", reach=batch.reach)
@@ -113,14 +135,12 @@ class Explainer:
             case Misfit.MEMORY:
                 need, best = batch.memory_bytes, max(offer.memory_bytes for offer in offers)
                 return because("no_host_with_memory", memory_bytes=need, best_bytes=best)
-        return because("jobs_too_long") if self._too_long_everywhere(batch) else None
+        return because("jobs_too_long") if self._too_long_everywhere(batch, self._kinds) else None
 
-    def _too_long_everywhere(self, batch: Batch) -> bool:
-        suitable = (
-            hosts for offer, hosts in self._offers.items() if not misfit(batch.needs, offer)
-        )
-        return all(
-            host.longest_job_seconds and too_long(facts.of_batch(batch, self._rules), host.facts)
-            for hosts in suitable
-            for host in hosts
-        )
+    def _too_long_everywhere(self, batch: Batch, kinds: list[census.Kind]) -> bool:
+        needs = batch.needs
+        if any(not kind.limits_length and not misfit(needs, kind.offer) for kind in kinds):
+            return False
+        jobs = facts.of_batch(batch, self._rules)
+        limited = Host.objects.online().filter(longest_job_seconds__gt=0).profiles()
+        return all(too_long(jobs, h.facts) for (h,) in limited if not misfit(needs, h.offer))

@@ -39,11 +39,14 @@ def succeeded(books: Books, attempt: Attempt) -> float:
         elapsed, turnaround, batch.record, host.pk, racing=racing
     )
     batch.record = batch.record.after(elapsed * host.record.speed, turnaround, host.pk)
+    books.meter.add(batch.submitter_id, batch.cpus * elapsed, succeeded=True)
     return _charge(books, attempt, elapsed)
 
 
 def failed(books: Books, attempt: Attempt) -> None:
-    _charge(books, attempt, credible_elapsed(attempt, books.now))
+    batch, elapsed = attempt.job.batch, credible_elapsed(attempt, books.now)
+    books.meter.add(batch.submitter_id, batch.cpus * elapsed, succeeded=False)
+    _charge(books, attempt, elapsed)
 
 
 def lost(attempt: Attempt) -> None:

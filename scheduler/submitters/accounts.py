@@ -1,15 +1,18 @@
-"""Making accounts, and knowing a script by its token."""
+"""Making accounts, finding them, and knowing a script by its token."""
 
 from datetime import timedelta
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from scheduler.errors import Conflict, Refusal
+from scheduler.audit import log
+from scheduler.errors import Conflict, Forbidden, Refusal
 from scheduler.files import disk
 from scheduler.reasons import storable
+from scheduler.site.models import SiteSettings
 from scheduler.submitters.models import ApiToken, Submitter
 
 
@@ -21,7 +24,7 @@ def create(
     admin: bool = False,
     scripts: bool = False,
     quota_bytes: int | None = None,
-    share: float = 1,
+    share: float | None = None,
     email: str = "",
 ) -> Submitter:
     if Submitter.objects.filter(username__iexact=username).exists():
@@ -33,7 +36,7 @@ def create(
         is_staff=admin,
         is_superuser=admin,
         scripts=scripts,
-        share=share,
+        share=SiteSettings.load().default_share if share is None else share,
     )
     if quota_bytes is not None:
         submitter.quota_bytes = quota_bytes
@@ -45,6 +48,32 @@ def create(
         raise Refusal("invalid", "%(key)s: %(problem)s", key=field, problem=problem) from error
     submitter.save()
     return submitter
+
+
+def describe(submitter: Submitter, **fields: str) -> None:
+    """Store what people say of themselves, and nothing that an admin has changed meanwhile."""
+    log.update(Submitter.objects.filter(pk=submitter.pk), actor=submitter, **fields)
+
+
+def with_email(email: str) -> QuerySet[Submitter]:
+    """Admins may give several accounts one address."""
+    return Submitter.objects.filter(email__iexact=email).exclude(email="")
+
+
+def known_as(typed: str) -> Submitter | None:
+    """The one account that has this name, or else this address."""
+    everyone = Submitter.objects.all()
+    by_name = everyone.filter(username=typed), everyone.filter(username__iexact=typed)
+    for accounts in (*by_name, with_email(typed)):
+        if len(found := accounts[:2]) == 1:
+            return found[0]
+    return None
+
+
+def require_approved(submitter: Submitter) -> None:
+    if not submitter.may_submit:
+        text = _("Your account is a volunteer's. To submit, ask for access on your dashboard.")
+        raise Forbidden("not_approved", text)
 
 
 def issue_token(submitter: Submitter, name: str) -> str:

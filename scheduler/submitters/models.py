@@ -14,7 +14,33 @@ from scheduler.site.models import SiteSettings
 MAX_SHARE = 1_000_000
 
 
-class Submitter(AbstractUser):
+class Fate(models.TextChoices):
+    """What becomes of a deactivated account's batches and hosts."""
+
+    KEEP = "keep", _("Keep the batches, and revoke the hosts")
+    HAND_OVER = "hand_over", _("Hand the batches and hosts over to another account")
+    DELETE = "delete", _("Delete the batches for good, and revoke the hosts")
+
+
+class Ending(models.Model):
+    """When an account is deactivated, and what then becomes of what it has."""
+
+    ends_at = models.DateTimeField(_("end date"), null=True, blank=True)
+    fate = models.CharField(_("at the end"), max_length=10, choices=Fate, default=Fate.KEEP)
+    heir = models.ForeignKey(
+        "scheduler.Submitter",
+        models.SET_NULL,
+        null=True,
+        blank=True,
+        related_name="+",
+        verbose_name=_("hand over to"),
+    )
+
+    class Meta:
+        abstract = True
+
+
+class Submitter(AbstractUser, Ending):  # noqa: DJ008  AbstractUser has __str__.
     quota_bytes = models.PositiveBigIntegerField(_("disk quota"), blank=True)
     share = models.FloatField(
         _("share"), default=1, validators=[MinValueValidator(0.001), MaxValueValidator(MAX_SHARE)]
@@ -25,18 +51,23 @@ class Submitter(AbstractUser):
         help_text=_("Otherwise they can only use the installed apps. Admins always may."),
     )
 
+    approved = models.BooleanField(
+        _("may submit"),
+        default=True,
+        help_text=_("Otherwise the account is a volunteer's, which can only add hosts."),
+    )
+    language = models.CharField(_("language"), max_length=20, blank=True)
+    time_zone = models.CharField(_("time zone"), max_length=64, blank=True)
+
+    warned_of = models.DateTimeField(null=True, editable=False, help_text="This end date.")
+    deactivated_at = models.DateTimeField(null=True, editable=False, help_text="The last time.")
+    winding_up = models.BooleanField(
+        default=False, editable=False, help_text="Deactivated, but its fate is not carried out yet."
+    )
+
     class Meta:
         verbose_name = _("submitter")
         verbose_name_plural = _("submitters")
-
-    @property
-    def may_run_scripts(self) -> bool:
-        return self.scripts or self.is_superuser
-
-    def clean(self) -> None:
-        super().clean()
-        if isinstance(self.share, float) and not math.isfinite(self.share):
-            raise ValidationError({"share": _("Enter a number.")})
 
     def save(self, *args: Any, **kwargs: Any) -> None:
         if not self._state.adding:
@@ -47,6 +78,24 @@ class Submitter(AbstractUser):
             super().save(*args, **kwargs)
             Ledger.objects.create(submitter=self)
         return None
+
+    @property
+    def may_submit(self) -> bool:
+        return self.approved or self.is_superuser
+
+    @property
+    def may_run_scripts(self) -> bool:
+        return self.scripts or self.is_superuser
+
+    def get_session_auth_hash(self) -> str:
+        """Deactivating changes it, so that no session comes back with a reactivated account."""
+        era = str(self.deactivated_at.timestamp()) if self.deactivated_at else ""
+        return super().get_session_auth_hash() + era
+
+    def clean(self) -> None:
+        super().clean()
+        if isinstance(self.share, float) and not math.isfinite(self.share):
+            raise ValidationError({"share": _("Enter a number.")})
 
 
 class Ledger(models.Model):
@@ -105,12 +154,22 @@ class Notice(models.Model):
         QUOTA_FULL = "quota_full"  # used_bytes, quota_bytes
         BATCH_FINISHED = "batch_finished"  # batch, name, succeeded, failed
         BATCH_REJECTED = "batch_rejected"  # batch, name, reason
+        BATCH_PAUSED = "batch_paused"  # batch, name, reason
+        BATCH_SHARED = "batch_shared"  # batch, name, owner, group
         BATCH_EXPIRING = "batch_expiring"  # batch, name, expires_at
         BATCH_EXPIRED = "batch_expired"  # batch, name
         NEW_PACKAGES = "new_packages"  # packages: each with batch, name, number, jobs, size
+        QUOTA_REQUESTED = "quota_requested"  # username, wanted_bytes
+        QUOTA_GRANTED = "quota_granted"  # quota_bytes
+        QUOTA_DECLINED = "quota_declined"  # wanted_bytes
+        ACCESS_REQUESTED = "access_requested"  # username
+        ACCESS_GRANTED = "access_granted"
+        ACCESS_DECLINED = "access_declined"
+        ACCOUNT_ENDING = "account_ending"  # ends_at
+        HANDED_OVER = "handed_over"  # username
 
     submitter = models.ForeignKey(Submitter, models.CASCADE, related_name="notices")
-    code = models.CharField(max_length=40, choices=Code)
+    code = models.CharField(max_length=40)
     values = models.JSONField(default=dict)
     created_at = models.DateTimeField(default=timezone.now)
     read = models.BooleanField(default=False)

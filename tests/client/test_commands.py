@@ -50,7 +50,7 @@ def test_dry_run_shows_the_consequences_and_submits_nothing(cli, server):
 )
 def test_wait_exits_0_only_if_every_job_succeeded(cli, server, end, code):
     server.on("GET", "batches/7/", a_batch(), a_batch(reason="No host is online."), end)
-    server.on("GET", "batches/7/jobs/", page())
+    server.on("GET", "batches/7/failures/", page())
 
     run = cli("wait", "7", "--json")
 
@@ -62,7 +62,8 @@ def test_wait_tells_the_story_once_and_what_to_do_next(cli, server):
     stuck = a_batch(reason="No host is online.", reason_code="no_host")
     end = a_batch("finished", {"failed": 9}, prepared={"parts": 9})
     server.on("GET", "batches/7/", preparing, preparing, stuck, stuck, end)
-    server.on("GET", "batches/7/jobs/", page(a_job("run 1", "failed", reason="Out of memory.")))
+    group = {"count": 1, "sample": "run 1", "line": "", "reason": "Out of memory."}
+    server.on("GET", "batches/7/failures/", page(group))
 
     run = cli("wait", "7")
 
@@ -81,15 +82,6 @@ def test_wait_calls_the_pool_busy_only_once_that_lasts(cli, server, monkeypatch,
 
     assert run.err == told
     assert "batchyard fetch 7 results-7" in run.out
-
-
-def test_logs_of_a_running_job_are_said_to_come_later(cli, server):
-    attempts = [{"number": 1, "state": "running", "host": "h1", "files": []}]
-    server.on("GET", "batches/7/", a_batch())
-    server.on("GET", "batches/7/jobs/1/", a_job("1", "running", attempts=attempts))
-
-    assert "arrive when the attempt ends" in cli("logs", "7", "1").out
-    assert "arrive when the attempt ends" in cli("logs", "7", "1", "--only", "stdout").err
 
 
 def test_json_list_joins_all_pages_from_our_own_server(cli, server):
@@ -115,8 +107,8 @@ def test_users_text_stays_text_in_tables(cli, server):
 def test_logs_are_those_of_the_last_attempt(cli, server):
     log = a_file("stderr", b"boom\n", kind="stderr")
     attempts = [
-        {"number": 1, "state": "lost", "host": "h1", "files": []},
-        {"number": 2, "state": "failed", "host": "h2", "exit_code": 3, "files": [log]},
+        {"id": 1, "number": 1, "state": "lost", "host": "h1", "files": []},
+        {"id": 2, "number": 2, "state": "failed", "host": "h2", "exit_code": 3, "files": [log]},
     ]
     server.on("GET", "batches/7/", a_batch())
     server.on("GET", "batches/7/jobs/run%201/", a_job("run 1", attempts=attempts))

@@ -16,13 +16,13 @@ def test_signing_in_leads_to_the_page_that_was_asked_for(client, submitter):
 def test_wrong_password_is_said_to_be_wrong(client, submitter):
     response = client.post("/login/", {"username": "submitter", "password": "wrong"})
 
-    assert "correct username and password" in words(response)
+    assert "are not correct" in words(response)
 
 
 def test_signing_out_ends_the_session(browser):
     browser.post("/logout/")
 
-    assert browser.get("/").url.startswith("/login/")
+    assert browser.get("/usage/").url.startswith("/login/")
 
 
 def test_changed_password_works_and_the_session_goes_on(browser, submitter):
@@ -40,7 +40,7 @@ def test_missing_page_offers_a_way_back(browser):
     response = browser.get("/batches/99999999999999999999/")
 
     assert response.status_code == 404
-    assert "Go to my batches" in words(response)
+    assert "home page" in words(response)
 
 
 def test_stale_form_says_what_to_do(site):

@@ -21,24 +21,36 @@ def login(url: str, token: str | None) -> Report:
     url = credentials.server_url(url)
     token = (token or _ask_token(url)).strip()
     if not token:
-        raise BatchyardError("bad_token", f"No token was given. Make one at {url}, under Tokens.")
+        raise BatchyardError(
+            "bad_token", f"No token was given. Make one at {url}, under API tokens."
+        )
     me = Client(url, token).me()
     credentials.save(credentials.Credentials(url, token))
     for name in filter(os.environ.get, ("BATCHYARD_URL", "BATCHYARD_TOKEN")):
         progress.note(f"{name} is set, and overrides this login until you unset it.")
+    if not me.get("may_submit", True):
+        progress.note(f"This account is a volunteer's. To submit, ask for access at {url}.")
     return Report(me, lambda _: [f"Logged in to {url} as {clean(me['username'])}."])
 
 
 def _ask_token(url: str) -> str:
     if not sys.stdin.isatty():
         return sys.stdin.buffer.readline().decode("utf-8-sig", errors="replace")
-    return str(click.prompt(f"Token (make one at {url}, under Tokens)", hide_input=True, err=True))
+    return str(
+        click.prompt(f"Token (make one at {url}, under API tokens)", hide_input=True, err=True)
+    )
 
 
 @click.command()
+@click.option("--request", "wanted", metavar="50GB", help="Ask the admins for this much in all.")
+@click.option("--why", metavar="TEXT", help="What you need it for.")
 @json_option
-def quota() -> Report:
-    """Show what uses your disk quota."""
+def quota(wanted: str | None, why: str | None) -> Report:
+    """Show what uses your disk quota, or ask for more."""
+    if wanted is not None:
+        return Report(Client().request_quota(wanted, why or ""), printers.quota_request)
+    if why is not None:
+        raise click.UsageError("--why goes with --request, such as --request 50GB.")
     return Report(Client().me(), printers.quota)
 
 

@@ -7,6 +7,7 @@ from django.utils.crypto import get_random_string
 
 from batchyard.units import format_size, parse_size
 from portal.management.base import SiteCommand
+from scheduler.audit import log
 from scheduler.submitters import accounts
 
 
@@ -31,7 +32,7 @@ class Command(SiteCommand):
         parser.add_argument("--admin", action="store_true", help="may manage the whole site")
         parser.add_argument("--scripts", action="store_true", help="may run their own commands")
         parser.add_argument("--quota", type=size, help="such as 10GB (default: the site's)")
-        parser.add_argument("--share", type=share, default=1, help="of the pool (default: 1)")
+        parser.add_argument("--share", type=share, help="of the pool (default: the site's)")
         parser.add_argument("--email", default="", help="where notices are mailed")
 
     def handle(self, *args: Any, **options: Any) -> None:
@@ -40,6 +41,7 @@ class Command(SiteCommand):
         with transaction.atomic():
             user = accounts.create(options["name"], password, quota_bytes=options["quota"], **given)
             token = accounts.issue_token(user, "adduser")
+            log.added(user, actor=None)
         self.say(f"Added {user.username}, with a quota of {format_size(user.quota_bytes)}.")
         self.say(f"Password: {password}")
         self.say(f"API token:\n{token}")

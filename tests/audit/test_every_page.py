@@ -1,0 +1,95 @@
+"""Every page in Chromium: axe-core in light and dark, and a phone's width in long languages.
+
+It takes minutes, so `make test` leaves it out: run `make test T=tests/audit`.
+With SCREENSHOTS set to a folder, it also saves a picture of each page there.
+"""
+
+import os
+import re
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+
+from tests import chromium, crawling, showcase
+
+pytestmark = pytest.mark.timeout(900)
+
+PHONE, DESK = {"width": 375, "height": 700}, {"width": 1200, "height": 700}
+OVERFLOW = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
+IS_DARK = """() => document.getAnimations().length == 0 &&
+    parseInt(getComputedStyle(document.body).backgroundColor.slice(4)) < 100"""
+
+
+@pytest.fixture
+def tour(live_server, transactional_db):
+    """For each reader, their session and the pages that they can reach."""
+    stops, seen = [], set()
+    for account, starts in showcase.build().items():
+        client = showcase.client_of(account)
+        crawled = crawling.crawl(partial(client.get, follow=True), starts, seen)
+        pages = [address for address, _ in crawled if not re.match(r"/admin/.*\?", address)]
+        cookies = [
+            {"name": name, "value": morsel.value, "url": live_server.url}
+            for name, morsel in client.cookies.items()
+        ]
+        stops.append(SimpleNamespace(who=str(account or "visitor"), cookies=cookies, pages=pages))
+    return stops
+
+
+def visits(tour, url, label, **options):
+    """Open each page, and yield it with its name and what went wrong in its console."""
+    with chromium.launched() as browser:
+        for stop in tour:
+            with browser.new_context(base_url=url, **options) as context:
+                context.add_cookies(stop.cookies)
+                page, errors = context.new_page(), []
+                page.on("pageerror", lambda error, errors=errors: errors.append(str(error)))
+                for address in stop.pages:
+                    page.goto(address)
+                    photograph(page, f"{label} {stop.who} {address}")
+                    yield f"{stop.who} {address}", page, errors
+                    errors.clear()
+
+
+def photograph(page, name):
+    if folder := os.environ.get("SCREENSHOTS"):
+        page.screenshot(path=Path(folder, re.sub(r"\W+", "-", name) + ".png"), full_page=True)
+
+
+def serious(page, **options):
+    found = Axe().run(page, options={"resultTypes": ["violations"]} | options).response
+    return [
+        f"{violation['id']}: {violation['nodes'][0]['html'][:150]}"
+        for violation in found["violations"]
+        if violation["impact"] in ("serious", "critical")
+    ]
+
+
+def test_axe_finds_nothing_serious_in_light_or_dark(tour, live_server):
+    faults = {}
+    for name, page, errors in visits(tour, live_server.url, "en", viewport=DESK):
+        faults[name] = serious(page) + errors
+        page.emulate_media(color_scheme="dark")
+        page.wait_for_function(IS_DARK)
+        photograph(page, f"dark {name}")
+        faults[f"{name} in the dark"] = serious(page, runOnly=["cat.color"])
+        page.emulate_media(color_scheme="light")
+
+    assert {name: found for name, found in faults.items() if found} == {}
+
+
+@pytest.mark.parametrize("language", ["de", "ar"])
+def test_every_page_fits_a_phone(tour, live_server, language):
+    pages = visits(tour, live_server.url, language, locale=language, viewport=PHONE)
+    scrolling = {"runOnly": ["scrollable-region-focusable"]}
+
+    faults = {
+        name: found
+        for name, page, _errors in pages
+        if (found := page.evaluate(OVERFLOW) or serious(page, **scrolling))
+    }
+
+    assert faults == {}
