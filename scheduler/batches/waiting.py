@@ -45,7 +45,8 @@ class Explainer:
         """The batches with jobs waiting, in the order in which their next ones should go."""
         planned = Batch.objects.active().exclude(schedule__logical_start=None)
         batches = planned.select_related("submitter").only(*IN_LINE)
-        return [batch for batch in batches.order_by("schedule__logical_start") if batch.waiting]
+        ordered = batches.order_by("schedule__logical_end", "schedule__logical_start")
+        return [batch for batch in ordered if batch.waiting]
 
     def prefetch(self, batches: Iterable[Batch]) -> None:
         """Spare a query for each owner in a list."""
