@@ -2,13 +2,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import files, latency, pages, policy, policy_live
+from tests.benchmarks import dispatch, files, latency, pages, policy, policy_live
 
 BENCHMARKS = {
     "latency": [latency],
     "files": [files],
     "policy": [policy_live, policy],
     "pages": [pages],
+    "dispatch": [dispatch],
 }
 
 

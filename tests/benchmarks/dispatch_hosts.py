@@ -1,0 +1,82 @@
+"""Simulated hosts that ask without pause. They share the server's cores, so they are lean."""
+
+import asyncio
+import hashlib
+import re
+import secrets
+import time
+from urllib.parse import urlsplit
+
+import msgspec
+
+from batchyard import wire
+
+MACHINE = wire.Machine("simulated", "x86_64-pc-linux-gnu", 64, 256 * 10**9, allow_scripts=True)
+
+
+def _file(kind, name, data):
+    return wire.OutputFile(kind, name, hashlib.sha256(data).hexdigest(), len(data), data=data)
+
+
+def report(work):
+    """A success, with an output and a log that no other job has."""
+    output = f'{{"batch": {work.batch}, "job": {work.job}, "fit": 0.{"7" * 60}}}\n'
+    log = f"Fitting job {work.job} of batch {work.batch}.\nConverged after 12 rounds.\n"
+    files = [
+        _file(wire.FileKind.OUTPUT, work.outputs[0], output.encode()),
+        _file(wire.FileKind.STDOUT, "", log.encode()),
+    ]
+    return wire.Report(work.attempt, wire.Outcome.EXITED, 0, elapsed_seconds=1, files=files)
+
+
+def request(reports, size):
+    room = {"free_cpus": size, "free_memory_bytes": MACHINE.memory_bytes}
+    return wire.SyncRequest(wire.VERSION, secrets.token_hex(8), reports=reports, **room)
+
+
+class Host:
+    """Each request reports all that the one before it took, on one connection."""
+
+    def __init__(self, url, token):
+        self._address, self._secret = urlsplit(url), token
+        self.exchanges = []  # When each ended, and how many results it had accepted.
+
+    async def work(self, size, until):
+        address = self._address
+        self._reader, self._writer = await asyncio.open_connection(address.hostname, address.port)
+        enrolled = await self._post("enrol", wire.Enrolment(wire.VERSION, MACHINE), wire.Enrolled)
+        self._secret, work = enrolled.credential, []
+        while time.monotonic() < until:
+            work = await self._sync(work, size)
+        await self._sync(work, 0)
+        self._writer.close()
+
+    async def _sync(self, work, size):
+        reply = await self._post("sync", request(list(map(report, work)), size), wire.SyncReply)
+        assert reply.accepted == [each.attempt for each in work], reply
+        self.exchanges.append((time.monotonic(), len(reply.accepted)))
+        return reply.work
+
+    async def _post(self, route, message, kind):
+        body = msgspec.json.encode(message)
+        head = (
+            f"POST /dispatch/v1/{route}/ HTTP/1.1\r\nHost: {self._address.netloc}\r\n"
+            f"Authorization: Bearer {self._secret}\r\nContent-Type: application/json\r\n"
+            f"Content-Length: {len(body)}\r\n\r\n"
+        )
+        self._writer.write(head.encode() + body)
+        head = await self._reader.readuntil(b"\r\n\r\n")
+        body = await self._reader.readexactly(int(re.search(rb"(?i)length: (\d+)", head)[1]))
+        assert head.startswith(b"HTTP/1.1 200"), head + body
+        return msgspec.json.decode(body, type=kind)
+
+
+def drive(url, token, *, hosts, size, until):
+    """Return the `Host.exchanges` of them all."""
+    pool = [Host(url, token) for _ in range(hosts)]
+
+    async def together():
+        await asyncio.gather(*(host.work(size, until) for host in pool))
+
+    asyncio.run(together())
+    return [exchange for host in pool for exchange in host.exchanges]
