@@ -8,9 +8,11 @@ class PortalConfig(AppConfig):
     verbose_name = _("Translations")
 
     def ready(self) -> None:
+        from portal import logs
         from portal.translating import catalogues, middleware, reader
         from scheduler.http.bearer import identified
 
+        logs.take_over_stderr()
         catalogues.install()
         identified.connect(middleware.follow_token)
         request_finished.connect(reader.deactivate)

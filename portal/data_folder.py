@@ -31,3 +31,11 @@ def secret(path: Path) -> str:
             with contextlib.suppress(FileExistsError):
                 os.link(draft.name, path)
     return path.read_text().strip()
+
+
+def replace_secret(path: Path, value: str) -> None:
+    with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as draft:
+        draft.write(value)
+        draft.flush()
+        os.fsync(draft.fileno())
+    Path(draft.name).replace(path)

@@ -36,6 +36,7 @@ class Rule(Enum):
     HOST = (HOSTS, set())
     OWN_ATTEMPT = ({"host"}, {"other host"})
     ADMIN = ({"admin"}, set())
+    ADMINS_TOKEN = ({"admin's token"}, set())  # tests/operations tries one.
 
     def expected(self, who, method):
         let_in, not_found = self.value
@@ -57,6 +58,8 @@ WAYS_IN = [
 # A route's rule, the methods to try, and the attributes of `things` that fill its address.
 RULES = {
     "healthz": (Rule.PUBLIC, "GET", {}),
+    "readyz": (Rule.PUBLIC, "GET", {}),
+    "metrics": (Rule.ADMINS_TOKEN, "GET", {}),
     "login": (Rule.PUBLIC, "GET", {}),
     "password": (Rule.PAGE, "GET", {}),
     "batch-list": (Rule.PAGE, "GET", {}),

@@ -13,6 +13,7 @@ class SiteCommand(BaseCommand):
     """Finds the database migrated, and fails with one message where the fault is not a bug."""
 
     requires_system_checks: Any = []  # They load every view, which only a server needs.
+    migrates = True
     suppressed_base_arguments = {
         *("--version", "--verbosity", "--settings", "--pythonpath"),
         *("--traceback", "--no-color", "--force-color"),
@@ -20,7 +21,7 @@ class SiteCommand(BaseCommand):
 
     def execute(self, *args: Any, **options: Any) -> str | None:
         try:
-            database.make_ready()
+            database.make_ready(migrate=self.migrates)
             return super().execute(*args, **options)
         except Refusal as refusal:
             raise CommandError(refusal) from refusal

@@ -3,19 +3,25 @@
 import fcntl
 
 from django.conf import settings
-from django.core.management import call_command
+from django.core.management import CommandError, call_command
 from django.db import DatabaseError, connection
-from django.db.migrations.executor import MigrationExecutor
 
+from batchyard.version import __version__
 from scheduler.apps.models import SCRIPT, App
+from scheduler.site import schema
 
 
-def make_ready() -> None:
+def make_ready(*, migrate: bool = True) -> None:
     if connection.vendor == "postgresql":
         _knock()
     with (settings.DATA_DIR / "migrate.lock").open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not _is_migrated():
+        if unknown := schema.unknown(schema.applied()):
+            raise CommandError(
+                f"The database is newer than this Batchyard, {__version__}: it has the migration "
+                f"{unknown[0]}. Upgrade Batchyard, or restore a backup into an empty site."
+            )
+        if migrate and not _is_migrated():
             call_command("migrate", verbosity=0, interactive=False)
 
 
@@ -34,7 +40,5 @@ def _knock() -> None:
 
 
 def _is_migrated() -> bool:
-    executor = MigrationExecutor(connection)
-    pending = executor.migration_plan(executor.loader.graph.leaf_nodes())
     # The built-in app is installed after the last migration, and a kill can come between them.
-    return not pending and App.objects.filter(name=SCRIPT).exists()
+    return schema.is_migrated() and App.objects.filter(name=SCRIPT).exists()

@@ -1,18 +1,18 @@
 """Settings, all taken from the environment. docs/administering.md lists the variables."""
 
 from typing import Any
-from urllib.parse import urlsplit
 
 import django_stubs_ext
 
 from batchyard.units import parse_duration, parse_size
 from batchyard.version import __version__
-from portal import data_folder
 from portal.settings.accounts import *  # noqa: F403
 from portal.settings.accounts import PROVIDER_APPS
 from portal.settings.environment import *  # noqa: F403
-from portal.settings.environment import DATA_DIR, PORTAL_DIR, SENDS_MAIL, SITE_URL, env
+from portal.settings.environment import DATA_DIR, PORTAL_DIR, SENDS_MAIL, env
 from portal.settings.languages import *  # noqa: F403
+from portal.settings.logs import *  # noqa: F403
+from portal.settings.security import *  # noqa: F403
 
 django_stubs_ext.monkeypatch()
 
@@ -26,14 +26,6 @@ WEB_THREADS = env.int("BATCHYARD_WEB_THREADS", 48)
 # The site
 
 DEBUG = env.bool("BATCHYARD_DEBUG", False)
-SECRET_KEY = env.str("BATCHYARD_SECRET_KEY", "") or data_folder.secret(DATA_DIR / "secret-key")
-# Links in mail come from SITE_URL, never from a request, so any name may reach an unnamed site.
-ALLOWED_HOSTS = [urlsplit(SITE_URL).hostname, "localhost", "127.0.0.1"] if SITE_URL else ["*"]
-CSRF_TRUSTED_ORIGINS = [SITE_URL] if SITE_URL else []
-if SITE_URL.startswith("https:"):
-    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
-    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
-
 ROOT_URLCONF = "portal.urls"
 WSGI_APPLICATION = "portal.wsgi.application"
 INSTALLED_APPS = [
@@ -62,6 +54,7 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
+    "csp.middleware.CSPMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -218,14 +211,4 @@ SPECTACULAR_SETTINGS = {
         "Pool": "scheduler.hosts.models.Pool",
         "OutputKind": "scheduler.dispatch.models.OutputKind",
     },
-}
-
-LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["stderr"], "level": env.str("BATCHYARD_LOG_LEVEL", "WARNING")},
-    # Refused requests are answered, not logged.
-    "loggers": {"django": {"handlers": []}, "django.request": {"level": "ERROR"}},
 }

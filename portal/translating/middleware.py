@@ -6,7 +6,7 @@ from django.utils.cache import patch_vary_headers
 
 from portal.translating import languages, markup, reader
 
-FOR_MACHINES = ("/dispatch/", "/healthz")
+FOR_MACHINES = ("/dispatch/", "/healthz", "/readyz", "/metrics")
 """Busy, and read by programs: they are answered in English, with no query spent on it."""
 
 

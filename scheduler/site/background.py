@@ -5,6 +5,7 @@ again, so a message that is lost, or a worker that dies, loses nothing.
 """
 
 import logging
+import threading
 import time
 import uuid
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ from contextlib import contextmanager
 from datetime import datetime, timedelta
 
 from celery import current_app
-from django.db import transaction
+from django.db import Error, connection, transaction
 from django.db.models import Q
 from django.utils import timezone
 from kombu.exceptions import OperationalError as BrokerError
@@ -114,3 +115,27 @@ def seated(task: str, submitter_id: int) -> Iterator[Claim | None]:
     finally:
         if seat:
             seat.release()
+
+
+@contextmanager
+def held(key: str) -> Iterator[None]:
+    """Hold a lease of one's own from another thread, for work that cannot stop to renew it."""
+    claim, done = Claim(key), threading.Event()
+
+    def keep() -> None:
+        while not done.wait(LEASE.total_seconds() / 5):
+            try:
+                Lease.objects.update_or_create(key=key, defaults={"expires_at": _expiry()})
+            except Error as error:
+                logger.warning("%s could not be renewed: %s", key, error)
+            connection.close()
+
+    claim.take()
+    keeper = threading.Thread(target=keep, daemon=True)
+    keeper.start()
+    try:
+        yield
+    finally:
+        done.set()
+        keeper.join()
+        claim.release()
