@@ -9,7 +9,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 
-def _digest(secret: str) -> str:
+def digest_of(secret: str) -> str:
     # A secret has 256 random bits, so a fast hash is as good as a slow one.
     return hashlib.sha256(secret.encode()).hexdigest()
 
@@ -29,12 +29,12 @@ class Credential(models.Model):
     def issue(cls, **fields: Any) -> tuple[Self, str]:
         """Create one, and return it with its secret."""
         secret = f"{cls.PREFIX}_{secrets.token_hex(32)}"
-        row = cls._default_manager.create(digest=_digest(secret), hint=secret[:10], **fields)
+        row = cls._default_manager.create(digest=digest_of(secret), hint=secret[:10], **fields)
         return row, secret
 
     @classmethod
     def matching(cls, secret: str) -> models.QuerySet[Self]:
-        return cls._default_manager.filter(digest=_digest(secret), revoked_at=None)
+        return cls._default_manager.filter(digest=digest_of(secret), revoked_at=None)
 
     def revoke(self) -> None:
         self.revoked_at = self.revoked_at or timezone.now()

@@ -3,9 +3,16 @@
 import pytest
 from rest_framework.test import APIClient
 
+from scheduler.dispatch import backlog
 from scheduler.site import invariants
 from scheduler.submitters import accounts
 from tests import factories
+
+
+@pytest.fixture(autouse=True)
+def no_kept_backlog(monkeypatch):
+    """News is raised on commit, which a test's transaction never reaches."""
+    monkeypatch.setattr(backlog, "KEPT_SECONDS", 0)
 
 
 @pytest.fixture

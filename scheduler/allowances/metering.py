@@ -1,6 +1,7 @@
 """Keeping the record of what each submitter uses."""
 
 from collections import defaultdict
+from dataclasses import dataclass
 from datetime import datetime
 
 from django.db import connection
@@ -14,7 +15,7 @@ from scheduler.submitters.models import Ledger
 _ADD = """
     INSERT INTO scheduler_usage AS so_far
         (submitter_id, hour, succeeded, failed, cpu_seconds, peak_bytes)
-    VALUES (%s, %s, %s, %s, %s, 0)
+    VALUES {rows}
     ON CONFLICT (hour, submitter_id) DO UPDATE SET
         succeeded = so_far.succeeded + excluded.succeeded,
         failed = so_far.failed + excluded.failed,
@@ -28,12 +29,19 @@ def hour_of(moment: datetime) -> datetime:
     return local.replace(minute=0, second=0, microsecond=0)
 
 
+@dataclass
+class _Used:
+    succeeded: int = 0
+    failed: int = 0
+    cpu_seconds: float = 0
+
+
 class Meter:
     """Adds up the attempts that end in one transaction of dispatch."""
 
     def __init__(self, now: datetime) -> None:
         self._now = now
-        self._used: dict[int, Usage] = defaultdict(Usage)
+        self._used: dict[int, _Used] = defaultdict(_Used)
 
     def add(self, submitter_id: int, cpu_seconds: float, *, succeeded: bool) -> None:
         used = self._used[submitter_id]
@@ -47,7 +55,8 @@ class Meter:
         hour = connection.ops.adapt_datetimefield_value(hour_of(self._now))
         rows = [(pk, hour, u.succeeded, u.failed, u.cpu_seconds) for pk, u in self._used.items()]
         with connection.cursor() as cursor:
-            cursor.executemany(_ADD, sorted(rows))
+            sql = _ADD.format(rows=", ".join(["(%s, %s, %s, %s, %s, 0)"] * len(rows)))
+            cursor.execute(sql, [value for row in sorted(rows) for value in row])
         self._used.clear()
 
 

@@ -11,7 +11,7 @@ from scheduler.batches.lifecycle import JobMove
 from scheduler.batches.models import Batch, Job, JobState
 from scheduler.batches.recipes import Entry
 from scheduler.batches.rules import Rules
-from scheduler.database.sets import save_all
+from scheduler.database.writing import save_all
 from scheduler.dispatch import news
 from scheduler.errors import DiskFull, Refusal
 from scheduler.files.intake import Intake

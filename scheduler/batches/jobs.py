@@ -9,7 +9,9 @@ from django.db.models import Prefetch, QuerySet
 from batchyard.names import path_fault
 from scheduler.batches.models import Batch, Job
 from scheduler.batches.recipes import PAGE, Entry
+from scheduler.database.instances import new
 from scheduler.database.sets import CHUNK
+from scheduler.database.writing import insert_all
 from scheduler.dispatch.models import Attempt
 from scheduler.files.refs import FileRef
 
@@ -58,9 +60,8 @@ def planned(batch: Batch, start: int) -> Iterator[Job]:
         for point in range(first_point, recipe.points):
             job = recipe.at_point(entry, point)
             files = msgspec.to_builtins(job.files)
-            yield Job(
-                batch=batch, index=index, name=job.name, params=job.params, files=files, state=state
-            )
+            own = {"name": job.name, "params": job.params, "files": files}
+            yield new(Job, batch=batch, index=index, state=state, **own)
             index += 1
         first_point = 0
 
@@ -70,7 +71,7 @@ def add_window(batch: Batch) -> None:
     jobs = list(islice(planned(batch, batch.cursor), min(WINDOW, batch.rows_to_make)))
     for job in jobs:
         job.needs_hook = batch.hooks_jobs
-    Job.objects.bulk_create(jobs)
+    insert_all(jobs)
     batch.cursor += len(jobs)
     batch.unprepared += len(jobs) if batch.hooks_jobs else 0
 

@@ -1,6 +1,6 @@
 """Working on many rows with few statements and bounded memory."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import TypeVar
 
@@ -37,14 +37,6 @@ def _after(rows: QuerySet[M], key: str, last: object) -> QuerySet[M]:
     conditions = rest.query.where.children
     conditions.insert(0, conditions.pop())
     return rest
-
-
-def save_all(rows: Collection[M], fields: list[str]) -> None:
-    """Write back rows that the caller has locked. An upsert is far faster than `bulk_update`."""
-    if rows:
-        type(next(iter(rows)))._default_manager.bulk_create(
-            rows, update_conflicts=True, unique_fields=["id"], update_fields=fields
-        )
 
 
 def insert_from(model: type[Model], rows: QuerySet[M], **columns: str | Value) -> None:

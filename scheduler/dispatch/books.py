@@ -9,12 +9,13 @@ from django.db.models import prefetch_related_objects
 from scheduler.allowances.metering import Meter
 from scheduler.batches import lifecycle
 from scheduler.batches.models import Batch, Job
-from scheduler.database.sets import chunked, save_all
-from scheduler.dispatch import news
+from scheduler.database.instances import link
+from scheduler.database.sets import chunked
+from scheduler.database.writing import insert_all, save_all
+from scheduler.dispatch import news, queries
 from scheduler.dispatch.models import Attempt, AttemptState, LivePiece, Output, OutputKind
 from scheduler.hosts.models import Host
 from scheduler.regulation.models import Regulation
-from scheduler.submitters import quota
 
 _JOB_FIELDS = ["state", "reason", "cause", "failures", "losses", "accepted", "sequence"]
 _ATTEMPT_FIELDS = [
@@ -44,9 +45,12 @@ class Books:
     ) -> None:
         self.host, self.regulation, self.now = host, regulation, now
         self._record_before = host.stored_record
-        batches = Batch.objects.visible().filter(pk__in=batch_ids).locked()
-        self.batches = {batch.pk: batch for batch in batches.select_related("version")}
-        self.ledgers = quota.lock_all({batch.submitter_id for batch in self.batches.values()})
+        batches = queries.lock_batches(batch_ids) if batch_ids else []
+        ledgers = queries.lock_ledgers({b.submitter_id for b in batches}) if batches else []
+        self.batches = {batch.pk: batch for batch in batches}
+        self.ledgers = {ledger.submitter_id: ledger for ledger in ledgers}
+        for batch in batches:
+            link(batch, "submitter", self.ledgers[batch.submitter_id].submitter)
         self.meter = Meter(now)
         self.has_news = False
         self.failed: list[Attempt] = []
@@ -57,20 +61,26 @@ class Books:
 
     def load(self, job_ids: Collection[int]) -> dict[str, Attempt]:
         """All the attempts of these jobs by key, sharing one instance of each job and batch."""
-        jobs: dict[int, Job] = {}
-        attempts = Attempt.objects.filter(job__in=job_ids).select_related("job")
-        found = {}
-        for attempt in attempts:
-            if batch := self.batches.get(attempt.job.batch_id):
-                attempt.job = jobs.setdefault(attempt.job_id, attempt.job)
-                attempt.job.batch = batch
-                if attempt.host_id == self.host.pk:
-                    attempt.host = self.host
-                self._attempts_of[attempt.job_id].append(attempt)
+        found, rivals, host_id = {}, [], self.host.pk
+        for attempt in queries.attempts_of(job_ids) if job_ids else []:
+            job = attempt.job
+            if batch := self.batches.get(job.batch_id):
+                link(job, "batch", batch)
+                if attempt.host_id == host_id:
+                    link(attempt, "host", self.host)
+                elif attempt.state == AttemptState.RUNNING:
+                    rivals.append(attempt)
+                self._attempts_of[job.pk].append(attempt)
                 found[attempt.key] = attempt
-        rivals = [a for a in found.values() if a.state == AttemptState.RUNNING]
-        prefetch_related_objects([a for a in rivals if a.host_id != self.host.pk], "host")
+        prefetch_related_objects(rivals, "host")
         return found
+
+    def load_plans(self, batch_ids: Collection[int]) -> None:
+        """Read what describes these batches' jobs, since once the locks are gone, so may it be."""
+        missing = [pk for pk in batch_ids if not Batch.plan.is_cached(self.batches[pk])]
+        for plan in queries.plans_of(missing) if missing else []:
+            link(self.batches[plan.pk], "plan", plan)
+            link(self.batches[plan.pk], "version", plan.batch.version)
 
     def live_attempts(self, job: Job) -> list[Attempt]:
         return [a for a in self._attempts_of[job.pk] if a.state == AttemptState.RUNNING]
@@ -104,7 +114,7 @@ class Books:
         self._drop_outputs_of_ended()
         for chunk in chunked(self._dropped_outputs):
             Output.objects.filter(pk__in=chunk).delete()
-        Output.objects.bulk_create(self._new_outputs)
+        insert_all(self._new_outputs)
         self._changed, self._new_outputs, self._dropped_outputs = {}, [], []
 
     def _drop_live_logs_of_ended(self) -> None:
@@ -118,9 +128,9 @@ class Books:
         """Of an attempt that did not succeed, only the logs are kept."""
         wanted = (AttemptState.RUNNING, AttemptState.REPORTED, AttemptState.ACCEPTED)
         ended = [pk for pk, attempt in self._changed.items() if attempt.state not in wanted]
-        outputs = Output.objects.filter(attempt__in=ended, kind=OutputKind.OUTPUT)
-        for output in outputs.defer("data"):
-            self.drop_output(self._changed[output.attempt_id], output)
+        for output in queries.outputs_of(ended) if ended else []:
+            if output.kind == OutputKind.OUTPUT:
+                self.drop_output(self._changed[output.attempt_id], output)
 
     def save(self) -> None:
         self.save_attempts()
@@ -130,6 +140,6 @@ class Books:
         save_all(self.ledgers.values(), ["stored_bytes", "clock", "fresh_work", "fresh_waste"])
         self.meter.save()
         if self.host.stored_record != self._record_before:
-            self.host.save(update_fields=["stored_record"])
+            save_all([self.host], ["stored_record"])
         if self.has_news:
             news.announce()

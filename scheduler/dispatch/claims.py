@@ -2,24 +2,30 @@
 
 from collections import Counter, defaultdict
 from datetime import datetime
-
-from django.db.models import Count, QuerySet
+from typing import cast
 
 from batchyard import wire
 from scheduler.batches import jobs
 from scheduler.batches.lifecycle import JobMove, move_job
-from scheduler.batches.models import Batch, Job, JobState
+from scheduler.batches.models import Batch, Job
+from scheduler.database.instances import link, new
+from scheduler.database.writing import insert_all, save_all
+from scheduler.dispatch import backlog, queries
+from scheduler.dispatch.backlog import Backlog
 from scheduler.dispatch.books import Books
 from scheduler.dispatch.models import Attempt
 from scheduler.hosts.models import Host
 from scheduler.policy import choosing, deadlines
 from scheduler.policy.choosing import Pick, Room
 from scheduler.policy.facts import BatchFacts, HostFacts
-from scheduler.policy.matching import misfit
+from scheduler.policy.matching import Needs, misfit
 from scheduler.policy.rules import Rules
 from scheduler.regulation import facts
-from scheduler.regulation.models import CopyRequest, Regulation
+from scheduler.regulation.models import Regulation
 from scheduler.site import background
+
+PLENTY = 20
+"""A batch with this many times the jobs that are picked from it has surely not run out since."""
 
 
 class Choice:
@@ -27,65 +33,75 @@ class Choice:
 
     def __init__(self, host: Host, regulation: Regulation, rules: Rules) -> None:
         self.host, self.regulation, self.rules = host, regulation, rules
-        self.picks: list[Pick] = []
+        self.picks: Counter[Pick] = Counter()
+        self._order: list[Pick] = []
         self._facts: dict[int, BatchFacts] = {}
 
-    def make(self, room: Room, now: datetime) -> None:
+    def make(self, room: Room, news: int, now: datetime) -> None:
+        """Near a batch's end every job counts, so there the backlog is read afresh."""
         if not room.cpus and not room.ahead:
             return
-        batches, offer = {batch.pk: batch for batch in facts.open_batches()}, self.host.offer
-        if not batches:
-            return
-        requests = CopyRequest.objects.open_to(self.host.pk)
-        copies = dict(requests.values_list("batch").annotate(Count("pk")))
-        accounts = facts.accounts(batches.values(), self.regulation, self.rules, copies)
-        self._facts = {batch.id: batch for account in accounts for batch in account.batches}
-        self.picks = choosing.choose(
+        if kept := backlog.kept(news):
+            self._choose(kept, room, now)
+            if all(self._facts[pick.batch].ready >= PLENTY * n for pick, n in self.picks.items()):
+                return
+        self._choose(backlog.read(news, self.regulation, self.rules), room, now)
+
+    def _choose(self, waiting: Backlog, room: Room, now: datetime) -> None:
+        copies = dict(queries.copies_wanted(self.host.pk)) if waiting.batches else {}
+        offer = self.host.offer
+        self._order = choosing.choose(
             self.host.facts,
             room,
-            accounts,
+            waiting.accounts(copies),
             self.regulation.outlook,
             self.rules,
             now.timestamp(),
-            can_run=lambda batch: not misfit(batches[batch.id].needs, offer),
+            can_run=lambda batch: not misfit(cast(Needs, batch.kind), offer),
             limit=wire.MAX_ATTEMPTS,
         )
+        self.picks = Counter(self._order)
+        self._facts = {pick.batch: waiting.batches[pick.batch] for pick in self.picks}
 
     def claim(self, books: Books, request_id: str) -> list[Attempt]:
         """Start attempts for the picks whose batches, now that they are locked, still have jobs."""
-        picks = [pick for pick in self.picks if _may_start(books, pick)]
+        picks = {pick: count for pick, count in self.picks.items() if _may_start(books, pick)}
+        books.load_plans({pick.batch for pick in picks})
         rows = _waiting_rows(books, picks) | _rows_to_copy(self.host, picks)
         started, host = [], self.host.facts
-        for pick in (pick for pick in picks if rows.get(pick)):
-            job = rows[pick].pop()
-            job.batch = batch = books.batches[pick.batch]
-            batch.started_at = batch.started_at or books.now
-            if not pick.copy:
-                move_job(job, JobMove.START)
-            started.append(self._attempt(job, pick, host, request_id, books.now))
-        claimed = Job.objects.filter(pk__in=[attempt.job_id for attempt in started])
-        claimed.update(state=JobState.RUNNING)
-        return Attempt.objects.bulk_create(started)
+        for pick in self._order:
+            if left := rows.get(pick):
+                job, batch = left.pop(), books.batches[pick.batch]
+                link(job, "batch", batch)
+                batch.started_at = batch.started_at or books.now
+                if not pick.copy:
+                    move_job(job, JobMove.START)
+                started.append(self._attempt(job, pick, host, request_id, books.now))
+        save_all([attempt.job for attempt in started], ["state"])
+        insert_all(started)
+        return started
 
     def _attempt(
         self, job: Job, pick: Pick, host: HostFacts, request_id: str, now: datetime
     ) -> Attempt:
+        seconds = now.timestamp()
         deadline = deadlines.job_deadline(
             self._facts[pick.batch],
             host,
             self.regulation.outlook,
             self.rules,
-            now.timestamp(),
+            seconds,
             resend=pick.copy or bool(job.losses or job.failures),
         )
-        return Attempt(
+        return new(
+            Attempt,
             job=job,
             host=self.host,
             request_id=request_id,
             is_copy=pick.copy,
             created_at=now,
             deadline=facts.moment(deadline),
-            allowed_seconds=deadline - now.timestamp(),
+            allowed_seconds=deadline - seconds,
         )
 
 
@@ -94,33 +110,29 @@ def _may_start(books: Books, pick: Pick) -> bool:
     return batch is not None and batch.may_start(books.ledgers[batch.submitter_id])
 
 
-def _by_pick(rows: QuerySet[Job], *, copy: bool) -> dict[Pick, list[Job]]:
+def _by_pick(rows: list[Job], *, copy: bool) -> dict[Pick, list[Job]]:
     """Each batch's jobs, with the first at the end of its list."""
     found = defaultdict(list)
     for job in sorted(rows, key=lambda job: -job.index):
-        found[Pick(job.batch_id, copy)].append(job)
-    return found
+        found[job.batch_id].append(job)
+    return {Pick(batch, copy): its_jobs for batch, its_jobs in found.items()}
 
 
-def _waiting_rows(books: Books, picks: list[Pick]) -> dict[Pick, list[Job]]:
-    wanted = Counter(pick.batch for pick in picks if not pick.copy)
-    if not (firsts := [_first_ready(books.batches[pk], count) for pk, count in wanted.items()]):
-        return {}
-    rows = firsts[0].union(*firsts[1:], all=True) if len(firsts) > 1 else firsts[0]
-    return _by_pick(rows, copy=False)
+def _waiting_rows(books: Books, picks: dict[Pick, int]) -> dict[Pick, list[Job]]:
+    wanted = {pick.batch: count for pick, count in picks.items() if not pick.copy}
+    for pk, count in wanted.items():
+        _stock_up(books.batches[pk], count)
+    return _by_pick(queries.ready_jobs.firsts(wanted), copy=False)
 
 
-def _rows_to_copy(host: Host, picks: list[Pick]) -> dict[Pick, list[Job]]:
+def _rows_to_copy(host: Host, picks: dict[Pick, int]) -> dict[Pick, list[Job]]:
     batches = {pick.batch for pick in picks if pick.copy}
-    wanted = CopyRequest.objects.open_to(host.pk).filter(batch__in=batches)
-    return _by_pick(Job.objects.filter(pk__in=wanted.values("job")), copy=True)
+    return _by_pick(queries.jobs_to_copy(host.pk, batches) if batches else [], copy=True)
 
 
-def _first_ready(batch: Batch, count: int) -> QuerySet[Job]:
-    if batch.ready < count and not batch.hooks_jobs:
-        jobs.add_window(batch)
-    elif batch.ready - count < jobs.WINDOW // 2 and batch.hooks_jobs and batch.cursor < batch.total:
+def _stock_up(batch: Batch, count: int) -> None:
+    if not batch.hooks_jobs:
+        if batch.ready < count:
+            jobs.add_window(batch)
+    elif batch.ready - count < jobs.WINDOW // 2 and batch.cursor < batch.total:
         background.schedule("prepare_jobs", batch.pk)
-    waiting = Job.objects.filter(batch=batch, state=JobState.WAITING, needs_hook=False)
-    # SQLite allows no LIMIT in a part of a UNION, but does in a subquery of that part.
-    return Job.objects.filter(pk__in=waiting.order_by("index").values("pk")[:count])

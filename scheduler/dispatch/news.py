@@ -5,9 +5,10 @@ from time import monotonic, sleep
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, QuerySet
 
 from batchyard import wire
+from scheduler.database.prepared import prepared
 from scheduler.database.sets import release_connection
 from scheduler.dispatch.models import News
 
@@ -30,8 +31,13 @@ def announce() -> None:
     transaction.on_commit(raise_count, robust=True)
 
 
+@prepared
+def _counters() -> QuerySet[News]:
+    return News.objects.all()
+
+
 def latest() -> int:
-    return News.objects.values_list("count", flat=True).first() or 0
+    return next((row.count for row in _counters()), 0)
 
 
 def _shared_look() -> int:

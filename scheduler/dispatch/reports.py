@@ -7,7 +7,8 @@ from contextlib import suppress
 from batchyard import names, wire
 from batchyard.wire import Outcome
 from scheduler.batches import causes
-from scheduler.dispatch import outcomes
+from scheduler.database import instances
+from scheduler.dispatch import outcomes, queries
 from scheduler.dispatch.attempts import Move
 from scheduler.dispatch.books import Books
 from scheduler.dispatch.models import Attempt, AttemptState, Output, OutputKind
@@ -46,7 +47,7 @@ def take(
 
 def _uploads(attempts: list[Attempt]) -> dict[int, dict[Place, Output]]:
     uploads: dict[int, dict[Place, Output]] = defaultdict(dict)
-    for output in Output.objects.filter(attempt__in=attempts).defer("data"):
+    for output in queries.outputs_of([attempt.pk for attempt in attempts]) if attempts else []:
         uploads[output.attempt_id][output.kind, output.name] = output
     return uploads
 
@@ -139,7 +140,7 @@ def _inline_output(attempt: Attempt, file: wire.OutputFile) -> Output:
     if file.size >= wire.INLINE_BYTES:
         raise Refusal("too_large", _("“%(name)s” is too large to send inline."), name=name or kind)
     content |= {"data": file.data, "executable": file.executable}
-    return Output(attempt=attempt, kind=kind, name=name, **content)
+    return instances.new(Output, attempt=attempt, kind=kind, name=name, **content)
 
 
 def _failure(outcome: Outcome, code: int | None, detail: str, site: SiteSettings) -> Reason:

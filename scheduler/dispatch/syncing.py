@@ -9,13 +9,23 @@ from datetime import datetime
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import F, Q, prefetch_related_objects
 from django.utils.translation import gettext as _
 
 from batchyard import wire
 from scheduler.batches import false_starts
 from scheduler.batches.models import BatchState
-from scheduler.dispatch import assignments, claims, live_logs, news, outcomes, progress, reports
+from scheduler.database.writing import save_all
+from scheduler.dispatch import (
+    assignments,
+    backlog,
+    claims,
+    live_logs,
+    news,
+    outcomes,
+    progress,
+    queries,
+    reports,
+)
 from scheduler.dispatch.books import Books
 from scheduler.dispatch.models import Attempt, AttemptState
 from scheduler.errors import DiskFull, Refusal, TooLarge
@@ -28,7 +38,7 @@ from scheduler.site.models import SiteSettings
 
 HEARTBEAT_SECONDS = 5
 FOLLOWED_HEARTBEAT_SECONDS = 1
-_TIMES = ("created_at", "deadline", "allowed_seconds", "progress", "followed_until")
+AT_ONCE_SECONDS = 0.1
 MAX_HELD = 20_000
 
 
@@ -37,13 +47,12 @@ def sync(host: Host, request: wire.SyncRequest, now: datetime) -> wire.SyncReply
     heartbeat = min(HEARTBEAT_SECONDS, settings.HOST_LEASE_SECONDS / 4)
     # The news is read first, so that whatever happens from here on wakes the host again.
     reply = wire.SyncReply(ask_again_seconds=heartbeat, news=news.latest(), takes_logs=True)
-    site = SiteSettings.load()
+    [site] = queries.site_settings() or [SiteSettings()]
+    [regulation] = queries.regulation() or [Regulation()]
     _require_disk_room(host, request, now)
     with transaction.atomic():
         _renew_lease(host, request.machine, now)
-        given = _exchange(host, request, site, reply, now)
-        # Once the locks are gone, so may be a batch and its plan.
-        prefetch_related_objects([attempt.job.batch for attempt in given], "plan")
+        given = _exchange(host, request, site, regulation, reply, now)
     reply.work = assignments.describe(given, host, site, now)
     reply.contents = assignments.small_contents(given, reply.work)
     return reply
@@ -72,11 +81,16 @@ def _renew_lease(host: Host, machine: wire.Machine | None, now: datetime) -> Non
     fields = {"last_seen": now} | (enrolling.described(machine, host) if machine else {})
     for name, value in fields.items():
         setattr(host, name, value)
-    host.save(update_fields=fields)
+    save_all([host], fields)
 
 
 def _exchange(
-    host: Host, request: wire.SyncRequest, site: SiteSettings, reply: wire.SyncReply, now: datetime
+    host: Host,
+    request: wire.SyncRequest,
+    site: SiteSettings,
+    regulation: Regulation,
+    reply: wire.SyncReply,
+    now: datetime,
 ) -> list[Attempt]:
     held = {item.attempt for item in request.held}
     reported = {report.attempt for report in request.reports}
@@ -90,11 +104,11 @@ def _exchange(
 
     # A host that missed its last reply gets that work again, and nothing more this time.
     room = Room(*(max(n, 0) for n in (request.free_cpus, request.free_memory_bytes, request.ahead)))
-    choice = claims.Choice(host, Regulation.load(), site.rules)
+    choice = claims.Choice(host, regulation, site.rules)
     if host.takes_work and not unheard:
-        choice.make(room, now)
+        choice.make(room, reply.news, now)
     batch_ids = {a.job.batch_id for a in unsettled} | {pick.batch for pick in choice.picks}
-    books = Books(host, batch_ids, choice.regulation, now)
+    books = Books(host, batch_ids, regulation, now)
     loaded = books.load({attempt.job_id for attempt in unsettled})
     mine = {key: attempt for key, attempt in loaded.items() if attempt.host_id == host.pk}
 
@@ -109,6 +123,8 @@ def _exchange(
     false_starts.after_attempts(books.failed)
     started = choice.claim(books, request.request_id)
     books.save()
+    if kept := backlog.kept(reply.news):
+        kept.correct(books)
 
     live = {key: a for key, a in (known | mine).items() if a.state == AttemptState.RUNNING}
     reply.stop = sorted(held - live.keys())
@@ -120,28 +136,21 @@ def _exchange(
         reply.ask_again_seconds = min(reply.ask_again_seconds, FOLLOWED_HEARTBEAT_SECONDS)
     queued = [item.attempt for item in request.held if not item.started and item.attempt in live]
     reply.hand_back = [key for key in queued if _is_unwanted(known[key], books)]
-    if unheard:
-        reply.ask_again_seconds = 0.1
+    if unheard or len(started) < choice.picks.total():  # Others took the jobs that it was to get.
+        reply.ask_again_seconds = AT_ONCE_SECONDS
     again = sorted((mine[key] for key in unheard & live.keys() & mine.keys()), key=lambda a: a.pk)
+    books.load_plans({attempt.job.batch_id for attempt in again})
     return again[: wire.MAX_ATTEMPTS] + started
 
 
 def _is_unwanted(attempt: Attempt, books: Books) -> bool:
     """Whether one of `_attempts_of` had better not start."""
-    locked = books.batches.get(attempt.job.batch_id)
-    state = locked.state if locked else attempt.batch_state  # type: ignore[attr-defined]
-    return state == BatchState.PAUSED or not books.host.takes_work
+    batch = books.batches.get(attempt.job.batch_id, attempt.job.batch)
+    return batch.state == BatchState.PAUSED or not books.host.takes_work
 
 
 def _attempts_of(host: Host, keys: set[str]) -> dict[str, Attempt]:
     """The host's running attempts and those that it names, unless their batch is deleted."""
-    named = Q(pk__in=[pk for key in keys if (pk := Attempt.pk_in(key))])
-    attempts = (
-        Attempt.objects.filter(named | Q(state=AttemptState.RUNNING, host=host))
-        .filter(job__batch__purge_at=None)
-        .select_related("job")
-        .only("request_id", "state", "host", "job__batch", *_TIMES)
-        .annotate(batch_state=F("job__batch__state"))
-    )
-    mine = (attempt for attempt in attempts if attempt.host_id == host.pk)
-    return {a.key: a for a in mine if a.key in keys or a.state == AttemptState.RUNNING}
+    named = [pk for key in keys if (pk := Attempt.pk_in(key))]
+    mine = {a.key: a for a in queries.attempts_known_to(host.pk, named) if a.host_id == host.pk}
+    return {key: a for key, a in mine.items() if key in keys or a.state == AttemptState.RUNNING}

@@ -1,6 +1,6 @@
 """Rows as the plain values that the policy takes. Its clock is seconds since the epoch."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from django.db.models import QuerySet
@@ -62,14 +62,11 @@ def of_batch(batch: Batch, rules: Rules, *, held_back: bool = False) -> BatchFac
     )
 
 
-def accounts(
-    batches: Iterable[Batch], regulation: Regulation, rules: Rules, copies: Mapping[int, int] = {}
-) -> list[Account]:
-    """The submitters of `open_batches`. ``copies`` says how many each batch wants."""
+def accounts(batches: Iterable[Batch], regulation: Regulation, rules: Rules) -> list[Account]:
+    """The submitters of `open_batches`."""
     found: dict[int, Account] = {}
     for batch in batches:
         facts = of_batch(batch, rules, held_back=not batch.may_start(batch.submitter.ledger))
-        facts.copies_wanted = copies.get(batch.pk, 0) if facts.allows_copies else 0
         if not facts.waiting and not facts.running:
             continue
         if (submitter := batch.submitter).pk not in found:

@@ -1,0 +1,141 @@
+"""Querysets that are compiled once, for code that runs them hundreds of times a second.
+
+    @prepared
+    def jobs_of(batch: int) -> QuerySet[Job]:
+        return Job.objects.filter(batch=batch)
+
+The function runs once, with a placeholder for each argument, so it can only pass them on to a
+filter. `jobs_of(7)` then gives a list of ordinary instances. It costs a tenth of the queryset.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from datetime import UTC, datetime
+from functools import cached_property
+from inspect import signature
+from typing import Any, Generic, ParamSpec, TypeVar
+
+import msgspec
+from django.db import connection, models
+from django.db.models import Expression, F, Func, Model, QuerySet
+
+from scheduler.database import instances
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class _Placeholder(Expression):
+    def __init__(self, position: int) -> None:
+        super().__init__(models.Field())
+        self.position = position
+        self.adapt: Callable[[Any], Any] = lambda value: value
+
+    def as_sql(self, compiler: Any, connection: Any) -> Any:
+        return "%s", [self]
+
+
+class Among(Func):
+    """``column__in=ids`` for a prepared query: the same SQL however many ids there are."""
+
+    output_field = models.BooleanField()
+
+    def __init__(self, column: str, ids: Collection[int]) -> None:
+        super().__init__(F(column), ids)
+
+    def as_sqlite(self, compiler: Any, connection: Any) -> Any:
+        return self._as(compiler, "{} IN (SELECT value FROM json_each(%s))", "[%s]")
+
+    def as_postgresql(self, compiler: Any, connection: Any) -> Any:
+        return self._as(compiler, "{} = ANY(%s::bigint[])", "{%s}")
+
+    def _as(self, compiler: Any, template: str, brackets: str) -> Any:
+        column, ids = self.get_source_expressions()
+        ids.adapt = lambda numbers: brackets % ",".join(map(str, numbers))
+        return template.format(compiler.compile(column)[0]), [ids]
+
+
+def _aware(moment: datetime) -> datetime:
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+# The other columns of Batchyard's models come from both databases as they are wanted.
+_DECODERS: dict[str, Callable[[Any], Any]] = {
+    "JSONField": msgspec.json.decode,
+    "DateTimeField": _aware,
+}
+
+
+class _Reader:
+    """Makes one model's instances from its columns, and those of its ``select_related``."""
+
+    def __init__(self, info: dict[str, Any], select: list[Any]) -> None:
+        self._model, positions = info["model"], info["select_fields"]
+        fields = [select[position][0].target for position in positions]
+        self._columns = slice(positions[0], positions[-1] + 1)
+        self._pk = positions[fields.index(self._model._meta.pk)]
+        self._names = [field.attname for field in fields]
+        self._decoders = [
+            (field.attname, decode)
+            for field in fields
+            if (decode := _DECODERS.get(field.get_internal_type()))
+        ]
+        self._related = [
+            (_Reader(related, select), related["local_setter"], related["remote_setter"])
+            for related in info.get("related_klass_infos", [])
+        ]
+
+    def read(self, row: Sequence[Any], made: dict[Any, Model]) -> Model | None:
+        """A row that is joined to many is made only once, and shared."""
+        if (pk := row[self._pk]) is None:
+            return None
+        if (instance := made.get((self, pk))) is not None:
+            return instance
+        values = dict(zip(self._names, row[self._columns], strict=True))
+        for name, decode in self._decoders:
+            if (value := values[name]) is not None:
+                values[name] = decode(value)
+        instance = made[self, pk] = instances.stored(self._model, values)
+        for reader, set_here, set_there in self._related:
+            set_here(instance, related := reader.read(row, made))
+            if related is not None:
+                set_there(related, instance)
+        return instance
+
+
+class Prepared(Generic[P, R]):
+    def __init__(self, build: Callable[P, QuerySet[Any, R]]) -> None:
+        self._build: Callable[..., QuerySet[Any, R]] = build
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> list[R]:
+        """Arguments are given by position."""
+        return self._run(self._compiled[0], self._params(args))
+
+    def firsts(self, counts: dict[int, int]) -> list[R]:
+        """For each value of the one argument, so many of its first rows, in one statement."""
+        part = f"SELECT * FROM ({self._compiled[0]} LIMIT %s) AS part"
+        params = [p for value, count in counts.items() for p in (*self._params([value]), count)]
+        return self._run(" UNION ALL ".join([part] * len(counts)), params) if counts else []
+
+    @cached_property
+    def _compiled(self) -> tuple[str, Iterable[Any], _Reader | None]:
+        placeholders = map(_Placeholder, range(len(signature(self._build).parameters)))
+        query = self._build(*placeholders).query
+        compiler: Any = query.get_compiler(connection=connection)
+        sql, params = compiler.as_sql()
+        reader = None if query.values_select else _Reader(compiler.klass_info, compiler.select)
+        return sql, params, reader
+
+    def _params(self, args: Sequence[Any]) -> list[Any]:
+        params = self._compiled[1]
+        return [p.adapt(args[p.position]) if isinstance(p, _Placeholder) else p for p in params]
+
+    def _run(self, sql: str, params: list[Any]) -> list[Any]:
+        with connection.cursor() as cursor:
+            cursor.execute(sql, params)
+            rows = cursor.fetchall()
+        made: dict[Any, Model] = {}
+        return [reader.read(row, made) for row in rows] if (reader := self._compiled[2]) else rows
+
+
+def prepared(build: Callable[P, QuerySet[Any, R]]) -> Prepared[P, R]:
+    return Prepared(build)

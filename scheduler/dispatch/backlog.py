@@ -1,0 +1,85 @@
+"""The open batches as the policy sees them. A process keeps them from one request to the next.
+
+They only say which batches to lock: what is then claimed depends on the locked rows alone. They
+are read again whenever there is news, and otherwise as often as the regulator runs. In between,
+each request corrects the batches and clocks that it locked. So a submitter whom another process
+has served looks due at worst once, and is then seen as they are.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from time import monotonic
+
+from scheduler.batches.models import Batch
+from scheduler.database.instances import link
+from scheduler.dispatch import queries
+from scheduler.dispatch.books import Books
+from scheduler.policy.facts import Account, BatchFacts
+from scheduler.policy.rules import Rules
+from scheduler.regulation import facts
+from scheduler.regulation.models import Regulation
+
+KEPT_SECONDS = 2.0
+
+
+class Backlog:
+    """Threads share it, so an account or a batch is only ever replaced, and never changed."""
+
+    def __init__(self, news: int, regulation: Regulation, rules: Rules) -> None:
+        self.news, self.read_at, self._rules = news, monotonic(), rules
+        batches = queries.open_batches()
+        self._schedules = {batch.pk: batch.current_schedule for batch in batches}
+        self._accounts: dict[int, Account] = {}
+        self.batches: dict[int, BatchFacts] = {}
+        self._take_in(batches, regulation)
+
+    def accounts(self, copies: Mapping[int, int]) -> list[Account]:
+        """``copies`` says how many each batch wants from the host that asks."""
+
+        def wanting(batch: BatchFacts) -> BatchFacts:
+            wanted = batch.allows_copies and copies.get(batch.id)
+            return replace(batch, copies_wanted=wanted) if wanted else batch
+
+        accounts = list(self._accounts.values())
+        if copies:
+            return [replace(each, batches=list(map(wanting, each.batches))) for each in accounts]
+        return accounts
+
+    def correct(self, books: Books) -> None:
+        batches = [batch for pk, batch in books.batches.items() if pk in self.batches]
+        for batch in batches:
+            link(batch, "schedule", self._schedules[batch.pk])
+        self._take_in(batches, books.regulation)
+
+    def _take_in(self, batches: Iterable[Batch], regulation: Regulation) -> None:
+        owners = {batch.pk: batch.submitter_id for batch in batches}
+        fresh = {each.id: each for each in facts.accounts(batches, regulation, self._rules)}
+        self.batches |= {batch.id: batch for each in fresh.values() for batch in each.batches}
+        for pk in dict.fromkeys(owners.values()):
+            before, now = self._accounts.get(pk), fresh.get(pk)
+            others = [batch for batch in before.batches if batch.id not in owners] if before else []
+            if account := now or before:
+                theirs = [*others, *(now.batches if now else [])]
+                self._accounts[pk] = Account(pk, account.share, account.clock, theirs)
+
+
+_kept: Backlog | None = None
+
+
+def read(news: int, regulation: Regulation, rules: Rules) -> Backlog:
+    """``news`` is the count from before this reading."""
+    global _kept
+    backlog = _kept = Backlog(news, regulation, rules)
+    return backlog
+
+
+def kept(news: int) -> Backlog | None:
+    """The last reading, if it still holds."""
+    backlog = _kept
+    holds = backlog and backlog.news == news and monotonic() - backlog.read_at < KEPT_SECONDS
+    return backlog if holds else None
+
+
+def forget() -> None:
+    global _kept
+    _kept = None
