@@ -73,6 +73,10 @@ class DiskFull(Refusal):
     status = 507
 
 
+class StoreDown(OSError):
+    """The store of files does not answer. It is nobody's fault, so the work is tried again."""
+
+
 class Faults(Refusal):
     """Several refusals at once, so that one round of edits can mend them all."""
 

@@ -6,8 +6,9 @@ from scheduler.apps.models import App, AppFile, AppVersion, Label
 from scheduler.audit.models import Change
 from scheduler.batches.models import Batch, BatchEvent, BatchFile, Job, Plan, RecipePage, Sharing
 from scheduler.dispatch.models import Attempt, LivePiece, News, Output
-from scheduler.files.models import Blob, InputFile, Upload
+from scheduler.files.models import Blob, InputFile, Transfer, Upload, UploadPiece
 from scheduler.hosts.models import EnrolmentToken, Host
+from scheduler.nodes.models import Node
 from scheduler.packages.models import Package, PackageFile, Placement
 from scheduler.regulation.models import CopyRequest, GroupShare, Regulation, Schedule, ShareSample
 from scheduler.site.models import Article, Lease, Milestone, SiteSettings
@@ -43,6 +44,7 @@ __all__ = [
     "LivePiece",
     "Milestone",
     "News",
+    "Node",
     "Notice",
     "Output",
     "Package",
@@ -57,7 +59,9 @@ __all__ = [
     "Sharing",
     "SiteSettings",
     "Submitter",
+    "Transfer",
     "Upload",
+    "UploadPiece",
     "Usage",
     "Webhook",
 ]

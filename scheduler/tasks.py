@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from scheduler.batches import deleting, job_hooks, preparing
 from scheduler.batches.models import Batch
+from scheduler.dispatch import direct
 from scheduler.errors import NotFound
 from scheduler.packages import building, daily
 from scheduler.regulation import passes
@@ -44,6 +45,16 @@ def package(pk: int) -> None:
 @shared_task
 def purge(pk: int) -> None:
     _work_on("purge", pk, deleting.purge)
+
+
+@shared_task
+def check_transfer(pk: int) -> None:
+    with background.claimed("check_transfer", pk) as claim:
+        if claim and (transfer := direct.awaiting_check(pk)):
+            submitter_id = transfer.attempt.job.batch.submitter_id
+            with background.seated("check_transfer", submitter_id) as seat:
+                if seat:
+                    direct.check(transfer, partial(background.renew_all, claim, seat))
 
 
 @shared_task

@@ -15,6 +15,8 @@ INLINE_BYTES = 16 * 1024
 """Files smaller than this may ride inside a request or a reply."""
 INLINE_TOTAL_BYTES = 2 * 1024 * 1024
 """The most file content that one request or reply carries."""
+DIRECT_BYTES = 1024 * 1024
+"""Files of this size or more may go straight between a host and the site's S3."""
 MAX_ATTEMPTS = 500
 """The most attempts that one request reports, or one reply hands out."""
 MAX_OUTPUT_FILES = 10_000
@@ -102,6 +104,26 @@ class OutputFile(Struct):
     size: int
     executable: bool = False
     data: bytes | None = None
+
+
+class Step(StrEnum):
+    SEND = "send"  # PUT ``size`` bytes from ``start`` to ``url``, with ``headers``. Ask again.
+    WAIT = "wait"  # The file is being checked. Ask again.
+    DONE = "done"
+    PUT = "put"  # Send the whole file to ``outputs/`` instead, which a host always may.
+
+
+class Transfer(Struct):
+    """The answer of ``transfers/``: what to do next about a big output or log.
+
+    ``url`` is signed, and must not be sent the host's credential.
+    """
+
+    step: Step
+    url: str = ""
+    headers: dict[str, str] = {}
+    start: int = 0
+    size: int = 0
 
 
 class Outcome(StrEnum):

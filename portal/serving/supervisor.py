@@ -55,7 +55,11 @@ class _Child:
         for number in _STOP_SIGNALS:
             signal.signal(number, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
-        self.service.run()
+        try:
+            self.service.run()
+        except Exception:  # Through the log, which keeps secrets out.
+            logger.exception("%s failed.", self.service.name)
+            raise SystemExit(1) from None
 
     def revived(self) -> "_Child":
         """This child, or a new one if it has died and its pause is over."""

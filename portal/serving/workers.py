@@ -5,23 +5,26 @@ for an hour. That loses nothing: the task's lease lapses, and the sweep queues i
 """
 
 import os
+from collections.abc import Collection
 from functools import partial
 
 from celery import beat
 from django.conf import settings
 
 from portal.celery import app
+from portal.serving import roles
 from portal.serving.supervisor import Service
 
 QUICK_THREADS = 4
 
 
-def services() -> list[Service]:
-    return [
-        Service("celery-quick", partial(_work, "quick", QUICK_THREADS)),
-        Service("celery-hooks", partial(_work, "hooks", settings.HOOK_THREADS)),
-        Service("celery-beat", _beat),
+def services(chosen: Collection[str]) -> list[Service]:
+    by_role = [
+        (roles.WORKER, Service("celery-quick", partial(_work, "quick", QUICK_THREADS))),
+        (roles.WORKER, Service("celery-hooks", partial(_work, "hooks", settings.HOOK_THREADS))),
+        (roles.BEAT, Service("celery-beat", _beat)),
     ]
+    return [service for role, service in by_role if role in chosen]
 
 
 def _work(queue: str, threads: int) -> None:

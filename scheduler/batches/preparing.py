@@ -19,7 +19,7 @@ from scheduler.batches.lifecycle import BatchMove
 from scheduler.batches.listing import Listing
 from scheduler.batches.models import Batch, BatchState, Plan
 from scheduler.batches.rules import Rules, makes_own_jobs
-from scheduler.errors import NotFound, Refusal
+from scheduler.errors import NotFound, Refusal, StoreDown
 from scheduler.files import disk, inputs
 from scheduler.files.intake import Intake
 from scheduler.files.refs import FileRef
@@ -41,8 +41,8 @@ def prepare(batch: Batch, renew: Callable[[], None]) -> None:
     try:
         with Intake(batch.submitter) as intake:
             _Preparation(batch, intake, renew).run()
-    except (Superseded, NotFound, OperationalError, InterfaceError):
-        raise  # Not the batch's fault: it was cancelled or deleted, or the database is down.
+    except (Superseded, NotFound, OperationalError, InterfaceError, StoreDown):
+        raise  # Not the batch's fault: it was cancelled or deleted, or a service is down.
     except HookFailed as failure:
         _reject(batch, failure.reason, failure.traceback)
     except Refusal as refusal:

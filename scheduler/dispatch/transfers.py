@@ -1,6 +1,7 @@
 """Files too big to ride in a sync. A host reaches only those of its own live attempts."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from django.db import transaction
 from django.db.models import Count, Sum
@@ -55,30 +56,46 @@ def input_of(host: Host, key: str, sha256: str) -> Content:
 
 def receive(host: Host, key: str, file: wire.OutputFile, chunks: Iterable[bytes]) -> None:
     """Store an output or a log ahead of its report. Sending it again replaces it."""
-    attempt = _own_attempt(host, key)
-    name = check_path(file.name) if file.kind == wire.FileKind.OUTPUT else ""
-    output = Output(attempt=attempt, kind=file.kind.value, name=name, size=file.size)
-    _check_limits(output)
+    output = expect(host, key, file)
     disk.require_room(file.size)
     release_connection()
     with Staging() as staging:
         staged = staging.add(chunks)
-        if (staged.sha256, staged.size) != (file.sha256, file.size):
-            text = _("The file does not match its hash. Send it again.")
-            raise Refusal("checksum_mismatch", text)
+        require_match(file, staged.sha256, staged.size)
         content = staged.store()
+    keep(output, content)
 
-    with transaction.atomic():
-        books = Books(host, [attempt.job.batch_id], Regulation.load(), timezone.now())
-        attempt = _live(books.load([attempt.job_id]).get(key), key)
-        _check_limits(output)
-        if outcomes.can_revive(attempt):  # Only a live attempt's end lets go of its outputs.
-            outcomes.revive(books, attempt)
-        for earlier in attempt.outputs.filter(kind=output.kind, name=name).defer("data"):
-            books.drop_output(attempt, earlier)
-        fields = {"kind": output.kind, "name": name, "executable": file.executable} | content
-        books.add_outputs([Output(attempt=attempt, **fields)])
-        books.save()
+
+def expect(host: Host, key: str, file: wire.OutputFile) -> Output:
+    """The output that a file is to become, if the host may send it."""
+    attempt = _own_attempt(host, key)
+    name = check_path(file.name) if file.kind == wire.FileKind.OUTPUT else ""
+    output = Output(
+        attempt=attempt, kind=file.kind.value, name=name, size=file.size, executable=file.executable
+    )
+    _check_limits(output)
+    return output
+
+
+def require_match(file: wire.OutputFile, sha256: str, size: int) -> None:
+    if (sha256, size) != (file.sha256, file.size):
+        raise Refusal("checksum_mismatch", _("The file does not match its hash. Send it again."))
+
+
+@transaction.atomic
+def keep(output: Output, content: dict[str, Any]) -> None:
+    """Save an expected output, with the fields of its stored content."""
+    attempt, key = output.attempt, output.attempt.key
+    books = Books(attempt.host, [attempt.job.batch_id], Regulation.load(), timezone.now())
+    attempt = _live(books.load([attempt.job_id]).get(key), key)
+    _check_limits(output)
+    if outcomes.can_revive(attempt):  # Only a live attempt's end lets go of its outputs.
+        outcomes.revive(books, attempt)
+    for earlier in attempt.outputs.filter(kind=output.kind, name=output.name).defer("data"):
+        books.drop_output(attempt, earlier)
+    fields = {"kind": output.kind, "name": output.name, "executable": output.executable} | content
+    books.add_outputs([Output(attempt=attempt, **fields)])
+    books.save()
 
 
 def _check_limits(output: Output) -> None:

@@ -1,4 +1,4 @@
-from django.urls import include, path
+from django.urls import include, path, re_path
 from drf_spectacular.views import SpectacularJSONAPIView
 
 from scheduler.dispatch import views
@@ -12,6 +12,11 @@ _routes = [
     path("attempts/<slug:attempt>/inputs/<slug:sha256>", views.Input.as_view(), name="input"),
     path(
         "attempts/<slug:attempt>/outputs/<slug:sha256>", views.OutputUpload.as_view(), name="output"
+    ),
+    re_path(
+        r"^attempts/(?P<attempt>[-\w]+)/transfers/(?P<sha256>[0-9a-f]{64})\Z",
+        views.OutputTransfer.as_view(),
+        name="transfer",
     ),
 ]
 _schema = SpectacularJSONAPIView.as_view(

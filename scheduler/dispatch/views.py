@@ -15,7 +15,8 @@ from rest_framework.request import Request
 from rest_framework.views import APIView
 
 from batchyard import wire
-from scheduler.dispatch import messages, news, syncing, transfers
+from scheduler.credentials import digest_of
+from scheduler.dispatch import direct, messages, news, queries, syncing, transfers
 from scheduler.dispatch.models import OutputKind
 from scheduler.hosts import enrolling
 from scheduler.hosts.models import EnrolmentToken, Host, Standing
@@ -38,7 +39,7 @@ class HostAuthentication(BearerAuthentication):
     refusal = _("This host's credential is unknown or revoked. Enrol it again.")
 
     def identify(self, secret: str) -> tuple[AnonymousUser, Host] | None:
-        host = Host.matching(secret).first()
+        host = next(iter(queries.host_with(digest_of(secret))), None)
         if host and host.standing == Standing.BANNED:
             raise enrolling.ban_notice()
         return (AnonymousUser(), host) if host else None
@@ -64,6 +65,11 @@ class HostView(APIView):
     def body(self) -> bytes:
         bodies.length(self.request)
         return self.request.body
+
+    def query(self, kind: type[serializers.Serializer]) -> dict[str, Any]:
+        query = kind(data=self.request.query_params)
+        query.is_valid(raise_exception=True)
+        return query.validated_data
 
 
 def _answer(message: msgspec.Struct) -> HttpResponse:
@@ -103,23 +109,38 @@ class Wait(HostView):
 
     @extend_schema(parameters=[WaitQuery])
     def get(self, request: Request) -> HttpResponse:
-        query = WaitQuery(data=request.query_params)
-        query.is_valid(raise_exception=True)
-        return _answer(news.wait(query.validated_data["news"], query.validated_data["timeout"]))
+        query = self.query(WaitQuery)
+        return _answer(news.wait(query["news"], query["timeout"]))
+
+
+class InputQuery(serializers.Serializer):
+    direct = serializers.BooleanField(
+        default=False,
+        help_text="Allow a redirect to a signed address, which must not be sent the credential.",
+    )
 
 
 class Input(HostView):
     """An input of one of this host's attempts. Range is honoured."""
 
-    @extend_schema(responses={(200, downloads.BYTES): OpenApiTypes.BINARY})
+    @extend_schema(
+        parameters=[InputQuery], responses={(200, downloads.BYTES): OpenApiTypes.BINARY, 307: None}
+    )
     def get(self, request: Request, attempt: str, sha256: str) -> HttpResponseBase:
-        return downloads.content(request, transfers.input_of(self.host, attempt, sha256), sha256)
+        content = transfers.input_of(self.host, attempt, sha256)
+        if self.query(InputQuery)["direct"] and (address := direct.address_of(content)):
+            headers = {"Location": address, "Cache-Control": "no-store"}
+            return HttpResponse(status=307, headers=headers)
+        return downloads.content(request, content, sha256)
 
 
 class OutputQuery(serializers.Serializer):
     kind = serializers.ChoiceField(OutputKind.choices)
     name = serializers.CharField(default="", allow_blank=True, trim_whitespace=False)
     executable = serializers.BooleanField(default=False)
+
+    def validate_kind(self, kind: str) -> wire.FileKind:
+        return wire.FileKind(kind)
 
 
 class OutputUpload(HostView):
@@ -131,9 +152,22 @@ class OutputUpload(HostView):
         responses={204: None},
     )
     def put(self, request: Request, attempt: str, sha256: str) -> HttpResponse:
-        query = OutputQuery(data=request.query_params)
-        query.is_valid(raise_exception=True)
-        given = query.validated_data | {"kind": wire.FileKind(query.validated_data["kind"])}
+        given = self.query(OutputQuery)
         file = wire.OutputFile(sha256=sha256, size=bodies.length(request), **given)
         transfers.receive(self.host, attempt, file, bodies.chunks(request._request))
         return HttpResponse(status=204)
+
+
+class TransferQuery(OutputQuery):
+    size = serializers.IntegerField(min_value=0, default=0)
+
+
+class OutputTransfer(HostView):
+    """Ask how to go on with sending a big output or log straight to the site's S3."""
+
+    gives = wire.Transfer
+
+    @extend_schema(parameters=[TransferQuery])
+    def post(self, request: Request, attempt: str, sha256: str) -> HttpResponse:
+        file = wire.OutputFile(sha256=sha256, **self.query(TransferQuery))
+        return _answer(direct.next_step(self.host, attempt, file))

@@ -11,6 +11,8 @@ from django.db import models
 from scheduler.submitters.models import Submitter
 
 BLOCK = 1024 * 1024
+INCOMING = "incoming/"
+"""The folder of the bucket in which hosts' files wait to be checked."""
 
 
 def storage_name(sha256: str) -> str:
@@ -92,5 +94,48 @@ class Upload(models.Model):
 
     @property
     def path(self) -> Path:
-        """Where the bytes of a resumable upload gather."""
+        """Where the bytes of a resumable upload gather, on a site without S3."""
         return settings.INCOMING_DIR / self.id.hex
+
+
+class UploadPiece(Content):
+    """A stretch of an unfinished upload, on a site with S3. The pieces have no gap between."""
+
+    upload = models.ForeignKey(Upload, models.DO_NOTHING, db_index=False, related_name="pieces")
+    start = models.PositiveBigIntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["upload", "start"], name="piece_sent_once")]
+
+    def __str__(self) -> str:
+        return f"{self.upload_id} from {self.start}"
+
+
+class Transfer(models.Model):
+    """The one file that an attempt is sending straight to S3, as its host describes it."""
+
+    class State(models.TextChoices):
+        SENDING = "sending"
+        SENT = "sent"
+        REFUSED = "refused"
+
+    # It may outlast its attempt, until the next tidying.
+    attempt = models.OneToOneField(
+        "scheduler.Attempt", models.DO_NOTHING, db_constraint=False, related_name="+"
+    )
+    kind = models.CharField(max_length=6)
+    name = models.CharField(max_length=1000, blank=True)
+    size = models.PositiveBigIntegerField()
+    sha256 = models.CharField(max_length=64)
+    executable = models.BooleanField()
+    state = models.CharField(max_length=7, choices=State, default=State.SENDING)
+    token = models.UUIDField(default=uuid.uuid4)
+    upload_id = models.TextField(blank=True, help_text="S3's name for the upload of its parts.")
+    expires_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.place
+
+    @property
+    def place(self) -> str:
+        return INCOMING + self.token.hex

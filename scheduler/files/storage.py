@@ -1,18 +1,24 @@
 """The store of big files, each kept once under its SHA-256."""
 
 import os
+import re
 import shutil
 from datetime import datetime, timedelta
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
 from django.core.files import File
-from django.core.files.storage import FileSystemStorage, default_storage
+from django.core.files.storage import FileSystemStorage, default_storage, storages
 from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from scheduler.files import disk
-from scheduler.files.models import Blob, storage_name
+from scheduler.files.models import Blob, InputFile, storage_name
+from scheduler.site.models import Lease
+
+if TYPE_CHECKING:
+    from scheduler.files.s3 import Bucket
 
 GRACE = timedelta(hours=1)
 """How long a file that was just stored is safe from collection with nothing pointing to it."""
@@ -47,16 +53,40 @@ def _flush(path: Path) -> None:
         os.close(descriptor)
 
 
+def bucket() -> "Bucket | None":
+    """The store, if it is in S3."""
+    files = storages["default"]
+    return None if isinstance(files, FileSystemStorage) else cast("Bucket", files)
+
+
 def store(path: Path, sha256: str) -> None:
-    # This waits for a collection of the same blob to end, and shields it from the next one.
-    Blob.objects.update_or_create(sha256=sha256, defaults={"touched_at": timezone.now()})
-    if not default_storage.exists(storage_name(sha256)):
+    if _needs(sha256):
         with path.open("rb") as file:
             default_storage.save(storage_name(sha256), File(file, str(path)))
 
 
+def adopt(files: "Bucket", name: str, sha256: str) -> None:
+    """Store a file that is in the bucket already, has been checked, and can no longer change."""
+    if _needs(sha256):
+        files.copy(name, storage_name(sha256))
+
+
+def _needs(sha256: str) -> bool:
+    # This waits for a collection of the same blob to end, and shields it from the next one.
+    Blob.objects.update_or_create(sha256=sha256, defaults={"touched_at": timezone.now()})
+    return not default_storage.exists(storage_name(sha256))
+
+
+def seems_empty() -> bool:
+    """Whether the store lacks a file that is in use, as it does if it is not the site's own."""
+    sample = InputFile.objects.exclude(blob=None).first()
+    return sample is not None and not default_storage.exists(storage_name(sample.sha256))
+
+
 def _unused(now: datetime) -> QuerySet[Blob]:
-    blobs = Blob.objects.filter(touched_at__lt=now - GRACE)
+    # A backup may list a file whose last user has gone since.
+    backups = Lease.objects.filter(key__startswith="backup:", expires_at__gt=now)
+    blobs = Blob.objects.filter(~Exists(backups), touched_at__lt=now - GRACE)
     for relation in Blob._meta.related_objects:
         users = relation.field.model._default_manager.filter(blob=OuterRef("pk"))
         blobs = blobs.filter(~Exists(users))
@@ -69,3 +99,13 @@ def collect_garbage(now: datetime) -> None:
             if blob := _unused(now).select_for_update().filter(pk=sha256).first():
                 blob.delete()
                 default_storage.delete(storage_name(sha256))
+    if files := bucket():
+        _abort_dead_saves(files, now)
+
+
+def _abort_dead_saves(files: "Bucket", now: datetime) -> None:
+    """S3 keeps, unseen, the parts that a process had saved when it was killed."""
+    lately = Blob.objects.filter(touched_at__gt=now - timedelta(days=1))
+    for name, upload_id in files.unfinished_uploads():
+        if (match := re.fullmatch("../([0-9a-f]{64})", name)) and not lately.filter(pk=match[1]):
+            files.abort_upload(name, upload_id)

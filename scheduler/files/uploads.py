@@ -1,11 +1,8 @@
-"""Resumable uploads. The offset is the size of the partial file, so the two cannot disagree."""
+"""Resumable uploads, from reserving their quota to storing their files."""
 
-import fcntl
-import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from datetime import datetime, timedelta
-from typing import BinaryIO
 
 from django.conf import settings
 from django.db import transaction
@@ -13,8 +10,8 @@ from django.utils import timezone
 
 from scheduler import phrases
 from scheduler.database.sets import release_connection
-from scheduler.errors import Conflict, NotFound, Refusal, TooLarge
-from scheduler.files import disk, inputs
+from scheduler.errors import NotFound, Refusal, TooLarge
+from scheduler.files import disk, inputs, partial
 from scheduler.files.models import InputFile, Upload
 from scheduler.files.staging import Staged
 from scheduler.phrases import gettext as _
@@ -47,7 +44,7 @@ def create(
             metadata=metadata,
             expires_at=timezone.now() + LIFETIME,
         )
-        upload.path.touch()
+        partial.of(upload).begin()
     offset(upload)  # An empty file is whole already.
     return upload
 
@@ -57,11 +54,7 @@ def offset(upload: Upload) -> int:
     if upload.file_id:
         return upload.length
     try:
-        with upload.path.open("rb") as file, _exclusive(file):
-            size = os.fstat(file.fileno()).st_size
-            if size == upload.length:
-                _finish(upload)
-            return size
+        return partial.of(upload).offset(lambda staged: _finish(upload, staged))
     except FileNotFoundError:  # Another request finished it, or ended it.
         if not Upload.objects.filter(pk=upload.pk).exclude(file=None).exists():
             raise _gone() from None
@@ -71,7 +64,7 @@ def offset(upload: Upload) -> int:
 def append(upload: Upload, start: int, length: int, chunks: Iterable[bytes]) -> int:
     """Add bytes at ``start``, and return the new offset. What arrives before a cut is kept."""
     if start != offset(upload):
-        raise _wrong_offset()
+        raise partial.wrong_offset()
     if start + length > upload.length:
         text = _("These bytes go past the length that the upload was created with.")
         raise TooLarge("too_large", text)
@@ -81,37 +74,11 @@ def append(upload: Upload, start: int, length: int, chunks: Iterable[bytes]) -> 
         Upload.objects.filter(pk=upload.pk).update(expires_at=upload.expires_at)
         release_connection()
         with suppress(FileNotFoundError):  # Ended by another request. `offset` says how.
-            _write(upload, start, chunks)
+            partial.of(upload).write(start, chunks)
     return offset(upload)
 
 
-def _write(upload: Upload, position: int, chunks: Iterable[bytes]) -> None:
-    with upload.path.open("r+b") as file:
-        file.seek(position)
-        for chunk in chunks:
-            # Locking block by block lets a resumed upload take over from a stalled request.
-            with _exclusive(file):
-                if not upload.path.exists():
-                    raise FileNotFoundError
-                if os.fstat(file.fileno()).st_size != position:
-                    raise _wrong_offset()
-                position += file.write(chunk)
-                file.flush()
-        os.fsync(file.fileno())
-
-
-@contextmanager
-def _exclusive(file: BinaryIO) -> Iterator[None]:
-    fcntl.flock(file, fcntl.LOCK_EX)
-    try:
-        yield
-    finally:
-        fcntl.flock(file, fcntl.LOCK_UN)
-
-
-def _finish(upload: Upload) -> None:
-    release_connection()
-    staged = Staged.of(upload.path)
+def _finish(upload: Upload, staged: Staged) -> None:
     if upload.expected_sha256 not in ("", staged.sha256):
         terminate(upload)
         text = _("“%(name)s” arrived with the wrong checksum. Did it change? Upload it again.")
@@ -127,7 +94,7 @@ def _finish(upload: Upload) -> None:
         quota.change(ledger, stored=staged.size if is_new else 0, reserved=-live.reserved_bytes)
         upload.reserved_bytes, upload.expires_at = 0, timezone.now() + LIFETIME
         upload.save()
-    upload.path.unlink(missing_ok=True)
+        live.pieces.all().delete()
 
 
 def terminate(upload: Upload, *, if_expired_by: datetime | None = None) -> None:
@@ -137,6 +104,7 @@ def terminate(upload: Upload, *, if_expired_by: datetime | None = None) -> None:
         live = Upload.objects.filter(pk=upload.pk).first()
         if not live or (if_expired_by and live.expires_at > if_expired_by):
             return
+        live.pieces.all().delete()
         live.delete()
         quota.change(ledger, reserved=-live.reserved_bytes)
         inputs.drop_unheld(ledger, [live.file_id] if live.file_id else [])
@@ -154,8 +122,3 @@ def remove_abandoned(now: datetime) -> None:
 
 def _gone() -> NotFound:
     return NotFound("not_found", _("The upload has expired or was deleted. Upload it again."))
-
-
-def _wrong_offset() -> Conflict:
-    text = _("The upload is at another offset. Ask for it with HEAD, and go on from there.")
-    return Conflict("wrong_offset", text)

@@ -1,5 +1,6 @@
 """Errors as RFC 9457 problems, each with a code that never changes."""
 
+import logging
 from http import HTTPStatus
 from typing import Any
 
@@ -16,9 +17,11 @@ from django.utils.translation import gettext as _
 from django.views import defaults
 from rest_framework import exceptions, serializers
 
-from scheduler.errors import Faults, NotFound, Refusal, TooLarge
+from scheduler.errors import Faults, NotFound, Refusal, StoreDown, TooLarge
 from scheduler.files import disk
 from scheduler.keys import refusals_in
+
+logger = logging.getLogger(__name__)
 
 
 class FaultSerializer(serializers.Serializer):
@@ -44,6 +47,11 @@ def as_refusal(error: BaseException) -> Refusal | None:
         return error
     if disk.caused(error):
         return disk.full()
+    if isinstance(error, StoreDown):
+        logger.error("The store of files failed: %s", error)
+        refusal = Refusal("store_down", _("The server cannot reach its files. Try again later."))
+        refusal.status = 503
+        return refusal
     if isinstance(error, Http404):
         return NotFound("not_found", _("There is nothing at this address, or it is not yours."))
     if isinstance(error, RequestDataTooBig | TooManyFieldsSent | TooManyFilesSent):

@@ -38,6 +38,8 @@ class FakeDispatch:
         self.downloads = []
         self.faults = defaultdict(deque)
         self.down = {}
+        self.steps = deque()
+        self.redirect = None
         self.refusals = defaultdict(int)
         self.cut_next_download = False
         self.lose_next_upload = False
@@ -173,6 +175,9 @@ class Handler(BaseHTTPRequestHandler):
         self.answer(200, msgspec.json.encode(wire.News(self.dispatch.news)))
 
     def inputs(self):
+        if self.dispatch.redirect and self.query.get("direct"):
+            self.answer(307, b"", Location=self.dispatch.redirect)
+            return
         start = int(self.headers.get("Range", "0").removeprefix("bytes=").removesuffix("-"))
         self.dispatch.downloads.append(start)
         content = self.dispatch.blobs[self.parts[3]][start:]
@@ -181,6 +186,12 @@ class Handler(BaseHTTPRequestHandler):
             self.answer(200, content[: len(content) // 2], length=len(content))
         else:
             self.answer(206 if start else 200, content)
+
+    def transfers(self):
+        """Without ``steps``, as a server that is too old to know the route."""
+        if not self.dispatch.steps:
+            return self.answer(404, b"<h1>Not Found</h1>")
+        return self.answer(200, msgspec.json.encode(self.dispatch.steps.popleft()))
 
     def outputs(self):
         if sha256(self.body) != self.parts[3]:
@@ -196,8 +207,10 @@ class Handler(BaseHTTPRequestHandler):
         code, detail = PROBLEMS.get(status, ("no", "No."))
         self.answer(status, json.dumps({"code": code, "detail": detail}).encode())
 
-    def answer(self, status, body, length=None):
+    def answer(self, status, body, length=None, **headers):
         self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name, value)
         self.send_header("Content-Length", str(length or len(body)))
         self.end_headers()
         self.wfile.write(body)

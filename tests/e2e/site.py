@@ -77,6 +77,13 @@ class Process(subprocess.Popen):
     def descendants(self):
         return psutil.Process(self.pid).children(recursive=True)
 
+    def kill_all(self):
+        """``kill -9`` a server, and wait until its children have gone too."""
+        children = self.descendants()
+        self.kill()
+        self.wait()
+        wait_for(lambda: not alive(children), "the server's children to end")
+
     def stop(self):
         self.terminate()
         try:
@@ -95,6 +102,7 @@ class Site:
         self.url = None
         self.server = None
         self.agents = []
+        self.nodes = []
         self.passwords = {}
         self._name = f"batchyard_e2e_{uuid.uuid4().hex}"
         self._enrolment_tokens = {}
@@ -129,15 +137,19 @@ class Site:
         return self.server.stop()
 
     def kill(self):
-        """``kill -9`` the server, and wait until its children have gone too."""
-        children = self.server.descendants()
-        self.server.kill()
-        self.server.wait()
-        wait_for(lambda: not alive(children), "the server's children to end")
+        self.server.kill_all()
+
+    def start_node(self, name, *flags, env=None):
+        """Return, without waiting, one more ``serve``, with a data folder of its own."""
+        env = self.env | {"BATCHYARD_DATA": str(self.folder / name)} | (env or {})
+        self.nodes.append(
+            node := Process([*SERVER, "serve", *flags], self.folder / f"{name}.log", env)
+        )
+        return node
 
     def close(self):
         """Stop the agents and the server, and drop what the site has in PostgreSQL and Redis."""
-        for process in filter(None, [*self.agents, self.server]):
+        for process in filter(None, [*self.agents, *self.nodes, self.server]):
             process.stop()
         if self._shared_database_url:
             self._administer(f"DROP DATABASE IF EXISTS {self._name} WITH (FORCE)")

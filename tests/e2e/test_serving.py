@@ -60,7 +60,7 @@ def test_dead_children_are_restarted_and_none_outlives_the_server(own_site, tmp_
 
     for child in [c for c in own_site.server.descendants() if c.ppid() == own_site.server.pid]:
         child.kill()
-    wait_for(lambda: own_site.server.output.count("Starting it again") == 5, "five restarts")
+    wait_for(lambda: own_site.server.output.count("Starting it again") == 6, "six restarts")
     assert client.submit(app="pauses", params={"pause": 0}).wait().ok
 
     for end in (own_site.stop, own_site.kill):

@@ -19,20 +19,20 @@ def sha256_of(path: Path) -> str:
 
 def download(server: Server, attempt: Attempt, file: InputFile, part: Path) -> None:
     """Complete ``part``, which may hold the start of the file already, and verify it."""
-    for _ in range(2):  # The part that was resumed may be the one at fault.
+    for direct in (True, False):  # The part that was resumed may be at fault, or the way to S3.
         part.touch()
-        _complete(server, attempt, file, part)
+        _complete(server, attempt, file, part, direct)
         if sha256_of(part) == file.sha256:
             return
         part.unlink()
     raise Failed(Outcome.HOST_ERROR, f"{file.name} does not match its SHA-256 when downloaded")
 
 
-def _complete(server: Server, attempt: Attempt, file: InputFile, part: Path) -> None:
+def _complete(server: Server, attempt: Attempt, file: InputFile, part: Path, direct: bool) -> None:
     most, progressed, pauses = 0, time.monotonic(), backoff(longest=10)
     while part.stat().st_size < file.size:
         try:
-            return _append(server, attempt, file, part)
+            return _append(server, attempt, file, part, direct)
         except Unavailable as error:
             if (size := part.stat().st_size) > most:
                 most, progressed, pauses = size, time.monotonic(), backoff(longest=10)
@@ -43,9 +43,9 @@ def _complete(server: Server, attempt: Attempt, file: InputFile, part: Path) -> 
     return None
 
 
-def _append(server: Server, attempt: Attempt, file: InputFile, part: Path) -> None:
+def _append(server: Server, attempt: Attempt, file: InputFile, part: Path, direct: bool) -> None:
     with (
-        server.download(attempt.id, file.sha256, part.stat().st_size) as (offset, chunks),
+        server.download(attempt.id, file.sha256, part.stat().st_size, direct) as (offset, chunks),
         part.open("ab" if offset else "wb") as stream,
     ):
         for chunk in chunks:

@@ -3,7 +3,7 @@
 import random
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -12,6 +12,7 @@ import requests
 
 from batchyard import wire
 from batchyard.agent.errors import Abandoned, Banned, Fatal, Refused, Unavailable
+from batchyard.agent.store import Store
 
 T = TypeVar("T")
 
@@ -31,6 +32,7 @@ class Server:
 
     def __init__(self, url: str, token: str, *, if_unauthorised: str) -> None:
         self.url = url
+        self.store = Store()
         self._token = token
         self._if_unauthorised = if_unauthorised
         self._local = threading.local()
@@ -48,25 +50,41 @@ class Server:
 
     @contextmanager
     def download(
-        self, attempt: str, sha256: str, offset: int
+        self, attempt: str, sha256: str, offset: int, direct: bool
     ) -> Iterator[tuple[int, Iterator[bytes]]]:
         """Where the answer starts, which is 0 if the range was ignored, and its bytes."""
         headers = {"Accept-Encoding": "identity"}
         if offset:
             headers["Range"] = f"bytes={offset}-"
         path = f"attempts/{quote(attempt)}/inputs/{sha256}"
-        with _while_ours(), self._request("GET", path, headers=headers, stream=True) as response:
+        options = {"headers": headers, "stream": True}
+        params = {"direct": "true"} if direct and self.store.usable else {}
+        with ExitStack() as stack:
+            stack.enter_context(_while_ours())
+            response = stack.enter_context(self._request("GET", path, params=params, **options))
+            if _points_to_store(response):
+                address = response.headers["Location"]
+                response = stack.enter_context(self.store.request("GET", address, **options))
             yield offset if response.status_code == 206 else 0, response.iter_content(CHUNK_BYTES)
+
+    def transfer(self, attempt: str, file: wire.OutputFile) -> wire.Transfer:
+        """What to do next about a big file."""
+        path = f"attempts/{quote(attempt)}/transfers/{file.sha256}"
+        try:
+            return self._ask(
+                wire.Transfer, "POST", path, params=_labels(file) | {"size": file.size}
+            )
+        except Refused as refusal:
+            if refusal.status == 413:
+                raise
+            # The server may be too old to know the route. If not, it will refuse the PUT too.
+            return wire.Transfer(wire.Step.PUT)
 
     def upload(self, attempt: str, file: wire.OutputFile, body: Iterable[bytes]) -> None:
         """Send a file. ``body`` must have a length, or it would go out chunked."""
         path = f"attempts/{quote(attempt)}/outputs/{file.sha256}"
         options = {
-            "params": {
-                "kind": file.kind.value,
-                "name": file.name,
-                "executable": str(file.executable).lower(),
-            },
+            "params": _labels(file),
             "headers": {"Content-Type": "application/octet-stream"},
             "data": body if file.size else b"",
         }
@@ -92,7 +110,7 @@ class Server:
             with self._session().request(
                 method, url, timeout=timeout, allow_redirects=False, **options
             ) as response:
-                if response.status_code >= 300:
+                if response.status_code >= 300 and not _points_to_store(response):
                     raise self._error(response)
                 yield response
         except requests.RequestException as error:
@@ -127,6 +145,15 @@ class Server:
     def _authorise(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
         request.headers["Authorization"] = f"Bearer {self._token}"
         return request
+
+
+def _labels(file: wire.OutputFile) -> dict[str, Any]:
+    return {"kind": file.kind.value, "name": file.name, "executable": str(file.executable).lower()}
+
+
+def _points_to_store(response: requests.Response) -> bool:
+    asked = response.url.endswith("?direct=true")
+    return asked and response.status_code == 307 and response.is_redirect
 
 
 def backoff(longest: float) -> Iterator[float]:

@@ -10,9 +10,12 @@ from batchyard.agent.attempt import Attempt
 from batchyard.agent.errors import Abandoned, Failed, Refused, Unavailable
 from batchyard.agent.outputs import open_output
 from batchyard.agent.server import CHUNK_BYTES, Server, backoff
-from batchyard.wire import FileKind, Outcome, OutputFile, Report
+from batchyard.wire import DIRECT_BYTES, FileKind, Outcome, OutputFile, Report, Step
 
 log = logging.getLogger(__name__)
+
+_CHECK_SECONDS = 60
+_CHECK_BYTES_PER_SECOND = 5_000_000
 
 
 def upload(server: Server, attempt: Attempt, report: Report) -> Report:
@@ -33,7 +36,9 @@ def _send(server: Server, attempt: Attempt, file: OutputFile) -> None:
     name = file.name or file.kind.value
     for tries, pause in enumerate(backoff(longest=15)):
         try:
-            return server.upload(attempt.id, file, _Body(attempt, file))
+            if not _sent_to_store(server, attempt, file):
+                server.upload(attempt.id, file, _Body(attempt, file, 0, file.size))
+            return
         except Refused as refusal:
             if refusal.status == 413:
                 raise Failed(Outcome.OUTPUT_TOO_LARGE, name) from None
@@ -43,7 +48,28 @@ def _send(server: Server, attempt: Attempt, file: OutputFile) -> None:
                 log.warning("%s Will try %s of attempt %s again.", error, name, attempt.id)
         if attempt.cancelled.wait(pause):
             raise Abandoned
-    return None
+    return
+
+
+def _sent_to_store(server: Server, attempt: Attempt, file: OutputFile) -> bool:
+    """Follow the server's steps. False if the file is to go through the server instead."""
+    if file.size < DIRECT_BYTES or not server.store.usable:
+        return False
+    sent, pauses = set(), backoff(longest=2)
+    patience = _CHECK_SECONDS + file.size / _CHECK_BYTES_PER_SECOND
+    while (next_ := server.transfer(attempt.id, file)).step in (Step.SEND, Step.WAIT):
+        if next_.step is Step.WAIT:
+            if attempt.cancelled.wait(pause := next(pauses)):
+                raise Abandoned
+            if (patience := patience - pause) < 0:  # The site's workers may be down.
+                return False
+        elif next_.start in sent:
+            raise server.store.avoid("a part did not arrive")
+        else:
+            body = _Body(attempt, file, next_.start, next_.size)
+            with server.store.request("PUT", next_.url, data=body, headers=next_.headers):
+                sent.add(next_.start)
+    return next_.step is Step.DONE
 
 
 @dataclass
@@ -52,14 +78,17 @@ class _Body:
 
     attempt: Attempt
     file: OutputFile
+    start: int
+    size: int
 
     def __len__(self) -> int:
-        return self.file.size
+        return self.size
 
     def __iter__(self) -> Iterator[bytes]:
-        left, name = self.file.size, self.file.name or self.file.kind.value
+        left, name = self.size, self.file.name or self.file.kind.value
         try:
             with open_output(self.attempt.path_of(self.file)) as stream:
+                stream.seek(self.start)
                 while left and (chunk := stream.read(min(left, CHUNK_BYTES))):
                     if self.attempt.cancelled.is_set():
                         raise Abandoned

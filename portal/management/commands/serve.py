@@ -1,11 +1,13 @@
 from argparse import ArgumentParser
+from contextlib import ExitStack
 from typing import Any
 
 from django.conf import settings
 from django.core import checks
+from django.core.management import CommandError
 
 from portal.management.base import SiteCommand
-from portal.serving import listening, local_host, web, workers
+from portal.serving import listening, local_host, node, roles, web, workers
 from portal.serving.supervisor import Service, Supervisor
 
 
@@ -19,6 +21,12 @@ class Command(SiteCommand):
         parser.add_argument(
             "--local-host", action="store_true", help="also run jobs here, with no sandbox"
         )
+        parser.add_argument(
+            "--roles",
+            type=roles.parse,
+            default=",".join(roles.ALL),
+            help="the parts to run on this machine (default: %(default)s)",
+        )
 
     def add_bind_argument(self, parser: ArgumentParser) -> None:
         parser.add_argument(
@@ -30,17 +38,27 @@ class Command(SiteCommand):
         )
 
     def handle(self, *args: Any, **options: Any) -> None:
-        with listening.listen(*options["bind"]) as listener:
-            url = listening.url_of(listener)
-            services = [web.service(listener), *workers.services()]
+        chosen = options.get("roles", roles.ALL)
+        if options["local_host"] and roles.WEB not in chosen:
+            raise CommandError("--local-host needs the role web. Add it to --roles.")
+        with ExitStack() as stack:
+            url, services = "", workers.services(chosen)
+            if roles.WEB in chosen:
+                listener = stack.enter_context(listening.listen(*options["bind"]))
+                url, services = listening.url_of(listener), [web.service(listener), *services]
             if options["local_host"]:
                 services.append(local_host.service(url))
-                self.stderr.write(local_host.WARNING, self.style.WARNING)
-            with Supervisor() as supervisor:
-                self.say(f"Batchyard is serving at {url}/ (Ctrl-C stops it)")
-                self.say(f"Data folder: {settings.DATA_DIR}")
-                supervisor.run([*services, *self.errands(url)])
+                self.warn(local_host.WARNING)
+            services.append(stack.enter_context(node.joined(chosen, self.warn)))
+            supervisor = stack.enter_context(Supervisor())
+            doing = f"serving at {url}/" if url else f"running as {' and '.join(chosen)}"
+            self.say(f"Batchyard is {doing} (Ctrl-C stops it)")
+            self.say(f"Data folder: {settings.DATA_DIR}")
+            supervisor.run([*services, *self.errands(url)])
         self.say("Stopped.")
+
+    def warn(self, text: str) -> None:
+        self.stderr.write(text, self.style.WARNING)
 
     def errands(self, url: str) -> list[Service]:
         """Do what must come before the first answer, and return what else is to run."""
