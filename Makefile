@@ -2,7 +2,8 @@
 #
 #   make demo [BIND=127.0.0.1:8000]    a site with an example batch, until Ctrl-C
 #   make test [T=tests/api]            the tests, on PostgreSQL and Redis if their URLs are set
-#   make lint                          style, types, imports, migrations and OpenAPI
+#   make lint                          style, types, imports, migrations, OpenAPI and compatibility
+#   make record [R=site]               at a release, record what later versions must keep working
 #   make messages                      bring the catalogues in locale/ up to the source
 #   make bench [B=latency]             the benchmarks, or one of them
 
@@ -15,7 +16,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 # Without it, each of the many processes that the tests start would compile Batchyard anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint messages bench
+.PHONY: demo test lint record messages bench
 
 demo: .venv/has-run
 	@exec $(BIN)/batchyard-server demo $(if $(BIND),--bind $(BIND))
@@ -31,6 +32,10 @@ lint: .venv/has-dev
 	$(BIN)/lint-imports
 	DJANGO_SETTINGS_MODULE=tests.settings $(BIN)/python manage.py makemigrations --check --dry-run
 	$(BIN)/python -m tests.openapi
+	$(BIN)/python -m tests.compatibility check
+
+record: .venv/has-dev
+	$(BIN)/python -m tests.compatibility record $(R)
 
 messages: .venv/has-dev
 	$(BIN)/python -m tests.catalogues update

@@ -1,0 +1,157 @@
+"""Run as a script, it gives an empty site one of everything, and writes known.json beside it."""
+
+import hashlib
+import json
+import tempfile
+from datetime import timedelta
+from pathlib import Path
+
+import django
+
+django.setup()
+
+from django.apps import apps  # noqa: E402
+from django.conf import settings  # noqa: E402
+from django.contrib.auth.models import Group, Permission  # noqa: E402
+from django.core.management import call_command  # noqa: E402
+from django.test import Client  # noqa: E402
+from django.utils import timezone  # noqa: E402
+
+from portal.celery import app as celery  # noqa: E402
+from scheduler import models  # noqa: E402
+from scheduler.batches import control, deleting  # noqa: E402
+from scheduler.files import uploads  # noqa: E402
+from scheduler.hosts import enrolling  # noqa: E402
+from scheduler.packages import daily  # noqa: E402
+from scheduler.regulation import passes  # noqa: E402
+from scheduler.submitters import accounts  # noqa: E402
+from tests import factories  # noqa: E402
+
+BIG = (b"big enough for a file of its own; " * 30 + b"\n") * 17
+APP = """
+    name = "merge"
+    command = ["python3", "-c", "open('out.txt', 'w').write('{word}')"]
+    files = ["data"]
+    outputs = ["out.txt"]
+    [params.word]
+    type = "text"
+    default = "Größe"
+"""
+HOOKS = """
+    def prepare_outputs(package):
+        package.results[0].rename("out.txt", "first.txt")
+        package.add_file("copy.txt", package.results[0].files["out.txt"])
+"""
+FLEETING = {"CacheEntry", "Lease", "Node", "Transfer", "UploadPiece"}
+
+
+def fill_engine():
+    """Returns the secrets."""
+    admin = factories.make_submitter("admin", admin=True)
+    submitter = factories.make_submitter("submitter")
+    group = Group.objects.create(name="genomics")
+    group.user_set.add(submitter)
+    group.permissions.add(Permission.objects.get(codename="view_host"))
+    models.GroupShare.objects.create(group=group, share=2)
+    host = factories.FakeHost()
+    with tempfile.TemporaryDirectory() as folder:
+        factories.make_app(Path(folder), APP, hooks=HOOKS, data=BIG.decode())
+    _batches(submitter, host)
+    uploads.create(submitter, 1234, name="half.dat")
+    uploads.append(uploads.create(submitter, 5, name="whole.dat"), 0, 5, [b"whole"])
+    return {
+        "password": factories.PASSWORD,
+        "token": accounts.issue_token(submitter, "laptop"),
+        "enrolment_token": enrolling.issue_token("home", admin),
+        "host_credential": host.credential,
+    }
+
+
+def _batches(submitter, host):
+    def batch(name, **keys):
+        made = factories.make_batch(submitter, name=name, **keys)
+        factories.settle(made)
+        return made
+
+    def result(assignment):
+        if assignment.job == "bad":
+            return {"exit_code": 1, "stderr": b"ValueError: no root\n"}
+        return {"outputs": {"out.txt": BIG}, "stdout": b"\x00\xff\n"}
+
+    batch("merged", app="merge", array="1-2")
+    table = ("runs.csv", "name,zeta,alpha\ngood,007,0.10\nbad,é,2\n".encode())
+    files = [("big.dat", BIG), ("run 1.dat", b"small")]
+    batch("fits", command=["echo", "{alpha}"], table=table, files=files, outputs=["out.txt"])
+    host.run_all(result)
+    control.cancel(batch("abandoned", array="1-3"), actor=submitter)
+    control.pause(batch("paused", array="1-1000000"), actor=submitter)
+    under_way = batch("under-way", array="1-4")
+    host.finish(host.take(2)[0])
+    deleting.delete(batch("deleted"))
+    factories.settle()
+    daily.run(timezone.now())
+    for seconds in (0, 10):
+        passes.run(timezone.now() + timedelta(seconds=seconds))
+    running = models.Attempt.objects.get(state="running")
+    straggler = {"batch": under_way, "newest_attempt": running.pk}
+    models.CopyRequest.objects.get_or_create(job=running.job, defaults=straggler)
+
+
+def fill_portal():
+    from allauth.mfa.totp.internal.auth import TOTP
+
+    from portal.translating import sources
+    from portal.translating.models import Edit, Language
+    from scheduler.admission import approval, invitations
+    from scheduler.allowances import requests
+    from scheduler.batches import sharing
+    from scheduler.webhooks import endpoints
+
+    admin, submitter = models.Submitter.objects.order_by("pk")
+    group, attempt = Group.objects.get(), models.Attempt.objects.get(state="running")
+    TOTP.activate(admin, "A" * 32)
+    volunteer = factories.make_submitter("volunteer")
+    volunteer.approved = False
+    volunteer.save()
+    approval.ask(volunteer, "For a thesis.")
+    requests.ask(submitter, 5 * 10**10, "For a thesis.")
+    expiry = timezone.now() + timedelta(days=7)
+    invitations.issue(invitations.Terms(group=group.name), expiry, actor=admin)
+    sharing.share(attempt.job.batch, group, full=False, actor=submitter)
+    models.GroupQuota.objects.create(group=group, quota_bytes=10**9)
+    models.Article.objects.create(title="Ten new hosts", title_de="Zehn neue Rechner")
+    models.SiteSettings.objects.update(webhook_hosts="127.0.0.1")
+    webhook = endpoints.add(submitter, "http://127.0.0.1:9/")
+    models.Delivery.objects.create(webhook=webhook, event="test", body="{}", state="succeeded")
+    models.SiteSettings.objects.update(webhook_hosts="")  # So that a test of it calls nobody.
+    models.Attempt.objects.filter(pk=attempt.pk).update(has_live_log=True)
+    attempt.live_pieces.create(kind="stdout", start=0, end=3, data=b"1%\n")
+    dutch = {"code": "nl", "name": "Nederlands", "plural_forms": settings.PLURAL_FORMS["de"]}
+    digest = next(key for key, message in sources.messages().items() if message.text == "Sign in")
+    language = Language.objects.create(**dutch)
+    Edit.objects.create(language=language, digest=digest, text="Sign in", forms=["Aanmelden"])
+
+
+def finish(secrets):
+    ours = [m for m in apps.get_models() if m._meta.app_label in ("scheduler", "portal")]
+    rows = {m._meta.db_table: m._base_manager.count() for m in ours if m.__name__ not in FLEETING}
+    assert all(rows.values()), f"Add a row to: {[table for table in rows if not rows[table]]}"
+    call_command("verify", "--read-files")
+    client = Client(headers={"Authorization": f"Bearer {secrets['token']}"})
+    packages = models.Package.objects.values_list("batch", "number")
+    addresses = [f"/api/v1/batches/{batch}/packages/{number}.zip" for batch, number in packages]
+    downloads = {a: hashlib.sha256(client.get(a).getvalue()).hexdigest() for a in addresses}
+    known = secrets | {"rows": rows, "downloads": downloads}
+    (settings.DATA_DIR / "known.json").write_text(json.dumps(known, indent=1) + "\n")
+
+
+def start():
+    celery.conf.update(CELERY_TASK_ALWAYS_EAGER=True, CELERY_TASK_EAGER_PROPAGATES=True)
+    call_command("migrate", verbosity=0)
+
+
+if __name__ == "__main__":
+    start()
+    secrets = fill_engine()
+    fill_portal()
+    finish(secrets)
