@@ -1,5 +1,6 @@
 """gunicorn, on a socket that is already listening."""
 
+import gc
 import socket
 from typing import Any
 
@@ -34,6 +35,7 @@ class _Gunicorn(BaseApplication):  # type: ignore[misc]
             "limit_request_line": 8190,
             "control_socket_disable": True,
             "loglevel": "warning",
+            "logger_class": "portal.logs.GunicornLog",
         }
         for name, value in options.items():
             self.cfg.set(name, value)
@@ -46,3 +48,7 @@ class _Gunicorn(BaseApplication):  # type: ignore[misc]
 
 def _after_fork(arbiter: Any, worker: Any) -> None:
     linux.die_with(worker.ppid)
+    # Dispatch makes thousands of objects that are gone when its request ends. Searching them,
+    # and all of Django, for cycles would cost a tenth of its time.
+    gc.freeze()
+    gc.set_threshold(20_000)

@@ -9,6 +9,7 @@ from django.db.models import Max
 from django.utils import timezone
 
 from scheduler.allowances.models import Usage
+from scheduler.database import statements
 from scheduler.submitters.models import Ledger
 
 # The ORM's upsert can only replace a value, and dispatch has no query to spare for reading it.
@@ -54,9 +55,8 @@ class Meter:
             return
         hour = connection.ops.adapt_datetimefield_value(hour_of(self._now))
         rows = [(pk, hour, u.succeeded, u.failed, u.cpu_seconds) for pk, u in self._used.items()]
-        with connection.cursor() as cursor:
-            sql = _ADD.format(rows=", ".join(["(%s, %s, %s, %s, %s, 0)"] * len(rows)))
-            cursor.execute(sql, [value for row in sorted(rows) for value in row])
+        sql = _ADD.format(rows=", ".join(["(%s, %s, %s, %s, %s, 0)"] * len(rows)))
+        statements.run(sql, [value for row in sorted(rows) for value in row])
         self._used.clear()
 
 

@@ -21,7 +21,7 @@ decode_page = msgspec.json.Decoder(list[Entry]).decode
 
 
 def own_files(job: Job) -> list[FileRef]:
-    return msgspec.convert(job.files, list[FileRef])
+    return msgspec.convert(job.files, list[FileRef]) if job.files else []
 
 
 def varied(batch: Batch) -> list[str]:

@@ -54,7 +54,7 @@ BATCH_TRANSITIONS = {
     (BatchState.FINISHED, BatchMove.REOPEN): BatchState.ACTIVE,
 }
 
-JOB_TRANSITIONS = {
+JOB_TRANSITIONS: dict[tuple[str, JobMove], JobState] = {
     (JobState.WAITING, JobMove.START): JobState.RUNNING,
     (JobState.WAITING, JobMove.FAIL): JobState.FAILED,  # In prepare_job.
     (JobState.WAITING, JobMove.CANCEL): JobState.CANCELLED,
@@ -182,7 +182,7 @@ def _count(batch: Batch, before: str, after: str, count: int) -> None:
 
 def move_job(job: Job, move: JobMove, reason: Reason | None = None, line: str = "") -> None:
     """Move a job in memory, and its batch's counters with it. ``line`` is from its stderr."""
-    batch, before = job.batch, JobState(job.state)
+    batch, before = job.batch, job.state
     job.state, job.reason = JOB_TRANSITIONS[before, move], reason
     job.cause = causes.key(reason, line, job) if reason and move == JobMove.FAIL else ""
     _count(batch, before, job.state, 1)

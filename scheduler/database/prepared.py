@@ -8,9 +8,9 @@ The function runs once, with a placeholder for each argument, so it can only pas
 filter. `jobs_of(7)` then gives a list of ordinary instances. It costs a tenth of the queryset.
 """
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 from inspect import signature
 from typing import Any, Generic, ParamSpec, TypeVar
 
@@ -18,7 +18,7 @@ import msgspec
 from django.db import connection, models
 from django.db.models import Expression, F, Func, Model, QuerySet
 
-from scheduler.database import instances
+from scheduler.database import instances, statements
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -54,6 +54,7 @@ class Among(Func):
         return template.format(compiler.compile(column)[0]), [ids]
 
 
+@lru_cache(1000)  # The attempts of one request share their times.
 def _aware(moment: datetime) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
@@ -90,7 +91,7 @@ class _Reader:
             return None
         if (instance := made.get((self, pk))) is not None:
             return instance
-        values = dict(zip(self._names, row[self._columns], strict=True))
+        values = dict(zip(self._names, row[self._columns]))  # noqa: B905  The check is slow.
         for name, decode in self._decoders:
             if (value := values[name]) is not None:
                 values[name] = decode(value)
@@ -117,22 +118,22 @@ class Prepared(Generic[P, R]):
         return self._run(" UNION ALL ".join([part] * len(counts)), params) if counts else []
 
     @cached_property
-    def _compiled(self) -> tuple[str, Iterable[Any], _Reader | None]:
+    def _compiled(self) -> tuple[str, list[_Placeholder], _Reader | None]:
         placeholders = map(_Placeholder, range(len(signature(self._build).parameters)))
         query = self._build(*placeholders).query
         compiler: Any = query.get_compiler(connection=connection)
         sql, params = compiler.as_sql()
         reader = None if query.values_select else _Reader(compiler.klass_info, compiler.select)
-        return sql, params, reader
+        # With the constants in its text, the planner can choose its indexes once and for all.
+        quote = connection.schema_editor().quote_value
+        sql %= tuple("%s" if isinstance(p, _Placeholder) else quote(p) for p in params)
+        return sql, [p for p in params if isinstance(p, _Placeholder)], reader
 
     def _params(self, args: Sequence[Any]) -> list[Any]:
-        params = self._compiled[1]
-        return [p.adapt(args[p.position]) if isinstance(p, _Placeholder) else p for p in params]
+        return [each.adapt(args[each.position]) for each in self._compiled[1]]
 
     def _run(self, sql: str, params: list[Any]) -> list[Any]:
-        with connection.cursor() as cursor:
-            cursor.execute(sql, params)
-            rows = cursor.fetchall()
+        rows = statements.run(sql, params)
         made: dict[Any, Model] = {}
         return [reader.read(row, made) for row in rows] if (reader := self._compiled[2]) else rows
 

@@ -6,21 +6,27 @@ it has parsed before, and PostgreSQL gets them all as one JSON document.
 
 import json
 from collections.abc import Callable, Collection, Sequence
-from datetime import UTC
-from functools import cache
+from datetime import UTC, datetime
+from functools import cache, lru_cache
+from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 import msgspec
 from django.db import connection
 from django.db.models import Model
 
+from scheduler.database import statements
 from scheduler.database.sets import chunked
 
+
+@lru_cache(1000)  # The attempts of one request share their times.
+def _as_sqlite_text(moment: datetime) -> str:
+    return str(moment.astimezone(UTC).replace(tzinfo=None))
+
+
 _ENCODERS: dict[str, dict[str, Callable[[Any], Any]]] = {
-    "sqlite": {
-        "JSONField": json.dumps,
-        "DateTimeField": lambda at: at.astimezone(UTC).isoformat(" ").removesuffix("+00:00"),
-    },
+    "sqlite": {"JSONField": json.dumps, "DateTimeField": _as_sqlite_text},
     "postgresql": {"BinaryField": lambda data: "\\x" + data.hex()},
 }
 
@@ -29,17 +35,15 @@ def insert_all(rows: Collection[Model]) -> None:
     """Store new rows of one model, and give each its id."""
     for chunk in chunked(rows):
         columns = _columns(type(chunk[0]), None)
-        if connection.vendor == "sqlite":
+        if columns.on_sqlite:
             source = "VALUES " + ", ".join([f"({columns.each('%s')})"] * len(chunk))
-            params = [value for values in columns.values(chunk) for value in values]
+            params = list(chain.from_iterable(columns.values(chunk)))
         else:
             source = f"SELECT {columns.each('{}')} FROM {columns.from_json}"
             params = [columns.as_json(chunk)]
         sql = f"INSERT INTO {columns.table} ({columns.each('{}')}) {source} RETURNING id"
-        with connection.cursor() as cursor:
-            cursor.execute(sql, params)
-            for row, (pk,) in zip(chunk, sorted(cursor.fetchall()), strict=True):
-                row.pk, row._state.adding = pk, False
+        for row, (pk,) in zip(chunk, sorted(statements.run(sql, params)), strict=True):
+            row.__dict__["id"], row._state.adding = pk, False
 
 
 def save_all(rows: Collection[Model], fields: Collection[str]) -> None:
@@ -48,21 +52,19 @@ def save_all(rows: Collection[Model], fields: Collection[str]) -> None:
         return
     model = type(next(iter(rows)))
     columns, keyed = _columns(model, (*fields,)), _columns(model, (*fields, "id"))
-    with connection.cursor() as cursor:
-        if connection.vendor == "sqlite":
-            sql = f"UPDATE {columns.table} SET {columns.each('{} = %s')} WHERE id = %s"
-            if len(values := keyed.values(rows)) == 1:
-                cursor.execute(sql, values[0])
-            else:
-                cursor.executemany(sql, values)
-        else:
-            # Told the ids, the planner knows how few rows there are, and goes by the index.
-            cursor.execute(
-                f"UPDATE {columns.table} AS old SET {columns.each('{0} = new.{0}')}"
-                f" FROM {columns.from_json} AS new"
-                " WHERE old.id = new.id AND old.id = ANY(%s::bigint[])",
-                [keyed.as_json(rows), "{" + ",".join([str(row.pk) for row in rows]) + "}"],
-            )
+    if not columns.on_sqlite:
+        sql = (
+            f"UPDATE {columns.table} AS old SET {columns.each('{0} = new.{0}')}"
+            f" FROM {columns.from_json} AS new WHERE old.id = new.id"
+        )
+        statements.run(sql, [keyed.as_json(rows)])
+        return
+    sql = f"UPDATE {columns.table} SET {columns.each('{} = %s')} WHERE id = %s"
+    if len(values := keyed.values(rows)) == 1:
+        statements.run(sql, values[0])
+    else:
+        with connection.cursor() as cursor:
+            cursor.executemany(sql, values)
 
 
 class _Columns:
@@ -72,6 +74,7 @@ class _Columns:
         known = {field.name: field for field in model._meta.concrete_fields}
         fields = [known[name] for name in names or known if names or name != "id"]
         encoders = _ENCODERS[connection.vendor]
+        self.on_sqlite = connection.vendor == "sqlite"
         self.table = f'"{model._meta.db_table}"'
         self.from_json = f"json_populate_recordset(NULL::{self.table}, %s)"
         self.each = cache(self._each)
@@ -86,7 +89,8 @@ class _Columns:
         return ", ".join(template.format(f'"{name}"') for name in self._names)
 
     def values(self, rows: Collection[Model]) -> list[list[Any]]:
-        table = [list(map(row.__dict__.__getitem__, self._names)) for row in rows]
+        pick = itemgetter(*self._names)
+        table = [list(pick(row.__dict__)) for row in rows]
         for position, encode in self._encoders:
             for values in table:
                 if values[position] is not None:
@@ -94,7 +98,7 @@ class _Columns:
         return table
 
     def as_json(self, rows: Collection[Model]) -> str:
-        objects = [dict(zip(self._names, values, strict=True)) for values in self.values(rows)]
+        objects = [dict(zip(self._names, values)) for values in self.values(rows)]  # noqa: B905
         return msgspec.json.encode(objects).decode()
 
 

@@ -22,7 +22,7 @@ class Move(StrEnum):
     CANCEL = auto()
 
 
-TRANSITIONS = {
+TRANSITIONS: dict[tuple[str, Move], AttemptState] = {
     (AttemptState.RUNNING, Move.REPORT): AttemptState.REPORTED,
     (AttemptState.RUNNING, Move.FAIL): AttemptState.FAILED,
     (AttemptState.RUNNING, Move.INTERRUPT): AttemptState.INTERRUPTED,
@@ -36,7 +36,7 @@ TRANSITIONS = {
 
 def move(attempt: Attempt, how: Move, now: datetime, reason: Reason | None = None) -> None:
     """Move an attempt in memory."""
-    attempt.state, attempt.reason = TRANSITIONS[AttemptState(attempt.state), how], reason
+    attempt.state, attempt.reason = TRANSITIONS[attempt.state, how], reason
     attempt.ended_at = None if attempt.state == AttemptState.RUNNING else now
 
 

@@ -6,7 +6,7 @@ each request corrects the batches and clocks that it locked. So a submitter whom
 has served looks due at worst once, and is then seen as they are.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from time import monotonic
 
@@ -20,14 +20,18 @@ from scheduler.regulation import facts
 from scheduler.regulation.models import Regulation
 
 KEPT_SECONDS = 2.0
+MANY = 500
+"""A backlog of more batches takes longer to read, and is kept as much longer."""
 
 
 class Backlog:
     """Threads share it, so an account or a batch is only ever replaced, and never changed."""
 
     def __init__(self, news: int, regulation: Regulation, rules: Rules) -> None:
-        self.news, self.read_at, self._rules = news, monotonic(), rules
         batches = queries.open_batches()
+        self.news, self._rules = news, rules
+        self.kept_until = monotonic() + KEPT_SECONDS * max(len(batches) / MANY, 1)
+        self.wants_copies = bool(queries.any_copy_request())
         self._schedules = {batch.pk: batch.current_schedule for batch in batches}
         self._accounts: dict[int, Account] = {}
         self.batches: dict[int, BatchFacts] = {}
@@ -51,7 +55,7 @@ class Backlog:
             link(batch, "schedule", self._schedules[batch.pk])
         self._take_in(batches, books.regulation)
 
-    def _take_in(self, batches: Iterable[Batch], regulation: Regulation) -> None:
+    def _take_in(self, batches: Collection[Batch], regulation: Regulation) -> None:
         owners = {batch.pk: batch.submitter_id for batch in batches}
         fresh = {each.id: each for each in facts.accounts(batches, regulation, self._rules)}
         self.batches |= {batch.id: batch for each in fresh.values() for batch in each.batches}
@@ -76,10 +80,5 @@ def read(news: int, regulation: Regulation, rules: Rules) -> Backlog:
 def kept(news: int) -> Backlog | None:
     """The last reading, if it still holds."""
     backlog = _kept
-    holds = backlog and backlog.news == news and monotonic() - backlog.read_at < KEPT_SECONDS
+    holds = backlog and backlog.news == news and monotonic() < backlog.kept_until
     return backlog if holds else None
-
-
-def forget() -> None:
-    global _kept
-    _kept = None

@@ -1,7 +1,7 @@
 """The rows that one transaction of dispatch works on: locked once, and written back as sets."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from datetime import datetime
 
 from django.db.models import prefetch_related_objects
@@ -70,7 +70,7 @@ class Books:
                     link(attempt, "host", self.host)
                 elif attempt.state == AttemptState.RUNNING:
                     rivals.append(attempt)
-                self._attempts_of[job.pk].append(attempt)
+                self._attempts_of[job.id].append(attempt)
                 found[attempt.key] = attempt
         prefetch_related_objects(rivals, "host")
         return found
@@ -83,16 +83,16 @@ class Books:
             link(self.batches[plan.pk], "version", plan.batch.version)
 
     def live_attempts(self, job: Job) -> list[Attempt]:
-        return [a for a in self._attempts_of[job.pk] if a.state == AttemptState.RUNNING]
+        return [a for a in self._attempts_of[job.id] if a.state == AttemptState.RUNNING]
 
     def changed(self, attempt: Attempt) -> None:
         """Note that an attempt, and perhaps its job, are to be written."""
-        self._changed[attempt.pk] = attempt
+        self._changed[attempt.id] = attempt
 
-    def add_outputs(self, outputs: Iterable[Output]) -> None:
-        for output in outputs:
-            self._charge(output.attempt.job.batch, output.kind, output.size)
-            self._new_outputs.append(output)
+    def add_output(self, attempt: Attempt, output: Output) -> None:
+        output.attempt_id = attempt.id
+        self._charge(attempt.job.batch, output.kind, output.size)
+        self._new_outputs.append(output)
 
     def drop_output(self, attempt: Attempt, output: Output) -> None:
         self._charge(attempt.job.batch, output.kind, -output.size)
@@ -110,7 +110,7 @@ class Books:
         attempts = self._changed.values()
         self._drop_live_logs_of_ended()
         save_all(attempts, _ATTEMPT_FIELDS)
-        save_all({attempt.job for attempt in attempts}, _JOB_FIELDS)
+        save_all({attempt.job_id: attempt.job for attempt in attempts}.values(), _JOB_FIELDS)
         self._drop_outputs_of_ended()
         for chunk in chunked(self._dropped_outputs):
             Output.objects.filter(pk__in=chunk).delete()

@@ -48,7 +48,7 @@ class Choice:
         self._choose(backlog.read(news, self.regulation, self.rules), room, now)
 
     def _choose(self, waiting: Backlog, room: Room, now: datetime) -> None:
-        copies = dict(queries.copies_wanted(self.host.pk)) if waiting.batches else {}
+        copies = dict(queries.copies_wanted(self.host.pk)) if waiting.wants_copies else {}
         offer = self.host.offer
         self._order = choosing.choose(
             self.host.facts,

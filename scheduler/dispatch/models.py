@@ -63,7 +63,7 @@ class Attempt(models.Model):
     @property
     def key(self) -> str:
         """Its name on the wire, which no other attempt has, even on a site restored from backup."""
-        return f"{self.pk}-{self.request_id}"
+        return f"{self.id}-{self.request_id}"
 
     def seconds_left(self, now: datetime) -> float:
         return (self.deadline - now).total_seconds() if self.deadline else 0

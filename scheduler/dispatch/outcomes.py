@@ -22,7 +22,7 @@ def succeed(books: Books, attempt: Attempt) -> None:
     """The first success is accepted, and the job's other attempts are stopped."""
     _move(books, attempt, Move.REPORT)
     _move(books, attempt, Move.ACCEPT)
-    attempt.job.accepted_id = attempt.pk
+    attempt.job.accepted_id = attempt.id
     move_job(attempt.job, JobMove.SUCCEED)
     work = accounting.succeeded(books, attempt)
     for other in books.live_attempts(attempt.job):

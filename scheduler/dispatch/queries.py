@@ -6,7 +6,7 @@ tests/dispatch/test_cost.py notices that.
 
 from collections.abc import Collection
 
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, QuerySet
 
 from scheduler.batches.models import Batch, Job, JobState, Plan
 from scheduler.database.prepared import Among, prepared
@@ -52,18 +52,21 @@ def regulation() -> QuerySet[Regulation]:
     return Regulation.objects.only("stored_outlook", "shares")
 
 
+def _glimpses() -> QuerySet[Attempt]:
+    """Enough to tell which attempts need their batch locked. Deleted batches' are left out."""
+    attempts = Attempt.objects.filter(job__batch__purge_at=None).select_related("job__batch")
+    times = ("created_at", "deadline", "allowed_seconds", "progress", "followed_until")
+    return attempts.only("request_id", "state", "host", "job__batch__state", *times)
+
+
 @prepared
-def attempts_known_to(host: int, named: Collection[int]) -> QuerySet[Attempt]:
-    """A host's running attempts, and whichever it names, unless their batch is deleted."""
-    return (
-        Attempt.objects.filter(Q(Among("pk", named)) | Q(state=AttemptState.RUNNING, host=host))
-        .filter(job__batch__purge_at=None)
-        .select_related("job__batch")
-        .only(
-            *("request_id", "state", "host", "job__batch__state"),
-            *("created_at", "deadline", "allowed_seconds", "progress", "followed_until"),
-        )
-    )
+def running_on(host: int) -> QuerySet[Attempt]:
+    return _glimpses().filter(state=AttemptState.RUNNING, host=host)
+
+
+@prepared
+def attempts_numbered(ids: Collection[int]) -> QuerySet[Attempt]:
+    return _glimpses().filter(Among("pk", ids))
 
 
 @prepared
@@ -78,6 +81,12 @@ def open_batches() -> QuerySet[Batch]:
             *_of("submitter", [*_STANDING, "ledger__clock", "ledger__stored_bytes"]),
         )
     )
+
+
+@prepared
+def any_copy_request() -> QuerySet[CopyRequest]:
+    """There is news when the regulator adds one."""
+    return CopyRequest.objects.all()[:1]
 
 
 @prepared
@@ -126,9 +135,13 @@ def plans_of(batches: Collection[int]) -> QuerySet[Plan]:
 
 @prepared
 def ready_jobs(batch: int) -> QuerySet[Job]:
-    """The rows that can be handed out, in order, by the index ``job_by_state``."""
-    jobs = Job.objects.filter(batch=batch, state=JobState.WAITING, needs_hook=False)
-    return jobs.order_by("index")
+    """The rows that can be handed out, in order.
+
+    Put as a range of states, only ``job_by_state`` gives that order. Where most rows were waiting
+    when it last looked, PostgreSQL would else take an index that leads through all the ended ones.
+    """
+    waiting = Job.objects.filter(batch=batch, state__range=(JobState.WAITING, JobState.WAITING))
+    return waiting.filter(needs_hook=False).order_by("state", "index")
 
 
 @prepared

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from contextlib import suppress
+from dataclasses import dataclass, field
 
 from batchyard import names, wire
 from batchyard.wire import Outcome
@@ -24,30 +25,61 @@ _NOT_HEARD = (AttemptState.LOST, AttemptState.CANCELLED)
 Place = tuple[str, str]  # A kind and a name.
 
 
+@dataclass(slots=True)
+class Checked:
+    """A report, with all that can be found out about it before anything is locked."""
+
+    report: wire.Report
+    outcome: Outcome
+    detail: str
+    kept: dict[Place, wire.OutputFile]
+    outputs: dict[Place, Output] = field(default_factory=dict)  # Those of them that came inline,
+    faults: dict[Place, Refusal] = field(default_factory=dict)  # unless they cannot be stored.
+
+    @property
+    def succeeded(self) -> bool:
+        return self.outcome == Outcome.EXITED and self.report.exit_code == 0
+
+
+def check(report: wire.Report, site: SiteSettings) -> Checked:
+    outcome, detail = _breach(report.files, site) or (report.outcome, report.detail)
+    checked = Checked(report, outcome, detail, {_place(file): file for file in report.files})
+    if not checked.succeeded:
+        checked.kept = {p: f for p, f in checked.kept.items() if f.kind != wire.FileKind.OUTPUT}
+    for place, file in checked.kept.items():
+        try:
+            if file.data is not None:
+                checked.outputs[place] = _inline_output(place, file)
+        except Refusal as refusal:
+            checked.faults[place] = refusal
+    return checked
+
+
 def take(
     books: Books,
-    reports: list[wire.Report],
+    reports: list[Checked],
     attempts: dict[str, Attempt],
     site: SiteSettings,
     reply: wire.SyncReply,
 ) -> None:
     """Apply the reports on ``attempts``, which are this host's, and put a verdict on each."""
-    uploads = _uploads([attempts[r.attempt] for r in reports if r.attempt in attempts])
-    for report in reports:
-        attempt = attempts.get(report.attempt)
+    keys = [checked.report.attempt for checked in reports]
+    uploads = _uploads([attempts[key].id for key in keys if key in attempts])
+    for key, checked in zip(keys, reports, strict=True):
+        attempt = attempts.get(key)
         if not attempt or attempt.state in _NOT_HEARD:
-            reply.refused.append(report.attempt)
+            reply.refused.append(key)
         elif attempt.state != AttemptState.RUNNING:
-            reply.accepted.append(report.attempt)  # A repeat: the first reply was lost.
-        elif _apply(books, attempt, report, uploads[attempt.pk], site):
-            reply.accepted.append(report.attempt)
+            reply.accepted.append(key)  # A repeat: the first reply was lost.
+        elif _apply(books, attempt, checked, uploads[attempt.id], site):
+            reply.accepted.append(key)
         else:
-            reply.incomplete.append(report.attempt)
+            reply.incomplete.append(key)
 
 
-def _uploads(attempts: list[Attempt]) -> dict[int, dict[Place, Output]]:
+def _uploads(attempts: list[int]) -> dict[int, dict[Place, Output]]:
     uploads: dict[int, dict[Place, Output]] = defaultdict(dict)
-    for output in queries.outputs_of([attempt.pk for attempt in attempts]) if attempts else []:
+    for output in queries.outputs_of(attempts) if attempts else []:
         uploads[output.attempt_id][output.kind, output.name] = output
     return uploads
 
@@ -55,26 +87,24 @@ def _uploads(attempts: list[Attempt]) -> dict[int, dict[Place, Output]]:
 def _apply(
     books: Books,
     attempt: Attempt,
-    report: wire.Report,
+    checked: Checked,
     uploaded: dict[Place, Output],
     site: SiteSettings,
 ) -> bool:
     """End the attempt, unless a file that is to be kept has yet to be sent."""
-    outcome, detail = _breach(report.files, site) or (report.outcome, report.detail)
-    succeeded = outcome == Outcome.EXITED and report.exit_code == 0
-    kept = {_place(f): f for f in report.files if succeeded or f.kind != wire.FileKind.OUTPUT}
-    new = {place: file for place, file in kept.items() if not _same(file, uploaded.get(place))}
+    report, outcome, detail, kept = checked.report, checked.outcome, checked.detail, checked.kept
+    new = {p: f for p, f in kept.items() if not _same(f, uploaded.get(p))} if uploaded else kept
     if any(file.data is None for file in new.values()):
         return False
-    try:
-        books.add_outputs([_inline_output(attempt, file) for file in new.values()])
-    except Refusal as refusal:
-        outcome, detail = Outcome.HOST_ERROR, refusal.phrase
+    if faults := [fault for place, fault in checked.faults.items() if place in new]:
+        outcome, detail = Outcome.HOST_ERROR, faults[0].phrase
     else:
+        for place in new:
+            books.add_output(attempt, checked.outputs[place])
         # The report has the last word: an upload that it replaces or leaves out is no result.
         for place, output in uploaded.items():
             if place in new or (
-                succeeded and output.kind == OutputKind.OUTPUT and place not in kept
+                checked.succeeded and output.kind == OutputKind.OUTPUT and place not in kept
             ):
                 books.drop_output(attempt, output)
 
@@ -131,8 +161,8 @@ def _breach(files: list[wire.OutputFile], site: SiteSettings) -> tuple[Outcome, 
     return None
 
 
-def _inline_output(attempt: Attempt, file: wire.OutputFile) -> Output:
-    kind, name = _place(file)
+def _inline_output(place: Place, file: wire.OutputFile) -> Output:
+    kind, name = place
     content = Checksums([file.data or b""]).fields()
     if (content["sha256"], content["size"]) != (file.sha256, file.size):
         text = _("“%(name)s” does not match its checksum.")
@@ -140,7 +170,7 @@ def _inline_output(attempt: Attempt, file: wire.OutputFile) -> Output:
     if file.size >= wire.INLINE_BYTES:
         raise Refusal("too_large", _("“%(name)s” is too large to send inline."), name=name or kind)
     content |= {"data": file.data, "executable": file.executable}
-    return instances.new(Output, attempt=attempt, kind=kind, name=name, **content)
+    return instances.new(Output, kind=kind, name=name, **content)
 
 
 def _failure(outcome: Outcome, code: int | None, detail: str, site: SiteSettings) -> Reason:

@@ -14,6 +14,7 @@ from django.utils.translation import gettext as _
 from batchyard import wire
 from scheduler.batches import false_starts
 from scheduler.batches.models import BatchState
+from scheduler.database import statements
 from scheduler.database.writing import save_all
 from scheduler.dispatch import (
     assignments,
@@ -50,9 +51,11 @@ def sync(host: Host, request: wire.SyncRequest, now: datetime) -> wire.SyncReply
     [site] = queries.site_settings() or [SiteSettings()]
     [regulation] = queries.regulation() or [Regulation()]
     _require_disk_room(host, request, now)
+    checked = [reports.check(report, site) for report in request.reports]
     with transaction.atomic():
+        statements.go_by_index()
         _renew_lease(host, request.machine, now)
-        given = _exchange(host, request, site, regulation, reply, now)
+        given = _exchange(host, request, checked, site, regulation, reply, now)
     reply.work = assignments.describe(given, host, site, now)
     reply.contents = assignments.small_contents(given, reply.work)
     return reply
@@ -87,6 +90,7 @@ def _renew_lease(host: Host, machine: wire.Machine | None, now: datetime) -> Non
 def _exchange(
     host: Host,
     request: wire.SyncRequest,
+    checked: list[reports.Checked],
     site: SiteSettings,
     regulation: Regulation,
     reply: wire.SyncReply,
@@ -117,7 +121,7 @@ def _exchange(
             outcomes.revive(books, mine[key])
     for key in advanced.keys() & mine.keys():
         progress.note(books, mine[key], advanced[key], choice.rules)
-    reports.take(books, request.reports, mine, site, reply)
+    reports.take(books, checked, mine, site, reply)
     live_logs.take(books, request.logs, mine)
     books.save_attempts()
     false_starts.after_attempts(books.failed)
@@ -151,6 +155,7 @@ def _is_unwanted(attempt: Attempt, books: Books) -> bool:
 
 def _attempts_of(host: Host, keys: set[str]) -> dict[str, Attempt]:
     """The host's running attempts and those that it names, unless their batch is deleted."""
-    named = [pk for key in keys if (pk := Attempt.pk_in(key))]
-    mine = {a.key: a for a in queries.attempts_known_to(host.pk, named) if a.host_id == host.pk}
-    return {key: a for key, a in mine.items() if key in keys or a.state == AttemptState.RUNNING}
+    running = {attempt.key: attempt for attempt in queries.running_on(host.pk)}
+    others = [pk for key in keys - running.keys() if (pk := Attempt.pk_in(key))]
+    ended = queries.attempts_numbered(others) if others else []
+    return running | {a.key: a for a in ended if a.host_id == host.pk and a.key in keys}

@@ -94,7 +94,7 @@ def keep(output: Output, content: dict[str, Any]) -> None:
     for earlier in attempt.outputs.filter(kind=output.kind, name=output.name).defer("data"):
         books.drop_output(attempt, earlier)
     fields = {"kind": output.kind, "name": output.name, "executable": output.executable} | content
-    books.add_outputs([Output(attempt=attempt, **fields)])
+    books.add_output(attempt, Output(**fields))
     books.save()
 
 

@@ -6,7 +6,7 @@ import msgspec
 from django.contrib.auth.models import Group
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, Subquery
 from django.utils.translation import gettext_lazy as _
 
 from scheduler.batches.models import Batch, Job, JobState
@@ -75,9 +75,10 @@ class CopyRequestQuerySet(models.QuerySet["CopyRequest"]):
     def open(self) -> "CopyRequestQuerySet":
         """Those whose job still runs, and has had no attempt since the regulator looked."""
         attempts = Attempt.objects.filter(job=OuterRef("job"))
-        running = Job.objects.filter(pk=OuterRef("job"), state=JobState.RUNNING)
+        # Asked as a join, PostgreSQL may start from the jobs, and read them all.
+        state = Subquery(Job.objects.filter(pk=OuterRef("job")).values("state"))
         answered = attempts.filter(pk__gt=OuterRef("newest_attempt"))
-        return self.filter(Exists(running), ~Exists(answered))
+        return self.alias(state=state).filter(~Exists(answered), state=JobState.RUNNING)
 
     def open_to(self, host_id: int) -> "CopyRequestQuerySet":
         """A copy on the host that has the straggler would share its fate."""

@@ -6,7 +6,7 @@ Left to SQLite's busy timeout, writers poll and sleep, and an unlucky one starve
 import fcntl
 import sqlite3
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from django.db.backends.sqlite3 import base, features
 
@@ -16,9 +16,27 @@ class DatabaseFeatures(features.DatabaseFeatures):
     max_query_params = 32_766 if sqlite3.sqlite_version_info >= (3, 32) else 999
 
 
+class _Cursor(base.SQLiteCursorWrapper):
+    def convert_query(self, query: str, *, param_names: Any = None) -> str:
+        if param_names is None and "%%" not in query:
+            return query.replace("%s", "?")  # Ten times as fast as Django's pattern.
+        return super().convert_query(query, param_names=param_names)
+
+
 class DatabaseWrapper(base.DatabaseWrapper):
     features_class = DatabaseFeatures
     _turn: IO[bytes] | None = None
+
+    def get_new_connection(self, conn_params: dict[str, Any]) -> sqlite3.Connection:
+        connection = super().get_new_connection(conn_params)
+        # Dispatch rewrites the same few hundred pages, which a checkpoint copies only once.
+        connection.execute("PRAGMA wal_autocheckpoint = 10000")
+        # A statement of many rows keeps what it would need to undo them, by default in a file.
+        connection.execute("PRAGMA temp_store = MEMORY")
+        return connection
+
+    def create_cursor(self, name: str | None = None) -> _Cursor:
+        return self.connection.cursor(factory=_Cursor)
 
     def _start_transaction_under_autocommit(self) -> None:
         self._turn = Path(f"{self.settings_dict['NAME']}.lock").open("ab")  # noqa: SIM115
