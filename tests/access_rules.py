@@ -176,5 +176,6 @@ RULES = {
     "dispatch:wait": (Rule.HOST, "GET", {}),
     "dispatch:input": (Rule.OWN_ATTEMPT, "GET", ATTEMPT),
     "dispatch:output": (Rule.OWN_ATTEMPT, "PUT", ATTEMPT),
+    "dispatch:transfer": (Rule.OWN_ATTEMPT, "POST", ATTEMPT),
     "admin:*": (Rule.ADMIN, "GET", {}),
 }

@@ -6,7 +6,7 @@ from django.core.management import BaseCommand, CommandError
 from django.db import DatabaseError
 
 from portal.management import database
-from scheduler.errors import Refusal
+from scheduler.errors import Refusal, StoreDown
 
 
 class SiteCommand(BaseCommand):
@@ -25,6 +25,11 @@ class SiteCommand(BaseCommand):
             return super().execute(*args, **options)
         except Refusal as refusal:
             raise CommandError(refusal) from refusal
+        except StoreDown as error:
+            raise CommandError(
+                f"S3 cannot be used: {str(error.strerror).rstrip('.')}. Check that the bucket of "
+                "BATCHYARD_S3_URL exists, then BATCHYARD_S3_ENDPOINT and the access keys."
+            ) from error
         except DatabaseError as error:
             raise CommandError(database.explain(error)) from error
 

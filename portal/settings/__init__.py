@@ -13,6 +13,7 @@ from portal.settings.environment import DATA_DIR, PORTAL_DIR, SENDS_MAIL, env
 from portal.settings.languages import *  # noqa: F403
 from portal.settings.logs import *  # noqa: F403
 from portal.settings.security import *  # noqa: F403
+from portal.settings.storage import *  # noqa: F403
 
 django_stubs_ext.monkeypatch()
 
@@ -90,13 +91,6 @@ else:
         }
     }
 
-STORAGES = {
-    "default": {
-        "BACKEND": "scheduler.files.storage.DurableStorage",
-        "OPTIONS": {"location": DATA_DIR / "files"},
-    },
-    "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
-}
 # A view that takes files installs a handler that reserves quota. Any other view drops them.
 FILE_UPLOAD_HANDLERS: list[str] = []
 DATA_UPLOAD_MAX_MEMORY_SIZE = 64 * 1024 * 1024
@@ -200,6 +194,7 @@ SPECTACULAR_SETTINGS = {
     "VERSION": __version__,
     "OAS_VERSION": "3.1.0",
     "SERVE_INCLUDE_SCHEMA": False,
+    "ENABLE_DJANGO_DEPLOY_CHECK": False,  # It would merge the two APIs. `make lint` checks each.
     "COMPONENT_SPLIT_REQUEST": True,
     "SWAGGER_UI_DIST": "SIDECAR",
     "SWAGGER_UI_FAVICON_HREF": "SIDECAR",

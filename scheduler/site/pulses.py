@@ -14,7 +14,6 @@ from typing import Any
 
 from celery import signals
 from django.db import Error, connection
-from django.db.models import Max
 from django.utils import timezone
 
 from scheduler.site.models import Milestone
@@ -55,10 +54,6 @@ def check(now: datetime) -> list[Part]:
         return Part(name, Health.ALIVE, marks[pulse])
 
     return [part(name) for name in (BEAT, *QUEUES)]
-
-
-def latest() -> datetime | None:
-    return Milestone.objects.filter(name__startswith="pulse:").aggregate(at=Max("at"))["at"]
 
 
 def forget() -> None:

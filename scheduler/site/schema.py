@@ -45,6 +45,7 @@ def build(migrations: Collection[Key]) -> None:
     executor = MigrationExecutor(connection)
     everything = executor.migration_plan(executor.loader.graph.leaf_nodes())
     executor.migrate(None, [step for step in everything if _key(step[0]) in migrations])
+    connection.check_constraints()  # It defers again those that a migration made immediate.
 
 
 def _key(migration: Migration) -> Key:

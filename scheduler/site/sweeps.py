@@ -10,7 +10,7 @@ from scheduler.admission import ending
 from scheduler.allowances import metering
 from scheduler.batches import jobs, retention
 from scheduler.batches.models import PACKAGE_DUE, Batch, BatchState
-from scheduler.dispatch import silence
+from scheduler.dispatch import direct, silence
 from scheduler.files import disk, storage, uploads
 from scheduler.packages import daily
 from scheduler.regulation import shares
@@ -53,6 +53,7 @@ def tidy(now: datetime) -> None:
         retention.enforce,
         ending.end_due,
         uploads.remove_abandoned,
+        direct.remove_abandoned,
         storage.collect_garbage,
         disk.remove_stale_scratch,
         shares.forget_old,

@@ -6,6 +6,7 @@ from django.conf import settings
 from django.core.management import CommandError
 
 from portal import data_folder
+from portal.management import database
 from portal.management.base import SiteCommand
 from scheduler.site.backups import restoring
 
@@ -22,10 +23,11 @@ class Command(SiteCommand):
 
     def handle(self, *args: Any, file: Path, replace: bool, **options: Any) -> None:
         try:
-            header = restoring.restore(file, replace=replace)
+            with database.one_at_a_time():  # A server that starts now waits.
+                header = restoring.restore(file, replace=replace)
+                data_folder.replace_secret(settings.SECRET_KEY_FILE, header.secret_key)
         except OSError as error:
             raise CommandError(f"{file} was not restored: {error.strerror or error}.") from error
-        data_folder.replace_secret(settings.SECRET_KEY_FILE, header.secret_key)
         if settings.SECRET_KEY_IS_GIVEN and header.secret_key != settings.SECRET_KEY:
             self.stderr.write(
                 "Warning: BATCHYARD_SECRET_KEY is not the backup's key, so everyone must sign in "

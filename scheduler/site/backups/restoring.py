@@ -14,7 +14,7 @@ from django.contrib.contenttypes.models import ContentType
 from django.core.files import File
 from django.core.files.storage import default_storage
 from django.core.management import call_command
-from django.db import DataError, connection, transaction
+from django.db import DataError, IntegrityError, connection, transaction
 from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
 
@@ -23,11 +23,13 @@ from scheduler.database import copying
 from scheduler.database.sets import chunked, walk
 from scheduler.errors import Refusal
 from scheduler.files import disk, uploads
-from scheduler.files.models import BLOCK, Blob, Upload, storage_name
+from scheduler.files.models import BLOCK, Blob, Transfer, Upload, storage_name
 from scheduler.hosts.models import EnrolmentToken
+from scheduler.nodes import joining
+from scheduler.nodes.models import Node
 from scheduler.site import pulses, schema
 from scheduler.site.backups import archive
-from scheduler.site.models import Lease, Milestone
+from scheduler.site.models import Lease
 from scheduler.submitters.models import Submitter
 
 
@@ -38,7 +40,7 @@ def restore(path: Path, *, replace: bool = False) -> archive.Header:
         _require_empty(present)
     header = archive.check(path)
     tables = _tables_of(path, header)
-    if Milestone._meta.db_table in present:
+    if Node._meta.db_table in present:
         _require_stopped()
     # SQLite can change its tables inside a transaction only if the checks are off before it.
     with connection.constraint_checks_disabled(), transaction.atomic():
@@ -48,7 +50,7 @@ def restore(path: Path, *, replace: bool = False) -> archive.Header:
             _load(path, tables)
             for name, last in header.last_ids.items():
                 copying.set_last_id(tables[name], last)
-            connection.check_constraints()
+            _require_sound(path)
             ContentType.objects.clear_cache()
             call_command("migrate", verbosity=0, interactive=False)
         _forget_what_was_under_way()
@@ -67,14 +69,16 @@ def _require_empty(present: dict[str, copying.Table]) -> None:
 
 
 def _require_stopped() -> None:
-    """A pulse may be the last of a server that has just stopped, so wait for the next."""
-    last = pulses.latest()
-    end = last.timestamp() + pulses.EVERY_SECONDS + 2 if last else 0
-    end = min(end, time.time() + pulses.EVERY_SECONDS + 2)
-    while time.time() < end:
+    """A server that was killed is still listed, so wait to see whether one is heard again."""
+    heard = Node.objects.filter(heard_at__gt=timezone.now() - joining.PATIENCE)
+    if not (before := set(heard.values_list("name", "heard_at"))):
+        return
+    end = time.monotonic() + joining.PULSE_SECONDS + 2
+    while time.monotonic() < end:
         time.sleep(0.2)
-        if pulses.latest() != last:
-            raise Refusal("running", "This site is running, so nothing was changed. Stop it first.")
+        for name, _ in set(heard.values_list("name", "heard_at")) - before:
+            text = "The server %(name)s is running, so nothing was changed. Stop it first."
+            raise Refusal("running", text, name=name)
 
 
 def _tables_of(path: Path, header: archive.Header) -> dict[str, copying.Table]:
@@ -119,6 +123,14 @@ def _load_rows(member: archive.Member, table: copying.Table) -> None:
         raise Refusal("unfit_row", text, table=table._meta.db_table, error=str(error)) from error
 
 
+def _require_sound(path: Path) -> None:
+    try:
+        connection.check_constraints()
+    except IntegrityError as error:
+        text = "A row in %(path)s points to one that it lacks, so nothing was changed: %(error)s"
+        raise Refusal("backup_damaged", text, path=path, error=str(error)) from error
+
+
 def _load_file(member: archive.Member, sha256: str) -> None:
     with disk.scratch_folder() as folder, Path(folder, "file").open("w+b") as file:
         shutil.copyfileobj(member, file, BLOCK)
@@ -128,8 +140,9 @@ def _load_file(member: archive.Member, sha256: str) -> None:
 
 
 def _forget_what_was_under_way() -> None:
-    """A backup has neither the bytes of unfinished uploads, nor the workers that held leases."""
+    """A backup has neither the bytes of unfinished uploads, nor the processes that were running."""
     for upload in chain.from_iterable(walk(Upload.objects.filter(file=None))):
         uploads.terminate(upload)
-    Lease.objects.all().delete()
+    for model in (Transfer, Lease, Node):
+        model._default_manager.all().delete()
     pulses.forget()
