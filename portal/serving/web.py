@@ -49,6 +49,6 @@ class _Gunicorn(BaseApplication):  # type: ignore[misc]
 def _after_fork(arbiter: Any, worker: Any) -> None:
     linux.die_with(worker.ppid)
     # Dispatch makes thousands of objects that are gone when its request ends. Searching them,
-    # and all of Django, for cycles would cost a tenth of its time.
+    # and all of Django, for cycles would slow it for nothing.
     gc.freeze()
     gc.set_threshold(20_000)

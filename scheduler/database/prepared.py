@@ -5,7 +5,7 @@
         return Job.objects.filter(batch=batch)
 
 The function runs once, with a placeholder for each argument, so it can only pass them on to a
-filter. `jobs_of(7)` then gives a list of ordinary instances. It costs a tenth of the queryset.
+filter. `jobs_of(7)` then gives a list of ordinary instances.
 """
 
 from collections.abc import Callable, Collection, Sequence

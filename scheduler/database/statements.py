@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import psycopg
 from django.db import DEFAULT_DB_ALIAS, connections
 
 _BY_INDEX = """
@@ -21,7 +20,7 @@ def run(sql: str, params: Sequence[Any]) -> list[Any]:
         # Django's own cursor puts the values into the text, which a log of queries needs.
         if connection.vendor == "postgresql" and not connection.queries_logged:
             connection.connection.prepare_threshold = 2
-            cursor.cursor = psycopg.Cursor(connection.connection)
+            cursor.cursor = connection.Database.Cursor(connection.connection)
         cursor.execute(sql, params)
         return cursor.fetchall() if sql.startswith("SELECT") or sql.endswith("RETURNING id") else []
 

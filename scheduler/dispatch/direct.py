@@ -8,7 +8,7 @@ import logging
 import math
 from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
@@ -61,6 +61,8 @@ def next_step(host: Host, key: str, file: wire.OutputFile) -> wire.Transfer:
         return wire.Transfer(wire.Step.DONE)
     if not transfer:
         for other in Transfer.objects.filter(attempt=output.attempt):
+            if other.state == Transfer.State.SENT:  # A host cannot take a file from under a check.
+                return wire.Transfer(wire.Step.PUT)
             _discard(bucket, other)
         terms |= {"executable": file.executable, "expires_at": timezone.now() + LIFETIME}
         transfer, is_new = Transfer.objects.get_or_create(terms, attempt=output.attempt)
@@ -108,10 +110,10 @@ def check(transfer: Transfer, renew: Callable[[], None]) -> None:
     kind = wire.FileKind(transfer.kind)
     file = wire.OutputFile(kind, transfer.name, transfer.sha256, transfer.size, transfer.executable)
     try:
+        output = transfers.expect(transfer.attempt.host, transfer.attempt.key, file)
         content = _read(bucket, transfer, renew)
         transfers.require_match(file, content["sha256"], content["size"])
         storage.adopt(bucket, transfer.place, transfer.sha256)
-        output = transfers.expect(transfer.attempt.host, transfer.attempt.key, file)
         transfers.keep(output, content | {"blob_id": transfer.sha256})
     except (Refusal, FileNotFoundError) as error:
         logger.warning("Refused an upload of attempt %s: %s", transfer.attempt_id, error)
@@ -121,7 +123,7 @@ def check(transfer: Transfer, renew: Callable[[], None]) -> None:
         _discard(bucket, transfer)
 
 
-def _read(bucket: "Bucket", transfer: Transfer, renew: Callable[[], None]) -> dict:
+def _read(bucket: "Bucket", transfer: Transfer, renew: Callable[[], None]) -> dict[str, Any]:
     release_connection()
     if not bucket.exists(transfer.place):  # It does if a worker died in an earlier check.
         bucket.complete_upload(transfer.place, transfer.upload_id)
@@ -147,8 +149,12 @@ def _remove_bytes(bucket: "Bucket", transfer: Transfer) -> None:
 
 def remove_abandoned(now: datetime) -> None:
     """Drop the transfers that nobody waits for, and then whatever no transfer accounts for."""
-    running = Attempt.objects.filter(pk=OuterRef("attempt"), state=AttemptState.RUNNING)
-    Transfer.objects.filter(Q(expires_at__lte=now) | ~Exists(running)).delete()
+    attempt = Attempt.objects.filter(pk=OuterRef("attempt"))
+    Transfer.objects.filter(Q(expires_at__lte=now) | ~Exists(attempt)).delete()
+    ended = Transfer.objects.filter(~Exists(attempt.filter(state=AttemptState.RUNNING)))
+    ended.exclude(state=Transfer.State.SENT).delete()
+    for pk in ended.values_list("pk", flat=True):  # Only its check knows when it is not in use.
+        background.schedule("check_transfer", pk)
     if not (bucket := storage.bucket()):
         return
     # The bucket is listed first, since a transfer's row comes before its bytes.

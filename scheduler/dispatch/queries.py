@@ -1,4 +1,4 @@
-"""Everything that a host's request reads. Each query is compiled once: see `database.prepared`.
+"""What every request of a host reads. Each query is compiled once: see `database.prepared`.
 
 A column that is left out here still loads when it is used, at the price of a query for each row.
 tests/dispatch/test_cost.py notices that.

@@ -36,6 +36,25 @@ def test_a_huge_queue_costs_the_queries_of_a_small_one(submitter):
     assert len(exchange(FakeHost(), 10)) == len(small)
 
 
+def test_five_batches_cost_the_queries_of_one_however_their_attempts_end(submitter, host):
+    """Or else a column that dispatch needs is missing from its queries."""
+
+    def ends():
+        good, bad, lost = (host.take(5) for _ in range(3))
+        reports = [host.report(work, {"a": b"1"}) for work in good]
+        reports += [host.report(work, exit_code=1, stderr=b"No.") for work in bad]
+        reports += [host.report(work, outcome=wire.Outcome.INTERRUPTED) for work in lost]
+        return queries_of(lambda: host.sync(reports, ahead=5))
+
+    make_batch(submitter, array="1-1000")
+    one = ends()
+    for number in range(4):
+        make_batch(make_submitter(f"lab-{number}"), array="1-1000")
+    host.take(50)  # Each batch has its first window.
+
+    assert len(ends()) == len(one)
+
+
 def test_a_heartbeat_writes_only_the_hosts_lease(submitter, host):
     make_batch(submitter, array="1-100")
     host.take(100)

@@ -17,7 +17,7 @@ from scheduler.files.intake import Intake
 from tests.batches.helpers import counts, used
 from tests.factories import FakeHost, make_batch
 
-pytestmark = pytest.mark.django_db(transaction=True)
+pytestmark = [pytest.mark.django_db(transaction=True), pytest.mark.usefixtures("kept_backlog")]
 
 
 def together(*actions):

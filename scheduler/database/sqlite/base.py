@@ -19,7 +19,7 @@ class DatabaseFeatures(features.DatabaseFeatures):
 class _Cursor(base.SQLiteCursorWrapper):
     def convert_query(self, query: str, *, param_names: Any = None) -> str:
         if param_names is None and "%%" not in query:
-            return query.replace("%s", "?")  # Ten times as fast as Django's pattern.
+            return query.replace("%s", "?")  # Django's pattern is slow on many rows.
         return super().convert_query(query, param_names=param_names)
 
 
@@ -31,8 +31,6 @@ class DatabaseWrapper(base.DatabaseWrapper):
         connection = super().get_new_connection(conn_params)
         # Dispatch rewrites the same few hundred pages, which a checkpoint copies only once.
         connection.execute("PRAGMA wal_autocheckpoint = 10000")
-        # A statement of many rows keeps what it would need to undo them, by default in a file.
-        connection.execute("PRAGMA temp_store = MEMORY")
         return connection
 
     def create_cursor(self, name: str | None = None) -> _Cursor:
