@@ -9,17 +9,25 @@ import uuid
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from datetime import timedelta
 
 import msgspec
 import pytest
 import requests
 from allauth.mfa.totp.internal import auth as totp
 from django.apps import apps
+from django.db import connection
 from django.db.models import JSONField
+from django.utils import timezone
 
-from scheduler.site.backups import archive
+from scheduler.batches import deleting
+from scheduler.database import copying
+from scheduler.files import storage
+from scheduler.models import Batch, Blob
+from scheduler.site.backups import archive, making
 from tests.compatibility import sites
 from tests.e2e.site import Site, wait_for
+from tests.factories import make_batch, make_submitter
 
 JSON_COLUMNS = {
     (model._meta.db_table, field.column)
@@ -188,3 +196,31 @@ def test_running_site_is_backed_up_and_a_later_result_lands_nowhere(tmp_path):
     with closing(Site(tmp_path / "copy")) as copy:
         copy.manage("restore", tmp_path / "busy.tar")
         copy.verify()
+
+
+def test_batch_deleted_during_a_backup_is_in_it_whole(transactional_db, tmp_path, monkeypatch):
+    batch = make_batch(make_submitter("submitter"), files=[("big", data := bytes(20_000))])
+    read = copying.read
+
+    def delete():
+        deleting.delete(batch)
+        deleting.purge(batch)
+        storage.collect_garbage(timezone.now())
+        connection.close()
+
+    def read_after_deleting(table):
+        if table._meta.model_name == "batch":
+            pool.submit(delete).result(timeout=60)  # It would wait if a backup held up writers.
+        return read(table)
+
+    monkeypatch.setattr(copying, "read", read_after_deleting)
+    monkeypatch.setattr(storage, "GRACE", timedelta(0))
+    with ThreadPoolExecutor() as pool:
+        making.back_up(backup := tmp_path / "site.tar", timezone.now())
+
+    assert not Batch.objects.exists()
+    rows = rows_in(backup)
+    assert [len(rows[f"scheduler_{table}"]) for table in ("batch", "plan", "inputfile")] == [1] * 3
+    assert [m.read() for m in archive.members(backup) if m.name.startswith("files/")] == [data]
+    storage.collect_garbage(timezone.now())
+    assert not Blob.objects.exists()
