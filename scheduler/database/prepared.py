@@ -5,7 +5,8 @@
         return Job.objects.filter(batch=batch)
 
 The function runs once, with a placeholder for each argument, so it can only pass them on to a
-filter. `jobs_of(7)` then gives a list of ordinary instances.
+filter. `jobs_of(7)` then gives a list of ordinary instances. Annotations, and the tuples of
+`values_list`, come as the database gives them.
 """
 
 from collections.abc import Callable, Collection, Sequence
@@ -42,16 +43,20 @@ class Among(Func):
     def __init__(self, column: str, ids: Collection[int]) -> None:
         super().__init__(F(column), ids)
 
-    def as_sqlite(self, compiler: Any, connection: Any) -> Any:
+    def as_sqlite(self, compiler: Any, connection: Any, **context: Any) -> Any:
         return self._as(compiler, "{} IN (SELECT value FROM json_each(%s))", "[%s]")
 
-    def as_postgresql(self, compiler: Any, connection: Any) -> Any:
+    def as_postgresql(self, compiler: Any, connection: Any, **context: Any) -> Any:
         return self._as(compiler, "{} = ANY(%s::bigint[])", "{%s}")
 
     def _as(self, compiler: Any, template: str, brackets: str) -> Any:
         column, ids = self.get_source_expressions()
         ids.adapt = lambda numbers: brackets % ",".join(map(str, numbers))
         return template.format(compiler.compile(column)[0]), [ids]
+
+
+def _literal(value: Any) -> str:
+    return connection.schema_editor().quote_value(value).replace("%", "%%")
 
 
 @lru_cache(1000)  # The attempts of one request share their times.
@@ -69,7 +74,10 @@ _DECODERS: dict[str, Callable[[Any], Any]] = {
 class _Reader:
     """Makes one model's instances from its columns, and those of its ``select_related``."""
 
-    def __init__(self, info: dict[str, Any], select: list[Any]) -> None:
+    def __init__(
+        self, info: dict[str, Any], select: list[Any], annotations: dict[str, int]
+    ) -> None:
+        self._annotations = annotations.items()
         self._model, positions = info["model"], info["select_fields"]
         fields = [select[position][0].target for position in positions]
         self._columns = slice(positions[0], positions[-1] + 1)
@@ -81,7 +89,7 @@ class _Reader:
             if (decode := _DECODERS.get(field.get_internal_type()))
         ]
         self._related = [
-            (_Reader(related, select), related["local_setter"], related["remote_setter"])
+            (_Reader(related, select, {}), related["local_setter"], related["remote_setter"])
             for related in info.get("related_klass_infos", [])
         ]
 
@@ -92,6 +100,8 @@ class _Reader:
         if (instance := made.get((self, pk))) is not None:
             return instance
         values = dict(zip(self._names, row[self._columns]))  # noqa: B905  The check is slow.
+        for name, position in self._annotations:
+            values[name] = row[position]
         for name, decode in self._decoders:
             if (value := values[name]) is not None:
                 values[name] = decode(value)
@@ -123,10 +133,10 @@ class Prepared(Generic[P, R]):
         query = self._build(*placeholders).query
         compiler: Any = query.get_compiler(connection=connection)
         sql, params = compiler.as_sql()
-        reader = None if query.values_select else _Reader(compiler.klass_info, compiler.select)
+        shape = compiler.klass_info, compiler.select, compiler.annotation_col_map
+        reader = None if query.values_select else _Reader(*shape)
         # With the constants in its text, the planner can choose its indexes once and for all.
-        quote = connection.schema_editor().quote_value
-        sql %= tuple("%s" if isinstance(p, _Placeholder) else quote(p) for p in params)
+        sql %= tuple("%s" if isinstance(p, _Placeholder) else _literal(p) for p in params)
         return sql, [p for p in params if isinstance(p, _Placeholder)], reader
 
     def _params(self, args: Sequence[Any]) -> list[Any]:

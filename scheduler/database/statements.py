@@ -15,7 +15,7 @@ _BY_INDEX = """
 
 def run(sql: str, params: Sequence[Any]) -> list[Any]:
     """Returns its rows, if it has any. SQLite keeps recent plans itself, and PostgreSQL is told."""
-    connection = connections[DEFAULT_DB_ALIAS]
+    connection: Any = connections[DEFAULT_DB_ALIAS]
     with connection.cursor() as cursor:
         # Django's own cursor puts the values into the text, which a log of queries needs.
         if connection.vendor == "postgresql" and not connection.queries_logged:

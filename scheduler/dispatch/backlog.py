@@ -31,7 +31,7 @@ class Backlog:
         batches = queries.open_batches()
         self.news, self._rules = news, rules
         self.kept_until = monotonic() + KEPT_SECONDS * max(len(batches) / MANY, 1)
-        self.wants_copies = bool(queries.any_copy_request())
+        self.wants_copies = any(batch.has_stragglers for batch in batches)  # type: ignore[attr-defined]
         self._schedules = {batch.pk: batch.current_schedule for batch in batches}
         self._accounts: dict[int, Account] = {}
         self.batches: dict[int, BatchFacts] = {}

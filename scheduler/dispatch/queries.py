@@ -6,7 +6,7 @@ tests/dispatch/test_cost.py notices that.
 
 from collections.abc import Collection
 
-from django.db.models import Count, QuerySet
+from django.db.models import Count, Exists, OuterRef, QuerySet
 
 from scheduler.batches.models import Batch, Job, JobState, Plan
 from scheduler.database.prepared import Among, prepared
@@ -71,22 +71,10 @@ def attempts_numbered(ids: Collection[int]) -> QuerySet[Attempt]:
 
 @prepared
 def open_batches() -> QuerySet[Batch]:
-    """With all that the policy is told of them."""
-    return (
-        facts.open_batches()
-        .defer(None)
-        .only(
-            *_BATCH,
-            *_of("schedule", _PLANNED),
-            *_of("submitter", [*_STANDING, "ledger__clock", "ledger__stored_bytes"]),
-        )
-    )
-
-
-@prepared
-def any_copy_request() -> QuerySet[CopyRequest]:
-    """There is news when the regulator adds one."""
-    return CopyRequest.objects.all()[:1]
+    """With all that the policy is told of them, and whether each ``has_stragglers``."""
+    owner = _of("submitter", [*_STANDING, "ledger__clock", "ledger__stored_bytes"])
+    batches = facts.open_batches().defer(None).only(*_BATCH, *_of("schedule", _PLANNED), *owner)
+    return batches.annotate(has_stragglers=Exists(CopyRequest.objects.filter(batch=OuterRef("pk"))))
 
 
 @prepared
