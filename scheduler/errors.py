@@ -1,6 +1,7 @@
 """How an action says no: a stable code for programs, a translated sentence for people."""
 
 import difflib
+import errno
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -75,6 +76,9 @@ class DiskFull(Refusal):
 
 class StoreDown(OSError):
     """The store of files does not answer. It is nobody's fault, so the work is tried again."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(errno.EIO, cause)
 
 
 class Faults(Refusal):

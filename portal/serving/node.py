@@ -8,7 +8,6 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 from django.conf import settings
-from django.core.management import CommandError
 from django.db import Error, connection
 from django.utils import timezone
 
@@ -34,20 +33,13 @@ FILES_MISSING = (
 def joined(roles: Sequence[str], warn: Callable[[str], None]) -> Iterator[Service]:
     """Join the site or say why not, and give the service that keeps this server known."""
     name = f"{socket.gethostname()}:{settings.DATA_DIR} ({','.join(roles)})"
-    try:
-        store_warnings = list(_try_store())
-        with database.one_at_a_time():
-            mine = traits.of_this_node(data_folder.secret(settings.DATA_DIR / "folder-id"))
-            warnings = joining.join(name, mine, timezone.now())
-    except OSError as error:
-        if not storage.bucket():
-            raise
-        raise CommandError(
-            f"S3 cannot be used: {error.strerror or error}. Check that the bucket of "
-            "BATCHYARD_S3_URL exists, then BATCHYARD_S3_ENDPOINT and the access keys."
-        ) from error
-    for warning in store_warnings + warnings:
-        warn(warning)
+    mine: dict[str, str] = {}
+    _try_store(warn)
+    # On a full disk it must still start, so that people can download and delete.
+    with disk.unless_full(), database.one_at_a_time():
+        mine = traits.of_this_node(data_folder.secret(settings.DATA_DIR / "folder-id"))
+        for warning in joining.join(name, mine, timezone.now()):
+            warn(warning)
     try:
         yield Service("node", partial(_keep_house, name, mine))
     finally:
@@ -56,11 +48,11 @@ def joined(roles: Sequence[str], warn: Callable[[str], None]) -> Iterator[Servic
             joining.leave(name)
 
 
-def _try_store() -> Iterator[str]:
+def _try_store(warn: Callable[[str], None]) -> None:
     if (bucket := storage.bucket()) and bucket.direct and not signing.for_uploads(bucket):
-        yield NO_DIRECT_UPLOADS
+        warn(NO_DIRECT_UPLOADS)
     if storage.seems_empty():
-        yield FILES_MISSING
+        warn(FILES_MISSING)
 
 
 def _keep_house(name: str, mine: dict[str, str]) -> None:

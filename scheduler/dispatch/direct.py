@@ -5,8 +5,7 @@ them, which ends the host's access, reads the file, and only then copies it to i
 """
 
 import logging
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
@@ -29,9 +28,6 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-PART_BYTES = 64 * 1024 * 1024
-MAX_PARTS = 10_000
-"""S3's limit."""
 LIFETIME = timedelta(hours=6)
 """From the host's last question, so it is how long one part may take."""
 
@@ -84,18 +80,13 @@ def _advance(bucket: "Bucket", signer: signing.Signer, transfer: Transfer) -> wi
         upload_id = transfer.upload_id or bucket.begin_upload(transfer.place)
         row.filter(upload_id="").update(upload_id=upload_id)
         row.update(expires_at=timezone.now() + LIFETIME)
-        for number, (start, size) in enumerate(_spans(transfer.size), 1):
+        for number, (start, size) in enumerate(storage.part_spans(transfer.size), 1):
             if arrived.get(number, {}).get("Size") != size:
                 url = signer.part(transfer.place, upload_id, number, size)
                 return wire.Transfer(wire.Step.SEND, url, signer.headers, start, size)
         row.filter(state=Transfer.State.SENDING).update(state=Transfer.State.SENT)
     background.schedule("check_transfer", transfer.pk)  # Each time, in case the task was lost.
     return wire.Transfer(wire.Step.WAIT)
-
-
-def _spans(size: int) -> Iterator[tuple[int, int]]:
-    step = max(PART_BYTES, math.ceil(size / MAX_PARTS))
-    return ((start, min(step, size - start)) for start in range(0, size, step))
 
 
 def awaiting_check(pk: int) -> Transfer | None:
@@ -113,7 +104,7 @@ def check(transfer: Transfer, renew: Callable[[], None]) -> None:
         output = transfers.expect(transfer.attempt.host, transfer.attempt.key, file)
         content = _read(bucket, transfer, renew)
         transfers.require_match(file, content["sha256"], content["size"])
-        storage.adopt(bucket, transfer.place, transfer.sha256)
+        storage.adopt(bucket, transfer.place, transfer.sha256, renew)
         transfers.keep(output, content | {"blob_id": transfer.sha256})
     except (Refusal, FileNotFoundError) as error:
         logger.warning("Refused an upload of attempt %s: %s", transfer.attempt_id, error)
@@ -126,7 +117,8 @@ def check(transfer: Transfer, renew: Callable[[], None]) -> None:
 def _read(bucket: "Bucket", transfer: Transfer, renew: Callable[[], None]) -> dict[str, Any]:
     release_connection()
     if not bucket.exists(transfer.place):  # It does if a worker died in an earlier check.
-        bucket.complete_upload(transfer.place, transfer.upload_id)
+        count = len(list(storage.part_spans(transfer.size)))
+        bucket.complete_upload(transfer.place, transfer.upload_id, count)
     sums = Checksums()
     with bucket.open(transfer.place) as file:
         for block in blocks(file):

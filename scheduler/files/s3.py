@@ -3,18 +3,18 @@
 import errno
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
 import urllib3
-from boto3.s3.transfer import TransferConfig
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 from django.core.files import File
 from storages.backends.s3 import S3Storage
 
 from scheduler.errors import StoreDown
+from scheduler.files.storage import part_spans
 
 _CLIENT = Config(
     signature_version="s3v4",
@@ -25,7 +25,6 @@ _CLIENT = Config(
     request_checksum_calculation="when_required",
     response_checksum_validation="when_required",
 )
-_COPYING = TransferConfig(multipart_threshold=2**30, multipart_chunksize=2**28, max_concurrency=4)
 _NOT_THERE = {"404", "NoSuchKey", "NoSuchUpload", "InvalidPart"}
 
 
@@ -37,9 +36,9 @@ def _as_os_errors() -> Iterator[None]:
     except ClientError as error:
         if error.response.get("Error", {}).get("Code") in _NOT_THERE:
             raise FileNotFoundError(errno.ENOENT, str(error)) from error
-        raise StoreDown(errno.EIO, str(error)) from error
+        raise StoreDown(str(error)) from error
     except (BotoCoreError, urllib3.exceptions.HTTPError) as error:
-        raise StoreDown(errno.EIO, str(error)) from error
+        raise StoreDown(str(error)) from error
 
 
 class Bucket(S3Storage):  # type: ignore[misc]
@@ -88,9 +87,20 @@ class Bucket(S3Storage):  # type: ignore[misc]
         return File(io.BufferedReader(_Reader(self, name), 256 * 1024), name)
 
     @_as_os_errors()
-    def copy(self, source: str, target: str) -> None:
-        """Copy inside the store, in parts if need be."""
-        self.client.copy(self.place(source), **self.place(target), Config=_COPYING)
+    def copy(self, source: str, target: str, keep_alive: Callable[[], None]) -> None:
+        """Copy inside the store. boto3's way compares ETags, which SeaweedFS gets wrong."""
+        terms = self.place(target) | {"CopySource": self.place(source)}
+        if len(spans := list(part_spans(self.size(source)))) == 1:
+            self.client.copy_object(**terms)
+            return
+        upload_id = self.begin_upload(target)
+        for number, (start, size) in enumerate(spans, 1):
+            keep_alive()
+            span = f"bytes={start}-{start + size - 1}"
+            self.client.upload_part_copy(
+                **terms, UploadId=upload_id, PartNumber=number, CopySourceRange=span
+            )
+        self.complete_upload(target, upload_id, len(spans))
 
     @_as_os_errors()
     def begin_upload(self, name: str) -> str:
@@ -105,11 +115,11 @@ class Bucket(S3Storage):  # type: ignore[misc]
         return {part["PartNumber"]: part for part in oldest_first}
 
     @_as_os_errors()
-    def complete_upload(self, name: str, upload_id: str) -> None:
+    def complete_upload(self, name: str, upload_id: str, count: int) -> None:
         """Join the parts. From then on, no address that was signed for one can change the file."""
         parts = sorted(self.parts(name, upload_id).items())
-        if not parts:
-            raise FileNotFoundError(errno.ENOENT, "The upload has no parts", name)
+        if len(parts) != count:
+            raise FileNotFoundError(errno.ENOENT, "The upload lacks parts", name)
         tags = [{"PartNumber": number, "ETag": part["ETag"]} for number, part in parts]
         self.client.complete_multipart_upload(
             **self.place(name), UploadId=upload_id, MultipartUpload={"Parts": tags}

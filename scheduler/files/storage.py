@@ -1,8 +1,10 @@
 """The store of big files, each kept once under its SHA-256."""
 
+import math
 import os
 import re
 import shutil
+from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
@@ -22,6 +24,10 @@ if TYPE_CHECKING:
 
 GRACE = timedelta(hours=1)
 """How long a file that was just stored is safe from collection with nothing pointing to it."""
+
+PART_BYTES = 64 * 1024 * 1024
+MAX_PARTS = 10_000
+"""S3's limit."""
 
 
 class DurableStorage(FileSystemStorage):
@@ -59,16 +65,22 @@ def bucket() -> "Bucket | None":
     return None if isinstance(files, FileSystemStorage) else cast("Bucket", files)
 
 
+def part_spans(size: int) -> Iterator[tuple[int, int]]:
+    """The start and the size of each part in which a file goes into S3."""
+    step = max(PART_BYTES, math.ceil(size / MAX_PARTS))
+    return ((start, min(step, size - start)) for start in range(0, size, step))
+
+
 def store(path: Path, sha256: str) -> None:
     if _needs(sha256):
         with path.open("rb") as file:
             default_storage.save(storage_name(sha256), File(file, str(path)))
 
 
-def adopt(files: "Bucket", name: str, sha256: str) -> None:
+def adopt(files: "Bucket", name: str, sha256: str, keep_alive: Callable[[], None]) -> None:
     """Store a file that is in the bucket already, has been checked, and can no longer change."""
     if _needs(sha256):
-        files.copy(name, storage_name(sha256))
+        files.copy(name, storage_name(sha256), keep_alive)
 
 
 def _needs(sha256: str) -> bool:

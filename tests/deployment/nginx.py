@@ -1,5 +1,7 @@
 """Real nginx on loopback, with the configuration that the docs ship."""
 
+import grp
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -10,6 +12,8 @@ from tests.deployment.s3 import free_ports, program
 from tests.e2e.site import Process, wait_for
 
 EXAMPLE = Path(__file__).parents[2] / "docs/examples/nginx.conf"
+# Run by root, it would look for a group "nobody", which Debian lacks.
+_USER = f"user root {grp.getgrgid(0).gr_name};" if os.geteuid() == 0 else ""
 _MAIN = """
 daemon off; master_process off; pid nginx.pid; events {}
 http {
@@ -50,7 +54,7 @@ class Nginx:
             assert theirs in text
             text = text.replace(theirs, ours)
         (self.folder / "batchyard.conf").write_text(text)
-        (self.folder / "nginx.conf").write_text(_MAIN)
+        (self.folder / "nginx.conf").write_text(_USER + _MAIN)
         self._certify()
         command = [program("nginx"), "-p", self.folder, "-c", self.folder / "nginx.conf"]
         self.process = Process(

@@ -1,6 +1,7 @@
 """Files in a real S3, and what a host can and cannot do with the addresses that it is given."""
 
 import io
+import re
 import zipfile
 from contextlib import suppress
 from datetime import timedelta
@@ -12,7 +13,6 @@ from django.utils import timezone
 from rest_framework.test import APIClient
 
 from scheduler.batches import deleting, preparing
-from scheduler.dispatch import direct
 from scheduler.dispatch.models import Output
 from scheduler.errors import Conflict, StoreDown
 from scheduler.files import partial, signing, storage, uploads
@@ -219,8 +219,9 @@ def test_only_a_host_that_asks_is_sent_to_s3_and_only_for_its_own_input(
 
 
 def test_an_output_goes_up_in_parts_and_gets_its_checksums_from_the_server(submitter, monkeypatch):
-    monkeypatch.setattr(direct, "PART_BYTES", 5 * MIB)
-    sender, data = Sender(submitter), noise(11 * MIB)
+    # SeaweedFS treats differently a part that is bigger than its own chunks of 8 MiB.
+    monkeypatch.setattr(storage, "PART_BYTES", 9 * MIB)
+    sender, data = Sender(submitter), noise(19 * MIB)
 
     steps = sender.send(data)
 
@@ -231,7 +232,7 @@ def test_an_output_goes_up_in_parts_and_gets_its_checksums_from_the_server(submi
 
 
 def test_no_part_of_the_biggest_file_breaks_a_limit_of_s3():
-    spans = list(direct._spans(5 * 10**12))
+    spans = list(storage.part_spans(5 * 10**12))
 
     assert len(spans) <= 10_000
     assert max(size for _, size in spans) <= 5 * 10**9
@@ -269,7 +270,12 @@ def test_an_address_takes_no_other_size_and_no_copy_of_a_stored_file(submitter, 
         with suppress(requests.ConnectionError):  # The refusal may come before the body has gone.
             assert put(step, body, headers).status_code == 403
 
+    whole_file = re.sub(r"(uploadId|partNumber)=[^&]*&", "", step["url"])
+    with suppress(requests.ConnectionError):
+        assert put(step | {"url": whole_file}, DATA).status_code == 403
+
     assert sender.ask(DATA).json()["step"] == "send"
+    assert not storage.bucket().exists(Transfer.objects.get().place)
 
 
 def test_a_store_that_lets_a_host_copy_gets_no_direct_uploads(submitter, monkeypatch):
@@ -299,7 +305,7 @@ def test_a_check_that_was_killed_is_done_again(submitter):
     sender = Sender(submitter)
     put(sender.ask(DATA).json(), DATA)
     transfer = Transfer.objects.get()
-    storage.bucket().complete_upload(transfer.place, transfer.upload_id)
+    storage.bucket().complete_upload(transfer.place, transfer.upload_id, 1)
     Transfer.objects.update(state=Transfer.State.SENT)
 
     assert [step["step"] for step in sender.send(DATA)] == ["wait", "done"]
@@ -327,3 +333,17 @@ def test_an_abandoned_upload_is_removed(submitter, end):
     sweeps.tidy(later(hours=7) if end == "time" else timezone.now())
 
     assert abandoned not in leftovers()
+
+
+def test_a_file_that_awaits_its_check_is_removed_only_by_that(submitter):
+    sender = Sender(submitter)
+    put(sender.ask(DATA).json(), DATA)
+    Transfer.objects.update(state=Transfer.State.SENT)
+
+    assert sender.ask(DATA[::-1]).json()["step"] == "put"
+    sender.host.finish(sender.job, exit_code=1)
+    with TestCase.captureOnCommitCallbacks(execute=True):
+        sweeps.tidy(timezone.now())
+        assert leftovers()
+
+    assert (leftovers(), Output.objects.count()) == ([], 0)

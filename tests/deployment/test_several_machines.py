@@ -127,7 +127,7 @@ def test_a_batch_runs_right_while_a_web_node_and_a_worker_are_killed(cluster, ng
     batch = cluster.client(token).submit(
         app="stamps", params={"folder": str(tmp_path)}, files=[{"name": "big", "upload": upload}]
     )
-    wait_for(lambda: batch.refresh().jobs["succeeded"] == 4, "the jobs before the gate")
+    wait_for(lambda: batch.refresh().counts["succeeded"] == 4, "the jobs before the gate")
     (tmp_path / "gate").touch()
     wait_for(lambda: len((tmp_path / "runs").read_text().split()) > 8, "more jobs to start")
     webs[1].kill_all()

@@ -57,7 +57,7 @@ class Server:
         if offset:
             headers["Range"] = f"bytes={offset}-"
         path = f"attempts/{quote(attempt)}/inputs/{sha256}"
-        options = {"headers": headers, "stream": True}
+        options: dict[str, Any] = {"headers": headers, "stream": True}
         params = {"direct": "true"} if direct and self.store.usable else {}
         with ExitStack() as stack:
             stack.enter_context(_while_ours())
