@@ -99,7 +99,7 @@ class _Columns:
 
     def as_json(self, rows: Collection[Model]) -> str:
         objects = [dict(zip(self._names, values)) for values in self.values(rows)]  # noqa: B905
-        return msgspec.json.encode(objects).decode()
+        return msgspec.json.encode(objects, enc_hook=str.__str__).decode()  # Subclasses of str.
 
 
 _columns = cache(_Columns)

@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 import pytest
 from django.db import IntegrityError, transaction
 from django.forms import model_to_dict
+from django.utils.safestring import SafeString
 
 from scheduler.batches.models import Batch, Job
 from scheduler.database.instances import new
@@ -34,7 +35,11 @@ def test_rows_come_back_as_they_were_written(submitter, host, count):
     make_batch(submitter, array="1-3")
     host.take(count)
     attempts = list(Attempt.objects.order_by("pk"))
-    changes = {"reason": {"é": [AWKWARD, 2**70, 0.1, None]}, "error_line": AWKWARD, "is_copy": True}
+    changes = {
+        "reason": {"é": [AWKWARD, 2**70, 0.1, None, SafeString("a")]},
+        "error_line": AWKWARD,
+        "is_copy": True,
+    }
     changes |= {"deadline": None, "ended_at": MOMENT, "peak_memory_bytes": 2**62, "progress": 1 / 3}
     for attempt in attempts:
         vars(attempt).update(changes)
