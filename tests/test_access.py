@@ -111,7 +111,7 @@ def visit(things, people, submitter, outsider, admin, host):
         client.cookies, headers = SimpleCookie(cookies.get(who)), {"Tus-Resumable": "1.0.0"}
         if who in secrets:
             headers["Authorization"] = f"Bearer {secrets[who]}"
-        query = "?kind=stdout" if method == "PUT" else ""
+        query = "?kind=stdout" if "/attempts/" in address else ""
         response = client.generic(
             method, address + query, "{}", "application/json", headers=headers
         )
