@@ -56,6 +56,10 @@ def check(now: datetime) -> list[Part]:
     return [part(name) for name in (BEAT, *QUEUES)]
 
 
+def forget() -> None:
+    Milestone.objects.filter(name__startswith="pulse:").delete()
+
+
 def pulse(name: str, now: datetime) -> None:
     Milestone.mark(f"pulse:{name}", now)
 
