@@ -8,7 +8,7 @@ from itertools import chain
 from django.core.exceptions import ObjectDoesNotExist
 from django.core.files.storage import default_storage
 from django.db import transaction
-from django.db.models import Count, Exists, F, OuterRef, QuerySet, Sum
+from django.db.models import Count, F, Q, QuerySet, Sum
 
 from scheduler.apps.models import AppFile
 from scheduler.batches.models import Batch, BatchFile, Job, JobState
@@ -71,7 +71,8 @@ def _counters(batch: Batch) -> Iterator[str]:
 
 
 def _attempts(batch: Batch) -> Iterator[str]:
-    live = Exists(Attempt.objects.filter(job=OuterRef("pk"), state=AttemptState.RUNNING))
+    # Asked job by job, SQLite would go through every running attempt for each.
+    live = Q(pk__in=Attempt.objects.filter(state=AttemptState.RUNNING).values("job"))
     jobs: QuerySet[Job] = batch.jobs.all()
     running, succeeded = {"state": JobState.RUNNING}, {"state": JobState.SUCCEEDED}
     yield from _any("running jobs have no live attempt", jobs.filter(~live, **running))

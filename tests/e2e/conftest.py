@@ -37,14 +37,3 @@ def cli(live, tmp_path):
 def sdk(live):
     with live.client(live.token) as client:
         yield client
-
-
-@pytest.fixture
-def own_site(tmp_path):
-    """A site that has not started, for a test that will stop or harm it."""
-    site = Site(tmp_path, {"BATCHYARD_HOST_LEASE": "6s"})
-    try:
-        yield site
-        site.verify()
-    finally:
-        site.close()

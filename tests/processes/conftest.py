@@ -1,0 +1,16 @@
+"""Tests that start, stop or kill a site of their own. `make test` runs them only when named."""
+
+import pytest
+
+from tests.e2e.site import Site
+
+
+@pytest.fixture
+def own_site(tmp_path):
+    """A site that has not started, for a test that will stop or harm it."""
+    site = Site(tmp_path, {"BATCHYARD_HOST_LEASE": "6s"})
+    try:
+        yield site
+        site.verify()
+    finally:
+        site.close()
