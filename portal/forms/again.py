@@ -2,8 +2,9 @@
 
 import re
 import shlex
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from django import forms
 from django.utils.translation import gettext as _
@@ -19,7 +20,8 @@ from scheduler.files.refs import FileRef
 MOST_ROWS = 20
 
 
-class Kept(NamedTuple):
+@dataclass(frozen=True)
+class Kept:
     """A line with a tick box. ``label`` is what leaves its files out, in the key ``without``."""
 
     label: str
