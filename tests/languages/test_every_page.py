@@ -25,7 +25,7 @@ NOT_WALKED = {
     *("batch-file", "batch-outputs", "batch-results", "package-zip", "translation-export"),
     *("mfa_download_recovery_codes", "healthz", "job-find", "account_login", "account_logout"),
     *("google_login", "google_callback", "openid_connect_login", "openid_connect_callback"),
-    *("socialaccount_signup", "mfa_authenticate"),
+    *("socialaccount_signup", "mfa_authenticate", "metrics", "readyz"),
 }
 """Downloads, redirects, second names, and allauth's steps that a link does not lead to."""
 
