@@ -30,6 +30,9 @@ urlpatterns = [
     path("admin/", admin.site.urls),
     path("api/v1/", include("submit_api.urls")),
     path("dispatch/v1/", include("scheduler.dispatch.urls")),
+    path("", include("portal.urls.volunteering")),
+    path("", include("submit_api.boinc.urls")),
+    path("", include("scheduler.boinc.urls")),
 ]
 
 handler500 = "scheduler.http.problems.server_error"

@@ -236,7 +236,7 @@ class Draft(ExitStack):
             version=self.app.version,
             name=spec.get("name") or self._default_name(),
             own_command=self.app.is_script,
-            platforms=[] if definition.default else sorted(definition.platforms),
+            platforms=definition.targets,
             hooks_jobs="prepare_job" in definition.hooks,
             total=0 if self.needs_preparing else self.recipe.total,
             **{key: spec.get(key, getattr(definition, key)) for key in NeedsKeys.NAMES},

@@ -135,5 +135,5 @@ def _listed_position(batch: Batch, name: str) -> int | None:
 def command_of(job: Job) -> list[str]:
     """The job's command, on the platform of its last attempt."""
     definition, attempt = job.batch.version.definition, job.last_attempt
-    program = definition.program_for(attempt.host.platform if attempt else "")
-    return job.batch.plan.recipe.command_of(job.params, program or definition.programs[0])
+    program = definition.program_for(attempt.target or attempt.host.platform if attempt else "")
+    return job.batch.plan.recipe.command_of(job.params, program)

@@ -18,6 +18,7 @@ from scheduler.files.models import InputFile
 from scheduler.hosts.models import Pool
 from scheduler.policy.learning import JobRecord
 from scheduler.policy.matching import Needs
+from scheduler.policy.targets import ANY
 from scheduler.reasons import Reason, because
 from scheduler.submitters.models import Ledger, Submitter
 
@@ -109,7 +110,7 @@ class Batch(models.Model):
     runtime_seconds = models.PositiveIntegerField(null=True, blank=True)
     reach = models.CharField(_("reach"), max_length=10, choices=Pool, default=Pool.HOME)
     own_command = models.BooleanField(default=False)
-    platforms = models.JSONField(default=list, blank=True, help_text="None listed means any.")
+    platforms = models.JSONField(default=list, blank=True, help_text="Its app's targets.")
 
     # What prepare_batch said.
     progress = models.FloatField(default=0)
@@ -193,7 +194,7 @@ class Batch(models.Model):
             self.memory_bytes,
             self.reach,
             self.own_command,
-            tuple(self.platforms),
+            tuple(self.platforms) or (ANY,),
             self.app_id,
             self.submitter_id,
         )

@@ -7,6 +7,7 @@ from functools import cached_property
 from scheduler.batches.models import Batch, BatchState
 from scheduler.hosts import census
 from scheduler.hosts.models import Host
+from scheduler.policy import targets
 from scheduler.policy.choosing import too_long
 from scheduler.policy.matching import Misfit, misfit, nearest_miss
 from scheduler.policy.rules import Rules
@@ -119,7 +120,8 @@ class Explainer:
             self._kinds = list(census.take())
         if not self._kinds:
             return because("no_host_online")
-        miss, offers = nearest_miss(batch.needs, (k.offer for k in self._kinds)) or (None, [])
+        needs = batch.needs
+        miss, offers = nearest_miss(needs, (k.offer for k in self._kinds)) or (None, [])
         match miss:
             case Misfit.REACH:
                 return because("no_host_in_reach", reach=batch.reach)
@@ -128,7 +130,8 @@ class Explainer:
             case Misfit.SCRIPTS:
                 return because("no_host_for_scripts")
             case Misfit.PLATFORM:
-                return because("no_host_for_platform", platforms=", ".join(batch.platforms))
+                platforms = ", ".join(targets.in_words(needs.targets))
+                return because("no_host_for_platform", platforms=platforms)
             case Misfit.CPUS:
                 best = max(offer.cpus for offer in offers)
                 return because("no_host_with_cpus", cpus=batch.cpus, best=best)

@@ -6,44 +6,39 @@ from datetime import datetime
 from django.db.models import Q
 
 from batchyard import wire
-from scheduler.apps.definition import Program
 from scheduler.apps.models import AppFile
 from scheduler.batches import jobs
 from scheduler.batches.models import Job
 from scheduler.dispatch.models import Attempt
 from scheduler.files.models import InputFile
 from scheduler.files.refs import FileRef
-from scheduler.hosts.models import Host
 from scheduler.site.models import SiteSettings
 
 MAX_INLINE_FILES = 2000
 
 
-def _program(job: Job, host: Host) -> Program:
-    definition = job.batch.version.definition
-    # A host can change its platform while it holds an attempt.
-    return definition.program_for(host.platform) or definition.programs[0]
+def inputs_of(job: Job) -> list[FileRef]:
+    """The submitter's files."""
+    return job.batch.plan.recipe.files_of(job.params, jobs.own_files(job))
 
 
-def files_of(job: Job, host: Host) -> list[FileRef]:
-    own = job.batch.plan.recipe.files_of(job.params, jobs.own_files(job))
-    return list({file.name: file for file in [*_program(job, host).files, *own]}.values())
+def files_of(attempt: Attempt) -> list[FileRef]:
+    files = [*attempt.program.files, *inputs_of(attempt.job)]
+    return list({file.name: file for file in files}.values())
 
 
-def describe(
-    attempts: list[Attempt], host: Host, site: SiteSettings, now: datetime
-) -> list[wire.Assignment]:
-    return [_assignment(attempt, host, site, now) for attempt in attempts]
+def describe(attempts: list[Attempt], site: SiteSettings, now: datetime) -> list[wire.Assignment]:
+    return [_assignment(attempt, site, now) for attempt in attempts]
 
 
-def _assignment(attempt: Attempt, host: Host, site: SiteSettings, now: datetime) -> wire.Assignment:
+def _assignment(attempt: Attempt, site: SiteSettings, now: datetime) -> wire.Assignment:
     job, batch = attempt.job, attempt.job.batch
     return wire.Assignment(
         attempt=attempt.key,
         batch=batch.pk,
         job=job.name,
-        command=batch.plan.recipe.command_of(job.params, _program(job, host)),
-        files=[wire.InputFile(f.name, f.sha256, f.size, f.executable) for f in files_of(job, host)],
+        command=batch.plan.recipe.command_of(job.params, attempt.program),
+        files=[wire.InputFile(f.name, f.sha256, f.size, f.executable) for f in files_of(attempt)],
         outputs=batch.plan.recipe.outputs_of(job.params),
         cpus=batch.cpus,
         memory_bytes=batch.memory_bytes,

@@ -1,6 +1,7 @@
 """Choosing work for a host, by batch, and claiming its rows, by index."""
 
 from collections import Counter, defaultdict
+from dataclasses import replace
 from datetime import datetime
 from typing import cast
 
@@ -15,7 +16,7 @@ from scheduler.dispatch.backlog import Backlog
 from scheduler.dispatch.books import Books
 from scheduler.dispatch.models import Attempt
 from scheduler.hosts.models import Host
-from scheduler.policy import choosing, deadlines
+from scheduler.policy import choosing, deadlines, targets
 from scheduler.policy.choosing import Pick, Room
 from scheduler.policy.facts import BatchFacts, HostFacts
 from scheduler.policy.matching import Needs, misfit
@@ -31,8 +32,11 @@ PLENTY = 20
 class Choice:
     """The batch that each of a host's new attempts should come from. Nothing is locked yet."""
 
-    def __init__(self, host: Host, regulation: Regulation, rules: Rules) -> None:
+    def __init__(self, host: Host, regulation: Regulation, rules: Rules, gpu: str = "") -> None:
+        """With ``gpu``, the work is for the host's GPUs of that kind, and not for its CPUs."""
         self.host, self.regulation, self.rules = host, regulation, rules
+        offer = host.offer
+        self.offer = replace(offer, targets=targets.for_device(offer.targets, gpu))
         self.picks: Counter[Pick] = Counter()
         self._order: list[Pick] = []
         self._facts: dict[int, BatchFacts] = {}
@@ -49,7 +53,6 @@ class Choice:
 
     def _choose(self, waiting: Backlog, room: Room, now: datetime) -> None:
         copies = dict(queries.copies_wanted(self.host.pk)) if waiting.wants_copies else {}
-        offer = self.host.offer
         self._order = choosing.choose(
             self.host.facts,
             room,
@@ -57,7 +60,7 @@ class Choice:
             self.regulation.outlook,
             self.rules,
             now.timestamp(),
-            can_run=lambda batch: not misfit(cast(Needs, batch.kind), offer),
+            can_run=lambda batch: not misfit(cast(Needs, batch.kind), self.offer),
             limit=wire.MAX_ATTEMPTS,
         )
         self.picks = Counter(self._order)
@@ -99,9 +102,16 @@ class Choice:
             host=self.host,
             request_id=request_id,
             is_copy=pick.copy,
+            target=self._target(job.batch),
             created_at=now,
             deadline=facts.moment(deadline),
             allowed_seconds=deadline - seconds,
+        )
+
+    def _target(self, batch: Batch) -> str:
+        """An agent has no choice, so nothing is noted for it."""
+        return (
+            batch.version.definition.target_among(self.offer.targets) if self.host.targets else ""
         )
 
 

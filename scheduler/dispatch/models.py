@@ -6,6 +6,7 @@ from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import pgettext_lazy
 
+from scheduler.apps.definition import Program
 from scheduler.batches.models import Job
 from scheduler.files.models import Content
 from scheduler.hosts.models import Host
@@ -42,6 +43,7 @@ class Attempt(models.Model):
     deadline = models.DateTimeField(null=True, help_text="Passing it calls for another attempt.")
     allowed_seconds = models.FloatField(default=0, help_text="The time that it was first given.")
     progress = models.FloatField(null=True)
+    target = models.CharField(max_length=120, blank=True, help_text="Else its host's platform.")
     is_copy = models.BooleanField(default=False)
     ended_at = models.DateTimeField(null=True)
     peak_memory_bytes = models.PositiveBigIntegerField(null=True)
@@ -64,6 +66,10 @@ class Attempt(models.Model):
     def key(self) -> str:
         """Its name on the wire, which no other attempt has, even on a site restored from backup."""
         return f"{self.id}-{self.request_id}"
+
+    @property
+    def program(self) -> Program:
+        return self.job.batch.version.definition.program_for(self.target or self.host.platform)
 
     def seconds_left(self, now: datetime) -> float:
         return (self.deadline - now).total_seconds() if self.deadline else 0

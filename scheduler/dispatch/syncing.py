@@ -6,6 +6,7 @@ Locks are taken in the order host, batches, ledgers.
 
 import re
 from datetime import datetime
+from typing import NamedTuple
 
 from django.conf import settings
 from django.db import transaction
@@ -43,7 +44,23 @@ AT_ONCE_SECONDS = 0.1
 MAX_HELD = 20_000
 
 
+class Exchange(NamedTuple):
+    """What came of a request. The ``reply`` does not describe the attempts that were ``given``."""
+
+    reply: wire.SyncReply
+    given: list[Attempt]
+    site: SiteSettings
+
+
 def sync(host: Host, request: wire.SyncRequest, now: datetime) -> wire.SyncReply:
+    reply, given, site = exchange(host, request, now)
+    reply.work = assignments.describe(given, site, now)
+    reply.contents = assignments.small_contents(given, reply.work)
+    return reply
+
+
+def exchange(host: Host, request: wire.SyncRequest, now: datetime, gpu: str = "") -> Exchange:
+    """With ``gpu``, new work is for the host's GPUs of that kind."""
     _check(request)
     heartbeat = min(HEARTBEAT_SECONDS, settings.HOST_LEASE_SECONDS / 4)
     # The news is read first, so that whatever happens from here on wakes the host again.
@@ -55,10 +72,9 @@ def sync(host: Host, request: wire.SyncRequest, now: datetime) -> wire.SyncReply
     with transaction.atomic():
         statements.go_by_index()
         _renew_lease(host, request.machine, now)
-        given = _exchange(host, request, checked, site, regulation, reply, now)
-    reply.work = assignments.describe(given, host, site, now)
-    reply.contents = assignments.small_contents(given, reply.work)
-    return reply
+        choice = claims.Choice(host, regulation, site.rules, gpu)
+        given = _exchange(choice, request, checked, site, reply, now)
+    return Exchange(reply, given, site)
 
 
 def _check(request: wire.SyncRequest) -> None:
@@ -91,14 +107,14 @@ def _renew_lease(host: Host, machine: wire.Machine | None, now: datetime) -> Non
 
 
 def _exchange(
-    host: Host,
+    choice: claims.Choice,
     request: wire.SyncRequest,
     checked: list[reports.Checked],
     site: SiteSettings,
-    regulation: Regulation,
     reply: wire.SyncReply,
     now: datetime,
 ) -> list[Attempt]:
+    host, regulation = choice.host, choice.regulation
     held = {item.attempt for item in request.held}
     reported = {report.attempt for report in request.reports}
     known = _attempts_of(host, held | reported)
@@ -111,7 +127,6 @@ def _exchange(
 
     # A host that missed its last reply gets that work again, and nothing more this time.
     room = Room(*(max(n, 0) for n in (request.free_cpus, request.free_memory_bytes, request.ahead)))
-    choice = claims.Choice(host, regulation, site.rules)
     if host.takes_work and not unheard:
         choice.make(room, reply.news, now)
     batch_ids = {a.job.batch_id for a in unsettled} | {pick.batch for pick in choice.picks}

@@ -42,8 +42,9 @@ def _own_attempt(host: Host, key: str) -> Attempt:
 
 
 def input_of(host: Host, key: str, sha256: str) -> Content:
-    job = _own_attempt(host, key).job
-    if sha256 not in {file.sha256 for file in assignments.files_of(job, host)}:
+    attempt = _own_attempt(host, key)
+    job = attempt.job
+    if sha256 not in {file.sha256 for file in assignments.files_of(attempt)}:
         raise _not_yours()
     content = (
         inputs.of(job.batch.submitter_id, [sha256]).first()

@@ -7,6 +7,7 @@ from django.db.models import BooleanField, Count, ExpressionWrapper, Max, Q
 
 from scheduler.database.expressions import quick_json
 from scheduler.hosts.models import Host
+from scheduler.policy import targets
 from scheduler.policy.matching import Offer
 
 
@@ -25,13 +26,15 @@ def take(memory_bytes: int = 0) -> Iterator[Kind]:
         "pool",
         "allow_scripts",
         "platform",
+        "targets",
         apps=quick_json("only_apps"),
         submitters=quick_json("only_submitters"),
         limits_length=_holds(Q(longest_job_seconds__gt=0)),
         is_large=_holds(Q(memory_bytes__gte=memory_bytes)),
     )
     for row in alike.annotate(memory=Max("memory_bytes"), hosts=Count("*")):
-        machine = row["cpus"], row["memory"], row["pool"], row["allow_scripts"], row["platform"]
+        runs = targets.of_host(row["platform"], row["targets"])
+        machine = row["cpus"], row["memory"], row["pool"], row["allow_scripts"], runs
         offer = Offer(*machine, tuple(row["apps"]), tuple(row["submitters"]))
         yield Kind(offer, row["hosts"], row["limits_length"])
 

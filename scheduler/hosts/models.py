@@ -35,6 +35,13 @@ class Standing(models.TextChoices):
     BANNED = "banned", pgettext_lazy("host", "banned")
 
 
+class Client(models.TextChoices):
+    """The program that a host asks for work with."""
+
+    AGENT = "agent", _("Batchyard's agent")
+    BOINC = "boinc", _("BOINC")
+
+
 def silent_since(now: datetime) -> datetime:
     """A host last heard before this has let its lease run out."""
     return now - timedelta(seconds=settings.HOST_LEASE_SECONDS)
@@ -133,12 +140,18 @@ class Host(Credential):
         editable=False,
     )
     platform = models.CharField(_("platform"), max_length=100)
+    client = models.CharField(_("client"), max_length=10, choices=Client, default=Client.AGENT)
+    targets = models.TextField(
+        blank=True, editable=False, help_text="A BOINC client's, best first."
+    )
     cpus = models.PositiveIntegerField(_("CPUs"))
     memory_bytes = models.PositiveBigIntegerField(_("memory"))
     allow_scripts = models.BooleanField(_("runs submitters' own commands"), default=False)
     attributes = models.JSONField(_("attributes"), default=dict, blank=True)
     agent_version = models.CharField(_("agent version"), max_length=40, blank=True)
     last_seen = models.DateTimeField(_("last seen"), default=timezone.now)
+    trouble = models.JSONField(null=True, editable=False, help_text="Why it asks for no work.")
+    resting_until = models.DateTimeField(null=True, editable=False, help_text="After its failures.")
 
     stored_record = models.JSONField(default=dict, editable=False)
     record = Stored(HostRecord, "stored_record")

@@ -2,6 +2,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from scheduler.policy import targets
 from scheduler.policy.facts import HostFacts
 from scheduler.policy.learning import HostRecord
 from scheduler.policy.matching import Offer
@@ -18,6 +19,7 @@ class Profile(NamedTuple):
     pool: str
     allow_scripts: bool
     platform: str
+    targets: str
     stored_record: dict[str, Any]
     only_apps: list[int]
     only_submitters: list[int]
@@ -31,7 +33,8 @@ class Profile(NamedTuple):
 
     def offer_of(self, cpus: int, memory_bytes: int) -> Offer:
         limits = tuple(self.only_apps), tuple(self.only_submitters)
-        return Offer(cpus, memory_bytes, self.pool, self.allow_scripts, self.platform, *limits)
+        runs = targets.of_host(self.platform, self.targets)
+        return Offer(cpus, memory_bytes, self.pool, self.allow_scripts, runs, *limits)
 
     @property
     def facts(self) -> HostFacts:

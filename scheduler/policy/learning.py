@@ -81,6 +81,8 @@ class HostRecord:
     holding: float = 0
     reliability: float = 1
     uptime: float = 0
+    jobs_done: int = 0  # Results that were accepted, or that agreed with the accepted one.
+    work_done: float = 0
 
     @property
     def availability(self) -> float:

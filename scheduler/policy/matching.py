@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum, auto
 
+from scheduler.policy.targets import ANY
+
 POOLS = ("home", "campus", "foreign")
 
 
@@ -13,7 +15,7 @@ class Needs:
     memory_bytes: int = 0
     reach: str = "home"
     own_command: bool = False
-    platforms: tuple[str, ...] = ()  # None listed means any.
+    targets: tuple[str, ...] = (ANY,)
     app: int = 0
     submitter: int = 0
 
@@ -24,7 +26,7 @@ class Offer:
     memory_bytes: int
     pool: str
     allow_scripts: bool
-    platform: str
+    targets: tuple[str, ...]
     only_apps: tuple[int, ...] = ()  # Its owner's choice. None listed means all.
     only_submitters: tuple[int, ...] = ()
 
@@ -49,7 +51,7 @@ def misfit(needs: Needs, offer: Offer) -> Misfit | None:
         return Misfit.OWNER
     if needs.own_command and not offer.allow_scripts:
         return Misfit.SCRIPTS
-    if needs.platforms and offer.platform not in needs.platforms:
+    if not any(target in offer.targets for target in needs.targets):
         return Misfit.PLATFORM
     if needs.cpus > offer.cpus:
         return Misfit.CPUS

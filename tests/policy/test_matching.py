@@ -4,15 +4,15 @@ import pytest
 
 from scheduler.policy.matching import POOLS, Misfit, Needs, Offer, misfit, nearest_miss
 
-OFFER = Offer(cpus=4, memory_bytes=100, pool="home", allow_scripts=False, platform="x86")
+OFFER = Offer(cpus=4, memory_bytes=100, pool="home", allow_scripts=False, targets=("x86", "*"))
 
 
 @pytest.mark.parametrize(
     ("needs", "expected"),
     [
-        (Needs(cpus=4, memory_bytes=100, platforms=("arm", "x86")), None),
+        (Needs(cpus=4, memory_bytes=100, targets=("arm", "x86")), None),
         (Needs(own_command=True), Misfit.SCRIPTS),
-        (Needs(platforms=("arm",)), Misfit.PLATFORM),
+        (Needs(targets=("arm",)), Misfit.PLATFORM),
         (Needs(cpus=5), Misfit.CPUS),
         (Needs(memory_bytes=101), Misfit.MEMORY),
     ],

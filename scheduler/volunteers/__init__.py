@@ -1,0 +1,1 @@
+"""People who lend their computers: their keys, wishes and credit."""
