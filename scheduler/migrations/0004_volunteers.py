@@ -33,6 +33,21 @@ class Migration(migrations.Migration):
             name='trouble',
             field=models.JSONField(editable=False, help_text='Why it asks for no work.', null=True),
         ),
+        migrations.AddField(
+            model_name='sitesettings',
+            name='open_to_volunteers',
+            field=models.BooleanField(db_default=False, default=False, help_text='The home page invites them, and anyone may sign up, here or from BOINC.', verbose_name='open to BOINC volunteers'),
+        ),
+        migrations.AddField(
+            model_name='submitter',
+            name='boinc_email',
+            field=models.EmailField(db_default='', default='', editable=False, help_text='The address in that digest.', max_length=254),
+        ),
+        migrations.AddField(
+            model_name='submitter',
+            name='boinc_hash',
+            field=models.CharField(db_default='', default='', editable=False, help_text="Of BOINC's digest.", max_length=128),
+        ),
         migrations.AlterField(
             model_name='batch',
             name='platforms',
