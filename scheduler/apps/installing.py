@@ -1,6 +1,5 @@
 """Installing an app from its folder."""
 
-import contextlib
 import hashlib
 import os
 from pathlib import Path
@@ -11,16 +10,15 @@ from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 from django.utils.translation import gettext as _
 
-from scheduler.apps import columns, labels, script
+from scheduler.apps import columns, defining, labels, script
 from scheduler.apps import manifest as manifests
 from scheduler.apps.definition import Definition, Program
-from scheduler.apps.hooks import HOOKS, LOAD_SECONDS, HookFailed, Hooks
 from scheduler.apps.models import SCRIPT, App, AppFile, AppVersion
 from scheduler.apps.params import in_language
 from scheduler.audit import log
 from scheduler.batches import scripts
-from scheduler.errors import Refusal, suggestion
-from scheduler.files.names import check_output, check_path
+from scheduler.errors import Refusal
+from scheduler.files.names import check_path
 from scheduler.files.refs import FileRef
 from scheduler.files.staging import Staging
 from scheduler.submitters.models import Submitter
@@ -34,7 +32,7 @@ def install(folder: Path, *, actor: Submitter | None = None) -> AppVersion:
         raise Refusal("duplicate_name", text)
     with Staging() as staging:
         files = _stage(folder, staging)
-        definition = _define(folder, manifest, files)
+        definition = defining.define(folder, manifest, files)
         for program in definition.programs:
             scripts.check_line_ends(program.command, program.files, staging.files.get)
         contents = {file: staging.files[file.sha256].store() for file in files.values()}
@@ -62,52 +60,6 @@ def _stage(folder: Path, staging: Staging) -> dict[str, FileRef]:
             staged, executable = staging.add_path(path), os.access(path, os.X_OK)
             files[label] = FileRef(label, staged.sha256, staged.size, executable)
     return files
-
-
-def _define(folder: Path, manifest: dict[str, Any], files: dict[str, FileRef]) -> Definition:
-    def program(own: dict[str, Any]) -> Program:
-        given = manifest | own
-        chosen = (
-            file for pattern in given.get("files", []) for file in _match(folder, pattern, files)
-        )
-        return Program(given["command"], list(dict.fromkeys(chosen)))
-
-    definition = Definition(
-        **{key: manifest[key] for key in Definition.__struct_fields__ if key in manifest}
-    )
-    definition.default = program({}) if "command" in manifest else None
-    definition.platforms = {name: program(own) for name, own in manifest["platforms"].items()}
-    definition.hooks = _hooks_in(folder) if "hooks.py" in files else []
-    if definition.makes_jobs and "prepare_batch" not in definition.hooks:
-        text = _("app.toml says makes_jobs, but no prepare_batch hook makes them. Remove the key.")
-        raise Refusal("bad_hooks", text)
-    definition.outputs = [check_output(output) for output in definition.outputs]
-    return definition
-
-
-def _match(folder: Path, pattern: str, files: dict[str, FileRef]) -> list[FileRef]:
-    pattern = check_path(pattern.removeprefix("./").rstrip("/"))
-    roots = {Path(pattern)}  # A name such as a[1].txt means itself, too.
-    with contextlib.suppress(ValueError):  # Such as **.txt, which then matches nothing.
-        roots |= {path.relative_to(folder) for path in folder.glob(pattern)}
-    found = [f for name, f in files.items() if roots & {Path(name), *Path(name).parents}]
-    if not found:
-        text = _("app.toml lists “%(name)s” under files, but the folder has no such file. %(hint)s")
-        raise Refusal("missing_file", text, name=pattern, hint=suggestion(pattern, files))
-    return found
-
-
-def _hooks_in(folder: Path) -> list[str]:
-    try:
-        with Hooks(folder.resolve()) as hooks:
-            names = hooks.call("list", {}, seconds=LOAD_SECONDS)["names"]
-    except HookFailed as failure:
-        text = _("hooks.py cannot be loaded:\n%(traceback)s")
-        raise Refusal("bad_hooks", text, traceback=failure.traceback or str(failure)) from failure
-    if not (found := [name for name in HOOKS if name in names]):
-        text = _("hooks.py has none of the hooks %(hooks)s. Check their names, or remove the file.")
-        raise Refusal("bad_hooks", text, hooks=", ".join(HOOKS))
-    return found
 
 
 @transaction.atomic

@@ -13,6 +13,11 @@ from batchyard.units import decimal_as_typed
 from scheduler import keys
 from scheduler.apps.params import Param, ParamType
 from scheduler.errors import Refusal, located
+from scheduler.policy import targets
+
+MAX_QUORUM = 10
+
+_VARIANTS = targets.GPUS + targets.TOOLS
 
 
 class TextByLanguage(serializers.DictField):
@@ -55,6 +60,14 @@ class ParamKeys(keys.Keys):
 class ProgramKeys(keys.Keys):
     command = keys.CommandField(required=False)
     files = keys.OneOrMore(child=serializers.CharField(), required=False)
+    boinc_api = serializers.BooleanField(required=False)
+
+
+class PlatformKeys(ProgramKeys):
+    """A platform's program, and its variants that use a GPU or a tool."""
+
+    def get_fields(self) -> dict[str, serializers.Field]:
+        return super().get_fields() | {name: ProgramKeys(required=False) for name in _VARIANTS}
 
 
 class AppKeys(ProgramKeys, keys.NeedsKeys):
@@ -64,8 +77,13 @@ class AppKeys(ProgramKeys, keys.NeedsKeys):
     outputs = keys.OneOrMore(child=serializers.CharField(), default=list)
     makes_jobs = serializers.BooleanField(required=False)
     params = keys.NamedValues(child=ParamKeys(), default=dict)
-    platforms = keys.NamedValues(child=ProgramKeys(), default=dict)
+    platforms = keys.NamedValues(child=PlatformKeys(), default=dict)
     copies = serializers.BooleanField(required=False)
+    quorum = serializers.IntegerField(min_value=1, max_value=MAX_QUORUM, required=False)
+    homogeneous = serializers.BooleanField(required=False)
+    arguments = serializers.BooleanField(source="takes_arguments", required=False)
+    input_template = serializers.CharField(required=False)
+    output_template = serializers.CharField(required=False)
     hook_time_limit = keys.DurationField(source="hook_seconds", required=False)
     job_hook_time_limit = keys.DurationField(source="job_hook_seconds", required=False)
 
@@ -76,7 +94,21 @@ class AppKeys(ProgramKeys, keys.NeedsKeys):
 
     validate_job_hook_time_limit = validate_hook_time_limit
 
+    def validate_platforms(self, platforms: dict[str, dict[str, Any]]) -> dict[str, Any]:
+        """By target. A platform with variants is a target itself only if it names a program."""
+        programs = {}
+        for platform, given in platforms.items():
+            own = {key: value for key, value in given.items() if key not in _VARIANTS}
+            if own == given or own.keys() & {"command", "files"}:
+                programs[platform] = own
+            for uses in sorted(given.keys() - own.keys()):
+                programs[targets.named(platform, uses)] = own | given[uses]
+        return programs
+
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if attrs.get("boinc_api") and not attrs["platforms"]:
+            text = _("A program on BOINC's API is built for a platform. List it under platforms.")
+            raise ValidationError({"boinc_api": [text]})
         programs = attrs["platforms"].values() or [{}]
         if "command" not in attrs and not all("command" in program for program in programs):
             raise ValidationError(_("Give a command, for the app or for each of its platforms."))

@@ -20,3 +20,8 @@ def fill(templates: Iterable[str], params: Params) -> list[str]:
         return as_text(params.get(match[1], match[0])) if match[1] else match[0][0]
 
     return [_TOKEN.sub(replace, template) for template in templates]
+
+
+def literal(text: str) -> str:
+    """The template that gives this text, whatever the values."""
+    return text.replace("{", "{{").replace("}", "}}")

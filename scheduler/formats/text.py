@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterator
 from functools import partial
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 import webencodings
 
@@ -57,7 +57,8 @@ def _decoded(file: BinaryIO, encoding: str) -> Iterator[str]:
             "Use a name such as utf-8, windows-1252, macintosh, shift_jis or utf-16le."
         )
         raise Refusal("unknown_encoding", text, field="encoding", encoding=encoding[:80])
-    return webencodings.iter_decode(_chunks(file), encoding or "utf-8", errors="strict")[0]
+    decoded = webencodings.iter_decode(_chunks(file), encoding or "utf-8", errors="strict")[0]
+    return cast(Iterator[str], decoded)
 
 
 def _undecodable(line: int) -> Refusal:
