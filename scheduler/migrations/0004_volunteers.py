@@ -15,8 +15,28 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name='host',
+            name='boinc_aborts',
+            field=models.JSONField(default=dict, editable=False, help_text='When each aborted job was first reported.'),
+        ),
+        migrations.AddField(
+            model_name='host',
+            name='boinc_cpid',
+            field=models.CharField(blank=True, editable=False, max_length=64),
+        ),
+        migrations.AddField(
+            model_name='host',
+            name='boinc_seqno',
+            field=models.PositiveIntegerField(default=0, editable=False),
+        ),
+        migrations.AddField(
+            model_name='host',
             name='client',
             field=models.CharField(choices=[('agent', "Batchyard's agent"), ('boinc', 'BOINC')], default='agent', max_length=10, verbose_name='client'),
+        ),
+        migrations.AddField(
+            model_name='host',
+            name='due_at',
+            field=models.DateTimeField(editable=False, help_text='If told to take its time.', null=True),
         ),
         migrations.AddField(
             model_name='host',
