@@ -1,4 +1,4 @@
-"""Keys, HTTPS, and what a browser may load."""
+"""Keys, limits on callers, HTTPS, and what a browser may load."""
 
 from urllib.parse import urlsplit
 
@@ -12,6 +12,11 @@ SECRET_KEY_FILE = DATA_DIR / "secret-key"
 SECRET_KEY_IS_GIVEN = bool(env.str("BATCHYARD_SECRET_KEY", ""))
 SECRET_KEY = env.str("BATCHYARD_SECRET_KEY", "") or data_folder.secret(SECRET_KEY_FILE)
 METRICS_TOKEN = env.str("BATCHYARD_METRICS_TOKEN", "")
+
+# Requests a second from one caller to one web process. 0 is no limit.
+SUBMITTER_RATE = env.float("BATCHYARD_SUBMITTER_RATE", 50)
+HOST_RATE = env.float("BATCHYARD_HOST_RATE", 500)
+STALL_SECONDS = parse_duration(env.str("BATCHYARD_STALL_TIMEOUT", "60s"))
 
 # Links in mail come from SITE_URL, never from a request, so any name may reach an unnamed site.
 ALLOWED_HOSTS = [urlsplit(SITE_URL).hostname, "localhost", "127.0.0.1"] if SITE_URL else ["*"]

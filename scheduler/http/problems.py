@@ -19,6 +19,7 @@ from rest_framework import exceptions, serializers
 
 from scheduler.errors import Faults, NotFound, Refusal, StoreDown, TooLarge
 from scheduler.files import disk
+from scheduler.http.rates import TooManyRequests
 from scheduler.keys import refusals_in
 
 logger = logging.getLogger(__name__)
@@ -79,7 +80,10 @@ def response(refusal: Refusal) -> JsonResponse:
         "detail": str(refusal),
         "errors": [{"code": f.code, "field": f.field, "detail": str(f)} for f in refusal.faults],
     }
-    return JsonResponse(problem, status=refusal.status, content_type="application/problem+json")
+    answer = JsonResponse(problem, status=refusal.status, content_type="application/problem+json")
+    if isinstance(refusal, TooManyRequests):
+        answer["Retry-After"] = refusal.retry_after
+    return answer
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
