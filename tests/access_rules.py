@@ -170,6 +170,7 @@ RULES = {
     "api:results-csv": (Rule.SHARED_REST, "GET", API_BATCH),
     "api:packages": (Rule.SHARED_REST, "GET POST", API_BATCH),
     "api:package-zip": (Rule.SHARED_REST, "GET", API_BATCH | {"number": "package"}),
+    "boinc-scheduler": (Rule.PUBLIC, "POST", {}),  # The key is in the body.
     "dispatch:schema": (Rule.PUBLIC, "GET", {}),
     "dispatch:enrol": (Rule.ENROLLING, "POST", {}),
     "dispatch:sync": (Rule.HOST, "POST", {}),

@@ -1,3 +1,7 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from scheduler.boinc import views
+
+urlpatterns = [
+    path("boinc/scheduler", views.scheduler, name="boinc-scheduler"),
+]

@@ -42,9 +42,19 @@ class Client(models.TextChoices):
     BOINC = "boinc", _("BOINC")
 
 
+BOINC_ABSENCE = timedelta(days=3)
+"""How long a BOINC client may be away and keep its attempts: a long weekend."""
+
+
 def silent_since(now: datetime) -> datetime:
-    """A host last heard before this has let its lease run out."""
+    """A host that was expected before this has let its lease run out."""
     return now - timedelta(seconds=settings.HOST_LEASE_SECONDS)
+
+
+def in_touch(now: datetime) -> models.Q:
+    """Hosts whose `leases` have not run out."""
+    since = silent_since(now)
+    return models.Q(last_seen__gte=since) | models.Q(due_at__gte=since)
 
 
 class EnrolmentToken(Credential):
@@ -76,13 +86,13 @@ class HostQuerySet(models.QuerySet["Host"]):
 
     def online(self, now: datetime | None = None) -> "HostQuerySet":
         """The pool's capacity: hosts that are in touch and take work."""
-        since = silent_since(now or timezone.now())
-        return self.enrolled().filter(standing=Standing.SERVING, last_seen__gte=since)
+        return self.enrolled().filter(in_touch(now or timezone.now()), standing=Standing.SERVING)
 
     def gone(self, now: datetime) -> "HostQuerySet":
         """Those from which no result is to be expected."""
         shut_out = ~models.Q(revoked_at=None) | models.Q(standing=Standing.BANNED)
-        return self.filter(shut_out | models.Q(last_seen__lt=silent_since(now)))
+        may_be_off = models.Q(client=Client.BOINC, last_seen__gte=now - BOINC_ABSENCE)
+        return self.filter(shut_out | ~(in_touch(now) | may_be_off))
 
     def profiles(self, *more: Any) -> Iterator[tuple[Any, ...]]:
         """Each host's `Profile`, then its ``more`` columns. It is far cheaper than whole hosts."""
@@ -150,8 +160,16 @@ class Host(Credential):
     attributes = models.JSONField(_("attributes"), default=dict, blank=True)
     agent_version = models.CharField(_("agent version"), max_length=40, blank=True)
     last_seen = models.DateTimeField(_("last seen"), default=timezone.now)
+    due_at = models.DateTimeField(null=True, editable=False, help_text="If told to take its time.")
     trouble = models.JSONField(null=True, editable=False, help_text="Why it asks for no work.")
     resting_until = models.DateTimeField(null=True, editable=False, help_text="After its failures.")
+
+    # How a BOINC client, which has only its owner's key, is told from that owner's others.
+    boinc_cpid = models.CharField(max_length=64, blank=True, editable=False)
+    boinc_seqno = models.PositiveIntegerField(default=0, editable=False)
+    boinc_aborts = models.JSONField(
+        default=dict, editable=False, help_text="When each aborted job was first reported."
+    )
 
     stored_record = models.JSONField(default=dict, editable=False)
     record = Stored(HostRecord, "stored_record")
@@ -189,6 +207,10 @@ class Host(Credential):
         return self.standing == Standing.SERVING
 
     @property
+    def expected_at(self) -> datetime:
+        return max(self.last_seen, self.due_at or self.last_seen)
+
+    @property
     def online(self) -> bool:
-        heard = self.last_seen >= silent_since(timezone.now())
+        heard = self.expected_at >= silent_since(timezone.now())
         return heard and self.takes_work and not self.revoked_at

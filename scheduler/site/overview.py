@@ -10,7 +10,7 @@ from django.db.models import Count, F, Q, Sum
 from scheduler.allowances.metering import hour_of
 from scheduler.allowances.models import Usage
 from scheduler.batches.models import ENDED, Batch, BatchState
-from scheduler.hosts.models import Host, Standing, silent_since
+from scheduler.hosts.models import Host, Standing, in_touch
 from scheduler.submitters.models import Ledger
 
 HOUR = timedelta(hours=1)
@@ -37,7 +37,7 @@ def queue() -> dict[str, int]:
 
 def host_states(now: datetime) -> dict[str, Q]:
     """Each host is in exactly one."""
-    serving, heard = Q(standing=Standing.SERVING), Q(last_seen__gte=silent_since(now))
+    serving, heard = Q(standing=Standing.SERVING), in_touch(now)
     enrolled, banned = Q(revoked_at=None), Q(standing=Standing.BANNED)
     return {
         "online": enrolled & serving & heard,
