@@ -1,3 +1,6 @@
+import django.core.validators
+import django.db.models.deletion
+from django.conf import settings
 from django.db import migrations, models
 
 
@@ -72,5 +75,18 @@ class Migration(migrations.Migration):
             model_name='batch',
             name='platforms',
             field=models.JSONField(blank=True, default=list, help_text="Its app's targets."),
+        ),
+        migrations.CreateModel(
+            name='Volunteer',
+            fields=[
+                ('account', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='volunteer', serialize=False, to=settings.AUTH_USER_MODEL)),
+                ('sealed_key', models.TextField(blank=True, help_text='Its secret, which every lookup returns.')),
+                ('preferences', models.JSONField(default=dict, help_text='Those that their hosts start with.')),
+                ('cores_percent', models.PositiveSmallIntegerField(default=100, validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(100)], verbose_name='share of the cores, in percent')),
+                ('time_percent', models.PositiveSmallIntegerField(default=100, validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(100)], verbose_name='share of the time, in percent')),
+                ('while_in_use', models.BooleanField(default=True, verbose_name='compute while the computer is in use')),
+                ('limits_time', models.PositiveBigIntegerField(default=0, help_text='When they last set those three, in Unix seconds. 0 is never.')),
+                ('key', models.OneToOneField(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='scheduler.enrolmenttoken')),
+            ],
         ),
     ]
