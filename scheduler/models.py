@@ -13,6 +13,7 @@ from scheduler.packages.models import Package, PackageFile, Placement
 from scheduler.regulation.models import CopyRequest, GroupShare, Regulation, Schedule, ShareSample
 from scheduler.site.models import Article, Lease, Milestone, SiteSettings
 from scheduler.submitters.models import ApiToken, Ledger, Notice, Submitter
+from scheduler.volunteers.models import Volunteer
 from scheduler.webhooks.models import Delivery, Webhook
 
 __all__ = [
@@ -63,5 +64,6 @@ __all__ = [
     "Upload",
     "UploadPiece",
     "Usage",
+    "Volunteer",
     "Webhook",
 ]

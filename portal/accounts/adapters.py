@@ -62,6 +62,17 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
             return account  # allauth then says that it is inactive.
         return user
 
+    def authenticate_digest(
+        self, request: HttpRequest, email: str, digest: str
+    ) -> Submitter | None:
+        """What BOINC sends for a password. Its failures count with those of the sign-in page."""
+        self.pre_authenticate(request, email=email)
+        for account in accounts.with_email(email).order_by("-is_active", "pk"):
+            if account.check_boinc_digest(digest):
+                self._rollback_login_failed_rl_usage()
+                return account
+        return None
+
     def _get_login_attempts_cache_key(self, request: HttpRequest, **credentials: Any) -> str:
         """One count for an account. allauth has one for each Host header, name and address."""
         typed = credentials.get("username") or credentials["email"]

@@ -79,10 +79,10 @@ class ProfileForm(forms.ModelForm):
     def clean_password(self) -> str:
         """Whoever sets the address can reset the password."""
         typed, adapter = self.cleaned_data["password"], get_adapter()
-        if "email" not in self.changed_data or (
-            typed and adapter.reauthenticate(self.instance, typed)
-        ):
+        if "email" not in self.changed_data:
             return ""
+        if typed and adapter.reauthenticate(self.instance, typed):
+            return typed
         raise adapter.validation_error("enter_current_password")
 
     def described(self) -> dict[str, str]:

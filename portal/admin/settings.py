@@ -12,7 +12,7 @@ from portal.admin.fields import SIZES
 from portal.admin.rules import RULES, SettingsForm
 from scheduler.site.models import SiteSettings
 
-_ACCOUNTS = ["open_signup", "default_quota_bytes", "default_share"]
+_ACCOUNTS = ["open_signup", "open_to_volunteers", "default_quota_bytes", "default_share"]
 
 
 @admin.register(SiteSettings)

@@ -27,6 +27,8 @@ def profile(request: SignedIn) -> HttpResponse:
     form = ProfileForm(request.POST or None, instance=copy(request.user))
     if form.is_valid():
         accounts.describe(request.user, **form.described())
+        if password := form.cleaned_data.get("password"):
+            form.instance.complete_hashes(password)  # For the new address.
         messages.success(request, _("Saved."))
         return redirect("profile")
     context = {

@@ -9,6 +9,7 @@ from django.shortcuts import render
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
+from portal.views.base import site_url
 from portal.views.batch_list import rows_of
 from scheduler.admission import approval
 from scheduler.batches.models import ENDED, Batch
@@ -32,6 +33,7 @@ def index(request: HttpRequest) -> HttpResponse:
         context |= _dashboard(request.user) | {"news": news[:NEWS]}
         return render(request, "home/dashboard.html", context)
     context |= {"news": news.filter(public=True)[:NEWS], "site": SiteSettings.load()}
+    context["site_url"] = site_url(request)
     return render(request, "home/welcome.html", context)
 
 

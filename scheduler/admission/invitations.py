@@ -47,7 +47,7 @@ def issue(
 
 
 def signup_is_open(invitation: Invitation | None) -> bool:
-    return invitation is not None or SiteSettings.load().open_signup
+    return invitation is not None or SiteSettings.load().takes_signups
 
 
 @transaction.atomic

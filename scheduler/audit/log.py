@@ -18,7 +18,7 @@ SECRETS = {"password", "digest", "secret", "key"}
 """Fields of which the log says only that they changed."""
 
 _RESTLESS = {"last_seen", "last_login", "last_used_at", "stored_record"}
-_RESTLESS |= {"warned_of", "winding_up", "deactivated_at"}
+_RESTLESS |= {"warned_of", "winding_up", "deactivated_at", "boinc_hash", "boinc_email"}
 """Fields that change by themselves."""
 
 

@@ -50,6 +50,12 @@ class SiteSettings(models.Model):
         db_default=False,  # A site that had no sign-up does not open it by upgrading.
         help_text=_("As a volunteer. Otherwise a new account needs an invitation."),
     )
+    open_to_volunteers = models.BooleanField(
+        _("open to BOINC volunteers"),
+        default=False,
+        db_default=False,
+        help_text=_("The home page invites them, and anyone may sign up, here or from BOINC."),
+    )
     webhook_hosts = models.TextField(
         _("hosts that webhooks may call"),
         blank=True,
@@ -72,6 +78,10 @@ class SiteSettings(models.Model):
     @classmethod
     def load(cls) -> "SiteSettings":
         return cls.objects.get_or_create(pk=1)[0]
+
+    @property
+    def takes_signups(self) -> bool:
+        return self.open_signup or self.open_to_volunteers
 
 
 class ArticleQuerySet(models.QuerySet["Article"]):

@@ -1,6 +1,8 @@
+import hashlib
 import math
 from typing import Any
 
+from django.contrib.auth import hashers
 from django.contrib.auth.models import AbstractUser
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
@@ -12,6 +14,11 @@ from scheduler.credentials import Credential
 from scheduler.site.models import SiteSettings
 
 MAX_SHARE = 1_000_000
+
+
+def boinc_digest(password: str, email: str) -> str:
+    """What a BOINC client sends in place of a password. It lowers only ASCII letters."""
+    return hashlib.md5(password.encode() + email.encode().lower()).hexdigest()  # noqa: S324
 
 
 class Fate(models.TextChoices):
@@ -59,6 +66,13 @@ class Submitter(AbstractUser, Ending):  # noqa: DJ008  AbstractUser has __str__.
     language = models.CharField(_("language"), max_length=20, blank=True)
     time_zone = models.CharField(_("time zone"), max_length=64, blank=True)
 
+    boinc_hash = models.CharField(
+        max_length=128, db_default="", default="", editable=False, help_text="Of BOINC's digest."
+    )
+    boinc_email = models.EmailField(
+        db_default="", default="", editable=False, help_text="The address in that digest."
+    )
+
     warned_of = models.DateTimeField(null=True, editable=False, help_text="This end date.")
     deactivated_at = models.DateTimeField(null=True, editable=False, help_text="The last time.")
     winding_up = models.BooleanField(
@@ -86,6 +100,48 @@ class Submitter(AbstractUser, Ending):  # noqa: DJ008  AbstractUser has __str__.
     @property
     def may_run_scripts(self) -> bool:
         return self.scripts or self.is_superuser
+
+    def set_password(self, raw_password: str | None) -> None:
+        super().set_password(raw_password)
+        digest = boinc_digest(raw_password, self.email) if raw_password and self.email else ""
+        self.set_boinc_digest(digest)
+
+    def set_unusable_password(self) -> None:
+        self.set_password(None)
+
+    def check_password(self, raw_password: str) -> bool:
+        """The right password also fills in whichever of its two hashes the account lacks."""
+        if self.has_usable_password() or not self.boinc_hash:
+            is_right = super().check_password(raw_password)
+        else:  # It was made from BOINC.
+            digest = boinc_digest(raw_password, self.boinc_email)
+            is_right = hashers.check_password(digest, self.boinc_hash)
+        if is_right:
+            self.complete_hashes(raw_password)
+        return is_right
+
+    def complete_hashes(self, password: str) -> None:
+        """``password`` has been checked. One that was set meanwhile is left alone."""
+        row = Submitter.objects.filter(pk=self.pk, password=self.password)
+        if not self.has_usable_password():
+            self.password = hashers.make_password(password)
+            row.update(password=self.password)
+            row = Submitter.objects.filter(pk=self.pk, password=self.password)
+        if self.email and not self.knows_boinc_digest:
+            self.set_boinc_digest(boinc_digest(password, self.email))
+            row.update(boinc_hash=self.boinc_hash, boinc_email=self.boinc_email)
+
+    @property
+    def knows_boinc_digest(self) -> bool:
+        """The digest is made from the address too, so it lapses when that changes."""
+        return bool(self.boinc_hash) and self.boinc_email.lower() == self.email.lower()
+
+    def set_boinc_digest(self, digest: str) -> None:
+        self.boinc_hash = hashers.make_password(digest) if digest else ""
+        self.boinc_email = self.email if digest else ""
+
+    def check_boinc_digest(self, digest: str) -> bool:
+        return self.knows_boinc_digest and hashers.check_password(digest, self.boinc_hash)
 
     def get_session_auth_hash(self) -> str:
         """Deactivating changes it, so that no session comes back with a reactivated account."""
