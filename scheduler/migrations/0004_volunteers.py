@@ -1,5 +1,6 @@
 import django.core.validators
 import django.db.models.deletion
+import django.utils.timezone
 from django.conf import settings
 from django.db import migrations, models
 
@@ -11,6 +12,48 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.CreateModel(
+            name='RemoteBatch',
+            fields=[
+                ('batch', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='remote', serialize=False, to='scheduler.batch')),
+                ('awaits_jobs', models.BooleanField(default=False)),
+                ('expires_at', models.DateTimeField(db_index=True, help_text='It is retired then.', null=True)),
+            ],
+        ),
+        migrations.CreateModel(
+            name='RetiredBatch',
+            fields=[
+                ('id', models.BigIntegerField(help_text="The batch's.", primary_key=True, serialize=False)),
+                ('name', models.CharField(max_length=200)),
+                ('total', models.PositiveIntegerField()),
+                ('succeeded', models.PositiveIntegerField()),
+                ('created_at', models.DateTimeField()),
+                ('finished_at', models.DateTimeField(default=django.utils.timezone.now)),
+            ],
+        ),
+        migrations.CreateModel(
+            name='SubmitKey',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('digest', models.CharField(editable=False, max_length=64, unique=True)),
+                ('hint', models.CharField(editable=False, max_length=12, verbose_name='starts with')),
+                ('created_at', models.DateTimeField(default=django.utils.timezone.now, editable=False, verbose_name='created')),
+                ('revoked_at', models.DateTimeField(editable=False, null=True, verbose_name='revoked')),
+                ('sealed', models.TextField(editable=False)),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Volunteer',
+            fields=[
+                ('account', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='volunteer', serialize=False, to=settings.AUTH_USER_MODEL)),
+                ('sealed_key', models.TextField(blank=True, help_text='Its secret, which every lookup returns.')),
+                ('preferences', models.JSONField(default=dict, help_text='Those that their hosts start with.')),
+                ('cores_percent', models.PositiveSmallIntegerField(default=100, validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(100)], verbose_name='share of the cores, in percent')),
+                ('time_percent', models.PositiveSmallIntegerField(default=100, validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(100)], verbose_name='share of the time, in percent')),
+                ('while_in_use', models.BooleanField(default=True, verbose_name='compute while the computer is in use')),
+                ('limits_time', models.PositiveBigIntegerField(default=0, help_text='When they last set those three, in Unix seconds. 0 is never.')),
+            ],
+        ),
         migrations.AddField(
             model_name='attempt',
             name='target',
@@ -71,22 +114,42 @@ class Migration(migrations.Migration):
             name='boinc_hash',
             field=models.CharField(db_default='', default='', editable=False, help_text="Of BOINC's digest.", max_length=128),
         ),
+        migrations.AddField(
+            model_name='upload',
+            name='physical',
+            field=models.BooleanField(default=False, help_text="BOINC's scripts know it by its name."),
+        ),
         migrations.AlterField(
             model_name='batch',
             name='platforms',
             field=models.JSONField(blank=True, default=list, help_text="Its app's targets."),
         ),
-        migrations.CreateModel(
-            name='Volunteer',
-            fields=[
-                ('account', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='volunteer', serialize=False, to=settings.AUTH_USER_MODEL)),
-                ('sealed_key', models.TextField(blank=True, help_text='Its secret, which every lookup returns.')),
-                ('preferences', models.JSONField(default=dict, help_text='Those that their hosts start with.')),
-                ('cores_percent', models.PositiveSmallIntegerField(default=100, validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(100)], verbose_name='share of the cores, in percent')),
-                ('time_percent', models.PositiveSmallIntegerField(default=100, validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(100)], verbose_name='share of the time, in percent')),
-                ('while_in_use', models.BooleanField(default=True, verbose_name='compute while the computer is in use')),
-                ('limits_time', models.PositiveBigIntegerField(default=0, help_text='When they last set those three, in Unix seconds. 0 is never.')),
-                ('key', models.OneToOneField(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='scheduler.enrolmenttoken')),
-            ],
+        migrations.AddConstraint(
+            model_name='upload',
+            constraint=models.UniqueConstraint(condition=models.Q(('physical', True)), fields=('submitter', 'name'), name='named_once'),
+        ),
+        migrations.AddField(
+            model_name='retiredbatch',
+            name='app',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='scheduler.app'),
+        ),
+        migrations.AddField(
+            model_name='retiredbatch',
+            name='submitter',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to=settings.AUTH_USER_MODEL),
+        ),
+        migrations.AddField(
+            model_name='submitkey',
+            name='submitter',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='submit_keys', to=settings.AUTH_USER_MODEL),
+        ),
+        migrations.AddField(
+            model_name='volunteer',
+            name='key',
+            field=models.OneToOneField(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='scheduler.enrolmenttoken'),
+        ),
+        migrations.AddConstraint(
+            model_name='submitkey',
+            constraint=models.UniqueConstraint(condition=models.Q(('revoked_at', None)), fields=('submitter',), name='one_submit_key'),
         ),
     ]
