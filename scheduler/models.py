@@ -11,6 +11,7 @@ from scheduler.hosts.models import EnrolmentToken, Host
 from scheduler.nodes.models import Node
 from scheduler.packages.models import Package, PackageFile, Placement
 from scheduler.regulation.models import CopyRequest, GroupShare, Regulation, Schedule, ShareSample
+from scheduler.remote.models import RemoteBatch, RetiredBatch, SubmitKey
 from scheduler.site.models import Article, Lease, Milestone, SiteSettings
 from scheduler.submitters.models import ApiToken, Ledger, Notice, Submitter
 from scheduler.volunteers.models import Volunteer
@@ -55,10 +56,13 @@ __all__ = [
     "QuotaRequest",
     "RecipePage",
     "Regulation",
+    "RemoteBatch",
+    "RetiredBatch",
     "Schedule",
     "ShareSample",
     "Sharing",
     "SiteSettings",
+    "SubmitKey",
     "Submitter",
     "Transfer",
     "Upload",

@@ -15,6 +15,7 @@ from scheduler.apps.params import Params, as_text
 from scheduler.batches import placeholders
 from scheduler.batches.listing import first_entries
 from scheduler.batches.models import Batch
+from scheduler.batches.recipes import COMMAND_LINE
 from scheduler.batches.spec import SOURCES, Again
 from scheduler.errors import NotFound, Refusal
 from scheduler.files.names import folders_of
@@ -160,6 +161,7 @@ class Earlier:
             words = [word for program in definition.programs for word in program.command]
             words += [*definition.outputs, *kept.get("outputs", [])]
             known = {*placeholders.names_in(words), *(param.name for param in definition.params)}
+            known |= {COMMAND_LINE} if definition.takes_arguments else set()
             params = {key: value for key, value in params.items() if key in known}
         return params | dict(changes)
 

@@ -1,18 +1,22 @@
 """What a submitter can do to a batch. But for `extend`, twice is the same as once."""
 
+from collections.abc import Collection
 from datetime import timedelta
 
 from django.db.models import Max, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from scheduler.batches import failures, false_starts, lifecycle
+from scheduler.batches import failures, false_starts, jobs, lifecycle
 from scheduler.batches.lifecycle import BatchMove, JobMove
 from scheduler.batches.models import ENDED, Batch, BatchState, JobState
-from scheduler.dispatch import attempts
+from scheduler.database.sets import chunked
+from scheduler.dispatch import attempts, news
 from scheduler.errors import Conflict
 from scheduler.reasons import because
 from scheduler.submitters.models import Submitter
+
+MAX_ROWS_AHEAD = 200_000
 
 
 def pause(batch: Batch, *, actor: Submitter) -> None:
@@ -37,13 +41,39 @@ def cancel(batch: Batch, *, actor: Submitter | None) -> int:
     with lifecycle.changing(batch):
         if batch.state == BatchState.CANCELLED:
             return 0
+        before = batch.cancelled
         lifecycle.move_batch(batch, BatchMove.CANCEL, actor=actor)
+        batch.reason = None  # It may have been waiting for its jobs.
         attempts.cancel_all(batch, timezone.now())
         lifecycle.end_trial(batch)
         lifecycle.move_all_jobs(batch, JobMove.CANCEL, batch.jobs.all(), needs_hook=False)
         batch.cancelled += batch.total - batch.cursor
         batch.unprepared = 0
-    return batch.cancelled
+    return batch.cancelled - before
+
+
+def cancel_jobs(batch: Batch, indexes: Collection[int], *, actor: Submitter) -> None:
+    """Stop some jobs for good, and let the rest go on. Those that have ended are left alone."""
+    _give_rows(batch, max(indexes) + 1)
+    for chunk in chunked(indexes):
+        with lifecycle.changing(batch):
+            rows = batch.jobs.filter(index__in=chunk)
+            attempts.cancel_all(batch, timezone.now(), list(rows.values_list("pk", flat=True)))
+            batch.unprepared -= rows.filter(state=JobState.WAITING, needs_hook=True).count()
+            if count := lifecycle.move_all_jobs(batch, JobMove.CANCEL, rows, needs_hook=False):
+                lifecycle.record(batch, because("jobs_cancelled", count=count), actor=actor)
+                news.announce()
+
+
+def _give_rows(batch: Batch, count: int) -> None:
+    """Only a row can have a state of its own, and rows are made in order."""
+    while batch.cursor < count and not batch.has_ended:
+        with lifecycle.changing(batch):
+            if count - batch.cursor > min(batch.rows_to_make, MAX_ROWS_AHEAD):
+                text = _("The job is too far down the queue to cancel alone. Cancel the batch.")
+                raise Conflict("wrong_state", text)
+            if not batch.has_ended:
+                jobs.add_window(batch)
 
 
 def can_retry(batch: Batch) -> bool:

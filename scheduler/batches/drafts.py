@@ -4,13 +4,14 @@ from contextlib import ExitStack
 from typing import Any
 
 from scheduler import phrases
+from scheduler.apps.definition import Templates
 from scheduler.apps.models import SCRIPT, App
 from scheduler.apps.params import Params, Value
 from scheduler.batches import again, misplaced, preview_warnings, relisting, scripts, sources
 from scheduler.batches.listing import SAMPLE, Listing
 from scheduler.batches.models import Batch
-from scheduler.batches.recipes import Archive, Entry, Recipe
-from scheduler.batches.rules import Rules, makes_own_jobs, no_value
+from scheduler.batches.recipes import COMMAND_LINE, Archive, Bounds, Entry, Recipe
+from scheduler.batches.rules import Rules, as_input, makes_own_jobs, no_value
 from scheduler.batches.spec import SOURCES, Array, Submission
 from scheduler.batches.supply import Supply, missing_file
 from scheduler.errors import FaultList, Forbidden, Refusal, TooLarge, suggestion
@@ -59,7 +60,7 @@ def open_app(submitter: Submitter, name: str) -> App:
 class Draft(ExitStack):
     """Call `check` inside a ``with`` block. `new_batch` then gives the batch to save."""
 
-    def __init__(self, intake: Intake, data: Any) -> None:
+    def __init__(self, intake: Intake, data: Any, bounds: Bounds | None = None) -> None:
         super().__init__()
         self._earlier = earlier = again.named_in(data, intake.submitter)
         keeps_jobs = bool(earlier and earlier.lists_jobs and not data.keys() & SOURCES)
@@ -75,6 +76,10 @@ class Draft(ExitStack):
             self._source = "again"
         self.supply = Supply(intake, spec, earlier)
         given = list(dict.fromkeys(map(self.supply.ref, spec.get("files", []))))
+        templates = self.definition.templates or Templates()
+        only_file = self._source in ("", "array", "table") and not self.definition.file_params
+        if only_file and len(given) == len(templates.inputs) == 1:
+            given = [as_input(given[0], templates.inputs[0])]
         names = {file.name for file in given}
         self._kept = [file for file in earlier.files() if file.name not in names] if earlier else []
         self.unpacked_bytes = 0
@@ -86,6 +91,9 @@ class Draft(ExitStack):
             file_params=self.definition.file_params,
             array=array.spans,
             index_width=array.width,
+            takes_arguments=self.definition.takes_arguments,
+            optional_outputs=[file.name for file in templates.outputs if file.optional],
+            bounds=(bounds or (earlier.recipe.bounds if earlier else Bounds())).under(templates),
         )
         hooks = self.definition.hooks
         self._hook_lists = "prepare_batch" in hooks and not self._source
@@ -107,9 +115,10 @@ class Draft(ExitStack):
 
     def _set_params(self, given: Params, grid: dict[str, list[Value]]) -> None:
         rules, recipe = self._rules, self.recipe
+        known = [*rules.wanted, *[COMMAND_LINE] * recipe.takes_arguments]
         with FaultList() as faults:
             for name in [*given, *grid]:
-                if not self.app.is_script and name not in rules.wanted:
+                if not self.app.is_script and name not in known:
                     text = _("The app has no parameter “%(name)s”. %(hint)s")
                     hint = suggestion(name, rules.declared)
                     faults.add(Refusal("unknown_key", text, field="params", name=name, hint=hint))

@@ -1,6 +1,6 @@
 """A batch's jobs, with or without rows. Rows are made a window ahead of demand."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import islice
 
 import msgspec
@@ -10,7 +10,7 @@ from batchyard.names import path_fault
 from scheduler.batches.models import Batch, Job
 from scheduler.batches.recipes import PAGE, Entry
 from scheduler.database.instances import new
-from scheduler.database.sets import CHUNK
+from scheduler.database.sets import CHUNK, chunked
 from scheduler.database.writing import insert_all
 from scheduler.dispatch.models import Attempt
 from scheduler.files.refs import FileRef
@@ -108,6 +108,20 @@ def named(batch: Batch, name: str) -> Job | None:
     index = _planned_index(batch, name) if batch.cursor < batch.total else None
     job = None if index is None else at(batch, index)
     return job if job and job.name == name else None
+
+
+def indexes_of(batch: Batch, names: Collection[str]) -> dict[str, int]:
+    """The indexes of those of many names that the batch has, with one pass over its pages."""
+    found: dict[str, int] = {}
+    for chunk in chunked(names):
+        found.update(batch.jobs.filter(name__in=chunk).values_list("name", "index"))
+    rest, recipe = {*names} - found.keys(), batch.plan.recipe
+    if batch.cursor == batch.total:
+        return found
+    if recipe.listed and not recipe.grid and len(rest) > 1:
+        entries = enumerate(_entries(batch, batch.cursor), batch.cursor)
+        return found | {entry.name: index for index, entry in entries if entry.name in rest}
+    return found | {name: job.index for name in rest if (job := named(batch, name))}
 
 
 def _planned_index(batch: Batch, name: str) -> int | None:

@@ -8,13 +8,17 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from scheduler.apps.definition import Program
+from scheduler.apps.definition import Program, Templates
 from scheduler.apps.params import Params, Value, as_text
 from scheduler.batches import placeholders
 from scheduler.files.refs import FileRef
+from scheduler.formats import command_lines
 
 PAGE = 250
 """Listed entries in a stored page. Stored batches depend on this number."""
+
+COMMAND_LINE = "command_line"
+"""The parameter that holds a job's further arguments, where its app takes any."""
 
 
 class Entry(Struct, array_like=True):
@@ -32,6 +36,19 @@ class Archive(Struct):
     per: str
 
 
+class Bounds(Struct, frozen=True):
+    """What a BOINC client is told of each job's size. A zero was not given."""
+
+    fpops_estimate: float = 0
+    fpops_bound: float = 0
+    disk_bytes: int = 0
+
+    def under(self, templates: Templates | None) -> "Bounds":
+        """As in BOINC, what an app's template says comes first."""
+        names = self.__struct_fields__
+        return Bounds(*(getattr(templates, name, 0) or getattr(self, name) for name in names))
+
+
 class Recipe(Struct):
     command: list[str] = []  # The submitter's own. Otherwise it is the app's.
     outputs: list[str] = []
@@ -45,6 +62,9 @@ class Recipe(Struct):
     grid: list[tuple[str, list[Value]]] = []
     archive: Archive | None = None
     index_width: int = 0  # The digits that an array's numbers are padded to, as in 001-100.
+    takes_arguments: bool = False
+    optional_outputs: list[str] = []
+    bounds: Bounds = Bounds()
     # For submitting it again. A stored recipe may lack these.
     listed_by: str = ""  # "table", "each", "jobs", or "app" for its prepare_batch.
     listed_from: str = ""  # The name of the table or the archive.
@@ -103,10 +123,18 @@ class Recipe(Struct):
         return self.params | own
 
     def command_of(self, own: Params, program: Program) -> list[str]:
-        return placeholders.fill(self.command or program.command, self.params_of(own))
+        params = self.params_of(own)
+        command = placeholders.fill(self.command or program.command, params)
+        if self.takes_arguments:
+            command += command_lines.split(as_text(params.get(COMMAND_LINE, "")))
+        return command
 
     def outputs_of(self, own: Params) -> list[str]:
         return placeholders.fill(self.outputs, self.params_of(own))
+
+    def patterns_of(self, own: Params) -> list[str]:
+        """The outputs for an agent, to which ``name/`` is a file or folder that may be absent."""
+        return [name + "/" * (name in self.optional_outputs) for name in self.outputs_of(own)]
 
     def files_of(self, own: Params, own_files: Iterable[FileRef]) -> list[FileRef]:
         """The submitter's files that a job gets."""

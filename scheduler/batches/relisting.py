@@ -58,6 +58,8 @@ def _still_sound(earlier: Earlier, rules: Rules, definition: Definition) -> bool
     old, new = earlier.recipe, rules.recipe
     if _demands(earlier.definition, old.columns) != _demands(definition, old.columns):
         return False
+    if earlier.definition.templates != definition.templates:
+        return False
     left_to_jobs = set(rules.wanted) - {*new.params, *dict(new.grid)}
     if not left_to_jobs <= _in_every_job(earlier):
         return False

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 
 from batchyard.names import RESERVED_NAMES
-from scheduler.apps.definition import Definition
+from scheduler.apps.definition import Definition, TemplateFile
 from scheduler.apps.params import Params, as_text
 from scheduler.batches import placeholders
 from scheduler.batches.recipes import Entry, Recipe
@@ -31,6 +31,7 @@ class Rules:
         """The batch's parameters that some job has no value of its own for."""
         self._file_params = definition.file_params
         self._final = final
+        self._inputs = definition.templates.inputs if definition.templates else []
         self._varied_outputs = [o for o in recipe.outputs if placeholders.names_in([o])]
         self._shared = {file.name: file for file in recipe.sent_files}
 
@@ -98,10 +99,27 @@ class Rules:
         params = self.clean(entry.params, [file.name for file in entry.files])
         if not params.keys() >= set(self.placeholders) | self.declared.keys():
             self.check_columns(params)
+        entry = Entry(entry.name, params, entry.files)
+        if self._inputs:
+            entry = self._with_inputs(entry)
         self.check_files(entry.files)
         self._check_outputs(params)
         self.inherited |= self.recipe.params.keys() - params.keys()
-        return Entry(entry.name, params, entry.files)
+        return entry
+
+    def _with_inputs(self, entry: Entry) -> Entry:
+        """A job needs each input of its app's template. A lone file is taken for a lone input."""
+        names = {file.name for file in entry.files}
+        lacking = [i for i in self._inputs if i.name not in names and i.name not in self._layout]
+        if lacking and len(self._inputs) == len(entry.files) == 1:
+            [file], [wanted] = entry.files, lacking
+            naming = [k for k in ("input", *self._file_params) if entry.params.get(k) == file.name]
+            params = entry.params | dict.fromkeys(naming, wanted.name)
+            return Entry(entry.name, params, [as_input(file, wanted)])
+        if self._final and (needed := [file.name for file in lacking if not file.optional]):
+            text = _("The app opens a file called “%(name)s”. Send each job one under that name.")
+            raise Refusal("missing_file", text, field="files", name=needed[0])
+        return entry
 
     def _check_outputs(self, params: Params) -> None:
         for output in placeholders.fill(self._varied_outputs, self.recipe.params_of(params)):
@@ -139,6 +157,10 @@ class Rules:
         files = list(files)
         self._layout = self._layout.with_files(files)
         self.recipe.files += files
+
+
+def as_input(file: FileRef, wanted: TemplateFile) -> FileRef:
+    return FileRef(wanted.name, file.sha256, file.size, file.executable or wanted.executable)
 
 
 def _check_job_name(name: str) -> None:

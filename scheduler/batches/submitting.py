@@ -9,9 +9,10 @@ import msgspec
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
-from scheduler.batches import deleting, holds, lifecycle, waiting
+from scheduler.batches import deleting, filling, holds, lifecycle, waiting
 from scheduler.batches.drafts import Draft
 from scheduler.batches.models import Batch, Plan
+from scheduler.batches.recipes import Bounds
 from scheduler.batches.supply import missing_file
 from scheduler.files import uploads
 from scheduler.files.intake import Intake
@@ -67,17 +68,27 @@ def earlier(submitter: Submitter, idempotency_key: str) -> Batch | None:
     return batches.first() if idempotency_key else None
 
 
-def submit(intake: Intake, data: Any, *, idempotency_key: str = "") -> Batch:
-    """Store a batch for the intake's submitter, whole or not at all."""
+def submit(
+    intake: Intake,
+    data: Any,
+    *,
+    idempotency_key: str = "",
+    bounds: Bounds | None = None,
+    into: Batch | None = None,
+) -> Batch:
+    """Store a batch for the intake's submitter, whole or not at all.
+
+    With ``into``, an empty batch of theirs takes the jobs, and keeps its id.
+    """
     if batch := earlier(intake.submitter, idempotency_key):
         return batch
-    with Draft(intake, data) as draft:
+    with Draft(intake, data, bounds) as draft:
         draft.check()
         for name in draft.supply.missing.values():
             raise missing_file(name)
         intake.reserve(draft.supply.new_bytes + draft.unpacked_bytes)
         try:
-            batch = _store(draft, idempotency_key)
+            batch = _store(draft, idempotency_key, into)
         except IntegrityError:
             if batch := earlier(intake.submitter, idempotency_key):
                 return batch  # The same request, sent twice at once.
@@ -87,7 +98,7 @@ def submit(intake: Intake, data: Any, *, idempotency_key: str = "") -> Batch:
     return batch
 
 
-def _store(draft: Draft, idempotency_key: str) -> Batch:
+def _store(draft: Draft, idempotency_key: str, into: Batch | None) -> Batch:
     """A big batch takes many short transactions, so it stays hidden until the last."""
     batch = draft.new_batch()
     batch.idempotency_key, batch.purge_at = idempotency_key, timezone.now() + STORING
@@ -99,11 +110,10 @@ def _store(draft: Draft, idempotency_key: str) -> Batch:
         holds.take(batch, supply.sizes, supply.intake, keep_alive, lender_id=supply.lender_id)
         if not draft.recipe.archive:
             draft.listing.store(batch, keep_alive)
-        _reveal(batch, prepare=draft.needs_preparing)
+        return _reveal(batch, into, prepare=draft.needs_preparing)
     except BaseException:
         deleting.purge(batch)
         raise
-    return batch
 
 
 def _postpone_purge(batch: Batch) -> None:
@@ -113,8 +123,10 @@ def _postpone_purge(batch: Batch) -> None:
 
 
 @transaction.atomic
-def _reveal(batch: Batch, *, prepare: bool) -> None:
+def _reveal(batch: Batch, into: Batch | None, *, prepare: bool) -> Batch:
     _postpone_purge(batch)
+    if into:
+        batch = filling.fill(into, batch)
     batch.purge_at = None
     lifecycle.record(batch, because("batch_submitted"), actor=batch.submitter)
     if prepare:
@@ -122,3 +134,4 @@ def _reveal(batch: Batch, *, prepare: bool) -> None:
     else:
         lifecycle.start(batch)
     batch.save()
+    return batch

@@ -88,6 +88,14 @@ class Upload(models.Model):
     metadata = models.TextField(blank=True, help_text="Upload-Metadata, which tus gives back.")
     file = models.ForeignKey(InputFile, models.DO_NOTHING, null=True, related_name="uploads")
     expires_at = models.DateTimeField()
+    physical = models.BooleanField(default=False, help_text="BOINC's scripts know it by its name.")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["submitter", "name"], condition=models.Q(physical=True), name="named_once"
+            )
+        ]
 
     def __str__(self) -> str:
         return self.name or str(self.id)

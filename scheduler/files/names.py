@@ -64,6 +64,9 @@ class Layout:
     def with_files(self, files: Iterable[FileRef]) -> "Layout":
         return Layout(files, self)
 
+    def __contains__(self, name: str) -> bool:
+        return self._occupant(name) is not None
+
     def _occupant(self, name: str) -> str | None:
         found = self._places.get(name)
         return self._beneath._occupant(name) if found is None and self._beneath else found

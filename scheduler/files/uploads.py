@@ -112,7 +112,9 @@ def terminate(upload: Upload, *, if_expired_by: datetime | None = None) -> None:
 
 
 def remove_abandoned(now: datetime) -> None:
-    for upload in Upload.objects.filter(expires_at__lte=now):
+    # A physical name lasts while a batch has its file, at no cost.
+    in_use = Upload.objects.filter(physical=True, file__holds__isnull=False)
+    for upload in Upload.objects.filter(expires_at__lte=now).exclude(pk__in=in_use):
         terminate(upload, if_expired_by=now)
     # A process may be killed between an upload's row and its file.
     for path in disk.stale(settings.INCOMING_DIR, "[0-9a-f]" * 32, now):

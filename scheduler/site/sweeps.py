@@ -14,6 +14,7 @@ from scheduler.dispatch import direct, silence
 from scheduler.files import disk, storage, uploads
 from scheduler.packages import daily
 from scheduler.regulation import shares
+from scheduler.remote import leases
 from scheduler.site import background
 from scheduler.site.models import Lease
 from scheduler.submitters import quota
@@ -24,7 +25,7 @@ def unfinished(now: datetime) -> dict[str, QuerySet[Batch]]:
     visible = Batch.objects.visible()
     running_low = Q(cursor__lt=F("total"), ready_count__lt=jobs.WINDOW)
     return {
-        "prepare": visible.filter(state=BatchState.PREPARING),
+        "prepare": visible.filter(state=BatchState.PREPARING).exclude(remote__awaits_jobs=True),
         "prepare_jobs": visible.runnable().filter(
             Q(unprepared__gt=0) | running_low, hooks_jobs=True
         ),
@@ -51,6 +52,7 @@ def tidy(now: datetime) -> None:
     for step in (
         _start_daily_packaging,
         retention.enforce,
+        leases.retire_expired,
         ending.end_due,
         uploads.remove_abandoned,
         direct.remove_abandoned,
