@@ -43,6 +43,16 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='TrackRecord',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('clean', models.PositiveIntegerField(default=0, help_text='Confirmed since it was last wrong.')),
+                ('wrong', models.PositiveIntegerField(default=0, help_text='Wrong since it was last right.')),
+                ('jobs_done', models.PositiveBigIntegerField(default=0)),
+                ('work_done', models.FloatField(default=0)),
+            ],
+        ),
+        migrations.CreateModel(
             name='Volunteer',
             fields=[
                 ('account', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='volunteer', serialize=False, to=settings.AUTH_USER_MODEL)),
@@ -56,8 +66,28 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name='attempt',
+            name='answer',
+            field=models.CharField(blank=True, help_text='Results that match share it.', max_length=64),
+        ),
+        migrations.AddField(
+            model_name='attempt',
+            name='host_class',
+            field=models.CharField(blank=True, help_text='If its app asks for one.', max_length=100),
+        ),
+        migrations.AddField(
+            model_name='attempt',
             name='target',
             field=models.CharField(blank=True, help_text="Else its host's platform.", max_length=120),
+        ),
+        migrations.AddField(
+            model_name='batch',
+            name='checked',
+            field=models.BooleanField(default=False, help_text='It needs a quorum, or validate.'),
+        ),
+        migrations.AddField(
+            model_name='batch',
+            name='quorum',
+            field=models.PositiveSmallIntegerField(default=1),
         ),
         migrations.AddField(
             model_name='host',
@@ -100,6 +130,31 @@ class Migration(migrations.Migration):
             field=models.JSONField(editable=False, help_text='Why it asks for no work.', null=True),
         ),
         migrations.AddField(
+            model_name='job',
+            name='lacking',
+            field=models.PositiveSmallIntegerField(default=0, help_text='Attempts that a quorum needs.'),
+        ),
+        migrations.AddField(
+            model_name='job',
+            name='rejections',
+            field=models.PositiveSmallIntegerField(default=0, help_text='Its invalid results.'),
+        ),
+        migrations.AddField(
+            model_name='news',
+            name='boinc_hosts',
+            field=models.PositiveIntegerField(default=0),
+        ),
+        migrations.AddField(
+            model_name='news',
+            name='busy_hosts',
+            field=models.PositiveIntegerField(default=0),
+        ),
+        migrations.AddField(
+            model_name='news',
+            name='idle_hosts',
+            field=models.PositiveIntegerField(default=0),
+        ),
+        migrations.AddField(
             model_name='sitesettings',
             name='open_to_volunteers',
             field=models.BooleanField(db_default=False, default=False, help_text='The home page invites them, and anyone may sign up, here or from BOINC.', verbose_name='open to BOINC volunteers'),
@@ -118,6 +173,11 @@ class Migration(migrations.Migration):
             model_name='upload',
             name='physical',
             field=models.BooleanField(default=False, help_text="BOINC's scripts know it by its name."),
+        ),
+        migrations.AlterField(
+            model_name='attempt',
+            name='state',
+            field=models.CharField(choices=[('running', 'running'), ('reported', 'reported'), ('accepted', 'accepted'), ('agreed', 'agreed'), ('disagreed', 'disagreed'), ('invalid', 'invalid'), ('unchecked', 'unchecked'), ('unconfirmed', 'unconfirmed'), ('failed', 'failed'), ('lost', 'lost'), ('interrupted', 'interrupted'), ('returned', 'handed back'), ('cancelled', 'cancelled')], default='running', max_length=12),
         ),
         migrations.AlterField(
             model_name='batch',
@@ -144,6 +204,16 @@ class Migration(migrations.Migration):
             field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='submit_keys', to=settings.AUTH_USER_MODEL),
         ),
         migrations.AddField(
+            model_name='trackrecord',
+            name='app',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='scheduler.app'),
+        ),
+        migrations.AddField(
+            model_name='trackrecord',
+            name='host',
+            field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='track_records', to='scheduler.host'),
+        ),
+        migrations.AddField(
             model_name='volunteer',
             name='key',
             field=models.OneToOneField(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='scheduler.enrolmenttoken'),
@@ -151,5 +221,9 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name='submitkey',
             constraint=models.UniqueConstraint(condition=models.Q(('revoked_at', None)), fields=('submitter',), name='one_submit_key'),
+        ),
+        migrations.AddConstraint(
+            model_name='trackrecord',
+            constraint=models.UniqueConstraint(fields=('host', 'app'), name='one_track_record'),
         ),
     ]
