@@ -14,6 +14,7 @@ from scheduler.regulation.models import CopyRequest, GroupShare, Regulation, Sch
 from scheduler.remote.models import RemoteBatch, RetiredBatch, SubmitKey
 from scheduler.site.models import Article, Lease, Milestone, SiteSettings
 from scheduler.submitters.models import ApiToken, Ledger, Notice, Submitter
+from scheduler.trust.models import TrackRecord
 from scheduler.volunteers.models import Volunteer
 from scheduler.webhooks.models import Delivery, Webhook
 
@@ -64,6 +65,7 @@ __all__ = [
     "SiteSettings",
     "SubmitKey",
     "Submitter",
+    "TrackRecord",
     "Transfer",
     "Upload",
     "UploadPiece",

@@ -16,6 +16,15 @@ TEXTS: dict[str, Any] = {
     ),
     "internal_error": _("The server failed to prepare the batch. An admin can see the details."),
     # Why jobs wait.
+    "awaiting_jobs": _("Waiting for a script to send its jobs."),
+    "too_few_owners": _(
+        "Each job needs matching results from different owners (quorum: %(quorum)d), and the "
+        "suitable hosts that are online have too few. Add a host with another enrolment token."
+    ),
+    "jobs_await_owners": _(
+        "The waiting jobs need a further result from another owner's host, and none that suits "
+        "them is online. Add a host with another enrolment token."
+    ),
     "paused": _("The batch is paused. Resume it to start more jobs."),
     "trial_running": _("The trial is running. The other jobs are held until you resume after it."),
     "trial_passed": ngettext_lazy(
@@ -93,7 +102,27 @@ TEXTS: dict[str, Any] = {
     "job_next": _("It is this batch's next job."),
     "job_running": _("It is running on %(hosts)s."),
     "job_awaits_copy": _("It is slow on %(hosts)s, so a copy will start on a faster host."),
+    "job_awaits_check": _("The app is checking its result."),
+    "job_awaits_owner": _("It waits for a result from another owner's host, to compare with."),
+    "job_awaits_class": _(
+        "It waits for a result from another owner's host of the same class (%(host_class)s). "
+        "From %(open_at)s, any class may take it."
+    ),
+    "job_awaits_other_host": _("It failed on %(hosts)s, so other hosts get the next try."),
+    # Why a host takes no work.
+    "host_disk_full": _("Its disk is full, so it asks for no work until there is room."),
+    "host_resting": _(
+        "Jobs keep going wrong on this host, but not on others. It rests until %(until_at)s, "
+        "and is then tried again. See the logs of its attempts."
+    ),
     # How an attempt ended.
+    "result_invalid": _("The app found the result invalid."),
+    "result_rejected": _("The app found the result invalid: %(message)s"),
+    "result_differs": _("Its result differs from the one on which other hosts agreed."),
+    "no_agreement": _(
+        "Too few of its results match (results: %(results)d, quorum: %(quorum)d). If the program's "
+        "output varies, the app needs a compare hook, or homogeneous = true."
+    ),
     "exit_status": _("The command exited with status %(status)d. See its logs."),
     "signal": _("The command was killed by signal %(signal)d. See its logs."),
     "error_line": _("Job %(job)s said “%(line)s”."),
@@ -141,5 +170,8 @@ TEXTS: dict[str, Any] = {
     "batch_reopen": _("Opened again."),
     "cpus_changed": _("CPUs for each job were set to %(cpus)d."),
     "memory_changed": _("Memory for each job was set to %(memory_bytes)s."),
+    "jobs_cancelled": ngettext_lazy(
+        "Cancelled %(count)d job.", "Cancelled %(count)d jobs.", "count"
+    ),
     "jobs_retried": ngettext_lazy("Retried %(count)d job.", "Retried %(count)d jobs.", "count"),
 }

@@ -112,6 +112,10 @@ class Batch(models.Model):
     own_command = models.BooleanField(default=False)
     platforms = models.JSONField(default=list, blank=True, help_text="Its app's targets.")
 
+    # What its app asks of a result.
+    checked = models.BooleanField(default=False, help_text="It needs a quorum, or validate.")
+    quorum = models.PositiveSmallIntegerField(default=1)
+
     # What prepare_batch said.
     progress = models.FloatField(default=0)
     progress_message = models.CharField(max_length=200, blank=True)
@@ -380,6 +384,8 @@ class Job(models.Model):
     needs_hook = models.BooleanField(default=False)
     failures = models.PositiveSmallIntegerField(default=0)
     losses = models.PositiveSmallIntegerField(default=0)
+    rejections = models.PositiveSmallIntegerField(default=0, help_text="Its invalid results.")
+    lacking = models.PositiveSmallIntegerField(default=0, help_text="Attempts that a quorum needs.")
     accepted = models.OneToOneField(
         "scheduler.Attempt", models.DO_NOTHING, null=True, related_name="+"
     )

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from scheduler.dispatch.books import Books
 from scheduler.dispatch.models import Attempt
-from scheduler.policy import learning, priorities
+from scheduler.policy import learning, priorities, trust
 
 CLOCK_SLACK_SECONDS = 60
 
@@ -30,13 +30,20 @@ def _charge(books: Books, attempt: Attempt, seconds: float, at_most: float = mat
     return work
 
 
+def credit(attempt: Attempt, now: datetime) -> float:
+    """The work that a result earns its host, if it is right."""
+    batch, elapsed = attempt.job.batch, credible_elapsed(attempt, attempt.ended_at or now)
+    return batch.cpus * trust.credited_seconds(elapsed, attempt.host.record.speed, batch.record)
+
+
 def succeeded(books: Books, attempt: Attempt) -> float:
     """Returns the work that was charged."""
     batch, host = attempt.job.batch, attempt.host
     elapsed, turnaround = credible_elapsed(attempt, books.now), _turnaround(attempt, books.now)
     racing = batch.record.is_racing(batch.waiting, batch.running)
+    earned = 0 if batch.checked else credit(attempt, books.now)
     host.record = host.record.after_result(
-        elapsed, turnaround, batch.record, host.pk, racing=racing
+        elapsed, turnaround, batch.record, host.pk, racing=racing, credit=earned
     )
     batch.record = batch.record.after(elapsed * host.record.speed, turnaround, host.pk)
     books.meter.add(batch.submitter_id, batch.cpus * elapsed, succeeded=True)

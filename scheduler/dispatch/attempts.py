@@ -1,9 +1,11 @@
 """Every legal move of an attempt. Callers hold the lock of its batch."""
 
+from collections.abc import Collection
 from datetime import datetime, timedelta
 from enum import StrEnum, auto
 
-from django.db.models import F, Sum
+from django.db.models import F, Sum, Value
+from django.db.models.functions import Coalesce
 
 from scheduler.batches.models import Batch
 from scheduler.dispatch.models import Attempt, AttemptState, LivePiece, Output, OutputKind
@@ -14,6 +16,12 @@ from scheduler.submitters import quota
 class Move(StrEnum):
     REPORT = auto()
     ACCEPT = auto()
+    AGREE = auto()
+    DISAGREE = auto()
+    REJECT = auto()
+    SET_ASIDE = auto()
+    RECHECK = auto()
+    LEAVE_OPEN = auto()
     FAIL = auto()
     INTERRUPT = auto()
     RETURN = auto()
@@ -30,6 +38,13 @@ TRANSITIONS: dict[tuple[str, Move], AttemptState] = {
     (AttemptState.RUNNING, Move.LOSE): AttemptState.LOST,
     (AttemptState.RUNNING, Move.CANCEL): AttemptState.CANCELLED,
     (AttemptState.REPORTED, Move.ACCEPT): AttemptState.ACCEPTED,
+    (AttemptState.REPORTED, Move.AGREE): AttemptState.AGREED,
+    (AttemptState.REPORTED, Move.DISAGREE): AttemptState.DISAGREED,
+    (AttemptState.REPORTED, Move.REJECT): AttemptState.INVALID,
+    (AttemptState.REPORTED, Move.SET_ASIDE): AttemptState.UNCHECKED,
+    (AttemptState.REPORTED, Move.LEAVE_OPEN): AttemptState.UNCONFIRMED,
+    (AttemptState.REPORTED, Move.CANCEL): AttemptState.CANCELLED,
+    (AttemptState.UNCHECKED, Move.RECHECK): AttemptState.REPORTED,
     (AttemptState.LOST, Move.REVIVE): AttemptState.RUNNING,
 }
 
@@ -37,7 +52,7 @@ TRANSITIONS: dict[tuple[str, Move], AttemptState] = {
 def move(attempt: Attempt, how: Move, now: datetime, reason: Reason | None = None) -> None:
     """Move an attempt in memory."""
     attempt.state, attempt.reason = TRANSITIONS[attempt.state, how], reason
-    attempt.ended_at = None if attempt.state == AttemptState.RUNNING else now
+    attempt.ended_at = None if attempt.state == AttemptState.RUNNING else attempt.ended_at or now
 
 
 def extend_all(batch: Batch, by: timedelta, now: datetime) -> None:
@@ -46,9 +61,15 @@ def extend_all(batch: Batch, by: timedelta, now: datetime) -> None:
     live.filter(deadline__lte=now).update(deadline=now + by)
 
 
-def cancel_all(batch: Batch, now: datetime) -> None:
-    """Cancel a batch's running attempts, and drop what they had begun to send."""
-    live = Attempt.objects.filter(state=AttemptState.RUNNING, job__batch=batch)
+def cancel_all(batch: Batch, now: datetime, only: Collection[int] | None = None) -> None:
+    """Cancel the attempts that run or await a verdict, and drop their outputs.
+
+    ``only`` has the ids of the jobs, if it is not the whole batch.
+    """
+    states = [before for before, how in TRANSITIONS if how == Move.CANCEL]
+    live = Attempt.objects.filter(state__in=states, job__batch=batch)
+    if only is not None:
+        live = live.filter(job__in=only)
     partial = Output.objects.filter(attempt__in=live, kind=OutputKind.OUTPUT)
     size = partial.aggregate(total=Sum("size", default=0))["total"]
     batch.output_bytes -= size
@@ -56,4 +77,4 @@ def cancel_all(batch: Batch, now: datetime) -> None:
     partial.delete()
     LivePiece.objects.filter(attempt__in=live).delete()
     cancelled = TRANSITIONS[AttemptState.RUNNING, Move.CANCEL]
-    live.update(state=cancelled, ended_at=now, has_live_log=False)
+    live.update(state=cancelled, ended_at=Coalesce("ended_at", Value(now)), has_live_log=False)

@@ -16,6 +16,11 @@ class AttemptState(models.TextChoices):
     RUNNING = "running", pgettext_lazy("attempt", "running")
     REPORTED = "reported", pgettext_lazy("attempt", "reported")
     ACCEPTED = "accepted", pgettext_lazy("attempt", "accepted")
+    AGREED = "agreed", pgettext_lazy("attempt", "agreed")
+    DISAGREED = "disagreed", pgettext_lazy("attempt", "disagreed")
+    INVALID = "invalid", pgettext_lazy("attempt", "invalid")
+    UNCHECKED = "unchecked", pgettext_lazy("attempt", "unchecked")
+    UNCONFIRMED = "unconfirmed", pgettext_lazy("attempt", "unconfirmed")
     FAILED = "failed", pgettext_lazy("attempt", "failed")
     LOST = "lost", pgettext_lazy("attempt", "lost")
     INTERRUPTED = "interrupted", pgettext_lazy("attempt", "interrupted")
@@ -45,6 +50,8 @@ class Attempt(models.Model):
     progress = models.FloatField(null=True)
     target = models.CharField(max_length=120, blank=True, help_text="Else its host's platform.")
     is_copy = models.BooleanField(default=False)
+    host_class = models.CharField(max_length=100, blank=True, help_text="If its app asks for one.")
+    answer = models.CharField(max_length=64, blank=True, help_text="Results that match share it.")
     ended_at = models.DateTimeField(null=True)
     peak_memory_bytes = models.PositiveBigIntegerField(null=True)
     error_line = models.TextField(blank=True, help_text="What its stderr says of its failure.")
@@ -70,6 +77,11 @@ class Attempt(models.Model):
     @property
     def program(self) -> Program:
         return self.job.batch.version.definition.program_for(self.target or self.host.platform)
+
+    @property
+    def awaits_check(self) -> bool:
+        """Its result has yet to be seen by the app's hooks."""
+        return self.state == AttemptState.REPORTED and not self.answer
 
     def seconds_left(self, now: datetime) -> float:
         return (self.deadline - now).total_seconds() if self.deadline else 0
@@ -113,6 +125,10 @@ class News(models.Model):
     """A counter that rises whenever hosts have something to learn. Waiting hosts watch it."""
 
     count = models.BigIntegerField(default=0)
+    # The sweep counts the hosts, and their numbers set how often each calls.
+    idle_hosts = models.PositiveIntegerField(default=0)
+    busy_hosts = models.PositiveIntegerField(default=0)
+    boinc_hosts = models.PositiveIntegerField(default=0)
 
     def __str__(self) -> str:
         return str(self.count)

@@ -21,7 +21,7 @@ _STANDING = ("quota_bytes", "share", "is_active", "approved", "scripts", "is_sup
 _PLANNED = ("deadline", "running_for", "copies_running", "reserved_host")
 _BATCH = (
     *("submitter", "app", "version", "name", "state", "reason"),
-    *("cpus", "memory_bytes", "reach", "own_command", "platforms"),
+    *("cpus", "memory_bytes", "reach", "own_command", "platforms", "checked", "quorum"),
     *("total", "closed", "cursor", "running", "succeeded", "failed", "held", "cancelled"),
     *("hooks_jobs", "unprepared", "sequence", "trial", "on_trial", "strikes", "forgiven_at"),
     *("priority", "copies", "arrival", "expected_seconds", "extended_to", "stored_record"),

@@ -81,8 +81,12 @@ class HostRecord:
     holding: float = 0
     reliability: float = 1
     uptime: float = 0
-    jobs_done: int = 0  # Results that were accepted, or that agreed with the accepted one.
+    jobs_done: int = 0  # Results that were accepted with no check. See `trust.credit`.
     work_done: float = 0
+    failed_jobs: tuple[int, ...] = ()  # Those that failed here, and may yet run elsewhere.
+    suspect_jobs: tuple[int, ...] = ()  # Those of them that failed since its last success.
+    strikes: int = 0  # Jobs that failed since then too, and have gone well elsewhere.
+    rests: int = 0  # Since its last success.
 
     @property
     def availability(self) -> float:
@@ -100,6 +104,7 @@ class HostRecord:
         host: int | None = None,
         *,
         racing: bool = False,
+        credit: float = 0,
     ) -> "HostRecord":
         """While a batch `is_racing`, a result says nothing of speed until it is `compared`."""
         held = max(elapsed, turnaround - FORGIVEN_DELAY)
@@ -109,6 +114,11 @@ class HostRecord:
             computing=self.computing * kept + elapsed,
             holding=self.holding * kept + held,
             reliability=_blend(self.reliability, 1, 0.1),
+            jobs_done=self.jobs_done + bool(credit),
+            work_done=self.work_done + credit,
+            suspect_jobs=(),
+            strikes=0,
+            rests=0,
         )
         after_itself = host is not None and host == jobs.last_host
         if elapsed < MIN_TELLING_SECONDS or jobs.count < FEWEST_RESULTS:

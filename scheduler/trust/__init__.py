@@ -1,0 +1,1 @@
+"""What hosts return is checked, and hosts that are broken are rested."""
