@@ -14,6 +14,7 @@ from scheduler.batches.drafts import Draft
 from scheduler.batches.models import Batch, Plan
 from scheduler.batches.recipes import Bounds
 from scheduler.batches.supply import missing_file
+from scheduler.errors import Refusal
 from scheduler.files import uploads
 from scheduler.files.intake import Intake
 from scheduler.reasons import because, in_words
@@ -82,20 +83,18 @@ def submit(
     """
     if batch := earlier(intake.submitter, idempotency_key):
         return batch
-    with Draft(intake, data, bounds) as draft:
-        draft.check()
-        for name in draft.supply.missing.values():
-            raise missing_file(name)
-        intake.reserve(draft.supply.new_bytes + draft.unpacked_bytes)
-        try:
-            batch = _store(draft, idempotency_key, into)
-        except IntegrityError:
-            if batch := earlier(intake.submitter, idempotency_key):
-                return batch  # The same request, sent twice at once.
-            raise
-    for upload in draft.supply.uploads:
-        uploads.terminate(upload)
-    return batch
+    try:
+        with Draft(intake, data, bounds) as draft:
+            draft.check()
+            for name in draft.supply.missing.values():
+                raise missing_file(name)
+            intake.reserve(draft.supply.new_bytes + draft.unpacked_bytes)
+            return _store(draft, idempotency_key, into)
+    except (IntegrityError, Refusal):
+        # The same request, sent twice at once. The other took the key, the uploads or the room.
+        if batch := earlier(intake.submitter, idempotency_key):
+            return batch
+        raise
 
 
 def _store(draft: Draft, idempotency_key: str, into: Batch | None) -> Batch:
@@ -110,10 +109,16 @@ def _store(draft: Draft, idempotency_key: str, into: Batch | None) -> Batch:
         holds.take(batch, supply.sizes, supply.intake, keep_alive, lender_id=supply.lender_id)
         if not draft.recipe.archive:
             draft.listing.store(batch, keep_alive)
-        return _reveal(batch, into, prepare=draft.needs_preparing)
+        with transaction.atomic():
+            revealed = _reveal(batch, into, prepare=draft.needs_preparing)
+            for upload in supply.uploads:
+                uploads.terminate(upload)
     except BaseException:
-        deleting.purge(batch)
+        # A database that dies as it commits gives an error, though the batch may be whole.
+        if not Batch.objects.visible().filter(pk=batch.pk).exists():
+            deleting.purge(batch)
         raise
+    return revealed
 
 
 def _postpone_purge(batch: Batch) -> None:
@@ -122,7 +127,6 @@ def _postpone_purge(batch: Batch) -> None:
         raise lifecycle.gone()
 
 
-@transaction.atomic
 def _reveal(batch: Batch, into: Batch | None, *, prepare: bool) -> Batch:
     _postpone_purge(batch)
     if into:

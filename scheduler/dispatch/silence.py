@@ -6,7 +6,7 @@ from django.conf import settings
 from django.db import transaction
 from django.db.models import QuerySet
 
-from scheduler.dispatch import outcomes
+from scheduler.dispatch import outages, outcomes
 from scheduler.dispatch.attempts import Move
 from scheduler.dispatch.books import Books
 from scheduler.dispatch.models import Attempt, AttemptState
@@ -24,6 +24,7 @@ def sweep(now: datetime) -> None:
     Milestone.mark("sweep", now)
     if not last_sweep or now - last_sweep > OUTAGE:
         Milestone.mark("back", now)
+        outages.make_up_for(last_sweep or now, now)
     # After an outage every host looks silent, so each gets a whole lease to call in.
     back = Milestone.last("back") or now
     if now - back >= timedelta(seconds=settings.HOST_LEASE_SECONDS):

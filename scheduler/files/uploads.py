@@ -1,5 +1,6 @@
 """Resumable uploads, from reserving their quota to storing their files."""
 
+import uuid
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta
@@ -24,18 +25,32 @@ LIFETIME = timedelta(days=2)
 
 
 def create(
-    submitter: Submitter, length: int, *, name: str = "", sha256: str = "", metadata: str = ""
+    submitter: Submitter,
+    length: int,
+    *,
+    name: str = "",
+    sha256: str = "",
+    metadata: str = "",
+    idempotency_key: str = "",
 ) -> Upload:
-    """Reserve the whole length, so that an upload which cannot fit is refused before it is sent."""
+    """Reserve the whole length, so that an upload which cannot fit is refused before it is sent.
+
+    The same request with the same key gets the same upload, for as long as that lasts.
+    """
     if length > MAX_BYTES:
         text = _("A file can be at most %(limit)s. Split it.")
         raise TooLarge("too_large", text, limit=phrases.size(MAX_BYTES))
+    request = repr((submitter.pk, length, sha256, idempotency_key))
+    pk = uuid.uuid5(uuid.NAMESPACE_OID, request) if idempotency_key else uuid.uuid4()
     with transaction.atomic():
         ledger = quota.lock(submitter.pk)
+        if earlier := Upload.objects.filter(pk=pk).first():
+            return earlier
         quota.require_room(ledger, length)
         disk.require_room(length)
         quota.change(ledger, reserved=length)
         upload = Upload.objects.create(
+            pk=pk,
             submitter=submitter,
             name=storable(name, 1000) or _("unnamed"),
             length=length,

@@ -17,7 +17,8 @@ from rest_framework.request import Request
 from scheduler.errors import Refusal
 from scheduler.files import uploads
 from scheduler.files.models import Upload
-from scheduler.http import bodies
+from scheduler.http import bodies, rates
+from submit_api import parsing
 from submit_api.views.base import SubmitterView
 
 VERSION = "1.0.0"
@@ -36,6 +37,8 @@ class WrongVersion(Refusal):
 
 
 class TusView(SubmitterView):
+    weight = rates.TRANSFER
+
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
         request.method = request.headers.get("X-HTTP-Method-Override", request.method or "").upper()
         return super().dispatch(request, *args, **kwargs)
@@ -84,6 +87,7 @@ class UploadList(TusView):
             _RESUMABLE,
             _header("Upload-Length"),
             _header("Upload-Metadata", str, required=False),
+            _header("Idempotency-Key", str, required=False),
         ],
         responses={201: None},
     )
@@ -97,6 +101,7 @@ class UploadList(TusView):
             name=metadata.get("filename", ""),
             sha256=metadata.get("sha256", ""),
             metadata=header,
+            idempotency_key=parsing.idempotency_key(request),
         )
         location = request.build_absolute_uri(reverse("api:upload", args=[upload.pk]))
         return HttpResponse(status=201, headers={"Location": location} | _state(upload, 0))

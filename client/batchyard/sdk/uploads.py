@@ -1,6 +1,7 @@
 """Big files go up by tus 1.0, and carry on from where a cut or a killed run left them."""
 
 import hashlib
+import uuid
 from base64 import b64encode
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -12,12 +13,13 @@ from urllib.parse import urljoin
 import platformdirs
 import requests
 
-from batchyard.sdk.connection import Connection
+from batchyard.sdk.connection import Connection, is_from_proxy_for_size
 from batchyard.sdk.errors import BatchyardError, Unreachable
 from batchyard.sdk.local_files import LocalFile
 from batchyard.sdk.patience import Patience, patiently
 
 CHUNK_BYTES = 64_000_000
+_LEAST_CHUNK_BYTES = 64_000
 _GONE = (403, 404, 410)
 
 
@@ -27,10 +29,11 @@ class _Chunk:
 
     file: LocalFile
     start: int
+    most_bytes: int
     on_sent: Callable[[int], object]
 
     def __len__(self) -> int:
-        return min(CHUNK_BYTES, self.file.size - self.start)
+        return min(self.most_bytes, self.file.size - self.start)
 
     def __iter__(self) -> Iterator[bytes]:
         position = self.start
@@ -64,13 +67,17 @@ class Upload:
 
     def send(self, on_sent: Callable[[int], object]) -> None:
         offset, patience = self._resume(), Patience()
+        most_bytes = CHUNK_BYTES
         while offset < self.file.size:
-            before = offset
+            before, chunk = offset, _Chunk(self.file, offset, most_bytes, on_sent)
             try:
-                offset = self._patch(_Chunk(self.file, offset, on_sent))
+                offset = self._patch(chunk)
             except BatchyardError as error:
-                self._raise_unless_passing(error)
-                patience.bear(error)
+                if is_from_proxy_for_size(error) and len(chunk) > _LEAST_CHUNK_BYTES:
+                    most_bytes = len(chunk) // 2
+                else:
+                    self._raise_unless_passing(error)
+                    patience.bear(error)
                 offset = self._resume()
             if offset > before:
                 patience.reset()
@@ -104,6 +111,7 @@ class Upload:
     def _create(self) -> None:
         labels = {"filename": self.file.name, "sha256": self.file.sha256}
         headers = {
+            "Idempotency-Key": str(uuid.uuid4()),
             "Upload-Length": str(self.file.size),
             "Upload-Metadata": ",".join(
                 f"{key} {b64encode(value.encode(errors='replace')).decode()}"
