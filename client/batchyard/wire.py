@@ -172,12 +172,17 @@ class LogPiece(Struct):
     data: bytes
 
 
+DISK_FULL = "disk_full"
+"""A `SyncRequest.trouble`."""
+
+
 class SyncRequest(Struct):
     """Report what ended and ask for more. Repeating a request is harmless.
 
     The reply fills ``free_cpus`` and ``free_memory_bytes``, then adds up to
     ``ahead`` attempts to queue. A live attempt that is neither held nor
     reported is sent again, since the reply that carried it must have been lost.
+    ``trouble`` says why the host asks for no work. A code that the server does not know is ignored.
     """
 
     version: int
@@ -189,6 +194,7 @@ class SyncRequest(Struct):
     reports: list[Report] = []
     machine: Machine | None = None
     logs: list[LogPiece] = []
+    trouble: str = ""
 
 
 class SyncReply(Struct):

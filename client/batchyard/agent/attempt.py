@@ -6,16 +6,18 @@ assigned, has ``stdout`` once the job has started, and ``report.json`` once it h
 
 import os
 import threading
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
 
-from batchyard.agent.workdir import write_atomically
+from batchyard.agent.workdir import remove_tree, write_atomically
 from batchyard.wire import Assignment, FileKind, Outcome, OutputFile, Report
 
 # A result that took less than this to compute is cheaper to risk than to flush to disk.
 _WORTH_FLUSHING_SECONDS = 5
+_JOB, _TMP, _REPORT = "job", "tmp", "report.json"
 
 
 @dataclass(eq=False)
@@ -29,16 +31,12 @@ class Attempt:
     times_sent: int = 0
     urgent: bool = False
 
-    @property
-    def job_folder(self) -> Path:
-        return self.folder / "job"
-
-    @property
-    def tmp_folder(self) -> Path:
-        return self.folder / "tmp"
+    def __post_init__(self) -> None:
+        self.job_folder, self.tmp_folder = self.folder / _JOB, self.folder / _TMP
+        self._logs = {kind: self.folder / kind.value for kind in (FileKind.STDOUT, FileKind.STDERR)}
 
     def log(self, kind: FileKind) -> Path:
-        return self.folder / kind.value
+        return self._logs[kind]
 
     def path_of(self, file: OutputFile) -> Path:
         return self.job_folder / file.name if file.kind is FileKind.OUTPUT else self.log(file.kind)
@@ -50,15 +48,29 @@ class Attempt:
                 if file.data is None:
                     with self.path_of(file).open("rb") as stream:
                         os.fsync(stream.fileno())
-        write_atomically(self.folder / "report.json", msgspec.json.encode(report), durable=durable)
+        write_atomically(self.folder / _REPORT, msgspec.json.encode(report), durable=durable)
 
     def recover(self) -> Report:
         """What to report of an attempt that an earlier agent left behind."""
         self.started = self.log(FileKind.STDOUT).exists()
         try:
-            return msgspec.json.decode((self.folder / "report.json").read_bytes(), type=Report)
+            return msgspec.json.decode((self.folder / _REPORT).read_bytes(), type=Report)
         except (OSError, msgspec.DecodeError):
             return self.cut_short()
+
+    def remove(self) -> None:
+        """Taking away what is usually there costs a tenth of the calls of a search for it."""
+        with suppress(OSError):
+            folder = os.open(self.folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+            try:
+                for name in (_JOB, _TMP):
+                    os.rmdir(name, dir_fd=folder)
+                for name in (FileKind.STDERR, FileKind.STDOUT, _REPORT):
+                    os.unlink(name, dir_fd=folder)
+            finally:
+                os.close(folder)
+            return self.folder.rmdir()
+        return remove_tree(self.folder)
 
     def cut_short(self) -> Report:
         return Report(self.id, Outcome.INTERRUPTED if self.started else Outcome.RETURNED)

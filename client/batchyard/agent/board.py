@@ -22,8 +22,6 @@ log = logging.getLogger(__name__)
 
 _LINGER_SECONDS = 0.3
 """How long a result waits for company, while the slots have other work queued."""
-_QUEUE_SECONDS = 3.0
-"""How long an attempt may wait here, when another host might be running it."""
 _MAX_UPLOADING = 50
 _MAX_TIMES_SENT = 4
 
@@ -111,8 +109,8 @@ class Board:
     def wait_for_reason_to_sync(self) -> None:
         with self._lock:
             while not self.halted.is_set():
-                stale_at = self._queued[0].received + _QUEUE_SECONDS if self._queued else math.inf
-                left = min(self._sync_at, stale_at) - time.monotonic()
+                oldest = self._queued[0].received if self._queued else math.inf
+                left = min(self._sync_at, oldest + self._pace.patience) - time.monotonic()
                 if left <= 0:
                     return
                 self._sync_wake.wait(min(left, 60))
@@ -121,7 +119,9 @@ class Board:
         """Write into a request what the host has, and what it has room for."""
         with self._lock:
             now = time.monotonic()
-            self._hand_back(received_before=now - _QUEUE_SECONDS)
+            self._hand_back(
+                received_before=math.inf if request.trouble else now - self._pace.patience
+            )
             request.reports = _one_request_of(self._ready.values())
             reported = {report.attempt for report in request.reports}
             request.held = [
@@ -132,6 +132,10 @@ class Board:
                 self._sync_at = min(self._sync_at, self._pace.rest_until)
             elif not self.halted.is_set() and len(self._uploading) < _MAX_UPLOADING:
                 self._ask_for_work(request, now)
+
+    def answered_in(self, seconds: float) -> None:
+        with self._lock:
+            self._pace.answered_in(seconds)
 
     def settle(self, request: SyncRequest, reply: SyncReply, tasks: list[Task]) -> None:
         """Act on a reply, whose new attempts are ``tasks``."""
@@ -189,6 +193,8 @@ class Board:
         return wanted.cpus <= self._free_cpus and wanted.memory_bytes <= self._free_memory
 
     def _ask_for_work(self, request: SyncRequest, now: float) -> None:
+        if request.trouble:
+            return
         queued = [task.assignment for task in self._queued]
         request.free_cpus = max(0, self._free_cpus - sum(a.cpus for a in queued))
         request.free_memory_bytes = max(0, self._free_memory - sum(a.memory_bytes for a in queued))

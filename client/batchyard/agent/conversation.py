@@ -12,6 +12,7 @@ from batchyard.agent import progress
 from batchyard.agent.attempt import Attempt, Task
 from batchyard.agent.board import Board
 from batchyard.agent.deadlines import Deadlines
+from batchyard.agent.disk import Disk
 from batchyard.agent.errors import Banned, Unavailable
 from batchyard.agent.live_logs import LiveLogs
 from batchyard.agent.server import Server, backoff
@@ -22,15 +23,21 @@ log = logging.getLogger(__name__)
 _WIND_DOWN_SECONDS = 1.0
 _SHORTEST_POLL_SECONDS = 0.1
 _BANNED_SECONDS = 30
+_LONGEST_PAUSE_SECONDS = 5.0
+"""Between tries in an outage. It is well inside the lease, so a brief one costs no running job."""
 
 
 class Conversation:
-    def __init__(self, server: Server, board: Board, machine: wire.Machine, attempts: Path) -> None:
+    def __init__(
+        self, server: Server, board: Board, machine: wire.Machine, attempts: Path, disk: Disk
+    ) -> None:
         self._server = server
         self._board = board
         self._machine: wire.Machine | None = machine
         self._attempts = attempts
+        self._disk = disk
         self._news = 0
+        self._longest_pause = _LONGEST_PAUSE_SECONDS
         self._deadlines = Deadlines()
         self._logs = LiveLogs()
         self._synced = threading.Event()
@@ -46,7 +53,7 @@ class Conversation:
                 self._sync()
 
     def listen_for_news(self) -> None:
-        pauses = backoff(longest=5)
+        pauses = backoff(self._longest_pause)
         while self._synced.wait():
             began = time.monotonic()
             try:
@@ -54,7 +61,7 @@ class Conversation:
             except Unavailable:
                 time.sleep(next(pauses))
                 continue
-            pauses = backoff(longest=5)
+            pauses = backoff(self._longest_pause)
             if answer.news != self._news:
                 self._synced.clear()
                 self._board.sync_now()
@@ -63,8 +70,7 @@ class Conversation:
             )
 
     def _sync_patiently(self) -> None:
-        # Pauses stay well inside the lease, so that a brief outage costs no running job.
-        for tries, pause in enumerate(backoff(longest=5)):
+        for tries, pause in enumerate(backoff(self._longest_pause)):
             try:
                 self._sync()
             except Unavailable as error:
@@ -82,12 +88,18 @@ class Conversation:
 
     def _sync(self) -> None:
         request = wire.SyncRequest(wire.VERSION, secrets.token_hex(16), machine=self._machine)
+        request.trouble = wire.DISK_FULL if self._disk.is_full() else ""
         self._board.fill(request)
         for held in request.held:
             if held.started:
                 held.progress = progress.read(self._attempts / held.attempt)
         request.logs = self._logs.pieces(self._board.running())
+        began = time.monotonic()
         reply = self._server.sync(request)
+        self._board.answered_in(time.monotonic() - began)
+        # A crowd of idle hosts that was told to call seldom must not rush a server that is back.
+        idle = not (request.held or reply.work)
+        self._longest_pause = max(_LONGEST_PAUSE_SECONDS, reply.ask_again_seconds if idle else 0)
         self._logs.note(request, reply)
         self._deadlines.note(request, reply, time.monotonic())
         self._machine = None

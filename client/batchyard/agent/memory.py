@@ -17,15 +17,25 @@ _MAX_PROCESSES = 50
 _SLACK_BYTES = 2 * 1024 * 1024
 """The kernel's counts of pages are not exact."""
 
+_own_peak = 0
+
 
 def wait(pid: int) -> tuple[int, int | None]:
     """Reap a child. Returns its exit code, and its peak in bytes unless it was gone too soon."""
     seen = _watch(pid) if sys.platform == "linux" else 0
     _, status, usage = os.wait4(pid, 0)
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    if sys.platform == "linux" and peak <= _peak_of("self") + _SLACK_BYTES:
+    if sys.platform == "linux" and _may_be_the_agents(peak):
         peak = seen
     return os.waitstatus_to_exitcode(status), peak or None
+
+
+def _may_be_the_agents(peak: int) -> bool:
+    """The agent's own peak never falls, so it is read again only when the answer may change."""
+    global _own_peak
+    if peak > _own_peak + _SLACK_BYTES:
+        _own_peak = _peak_of("self")
+    return peak <= _own_peak + _SLACK_BYTES
 
 
 def _watch(pid: int) -> int:

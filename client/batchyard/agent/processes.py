@@ -8,7 +8,8 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from batchyard.agent import guardian, memory, progress
@@ -66,7 +67,7 @@ class Processes:
             "BATCHYARD_BATCH": str(assignment.batch),
             "BATCHYARD_JOB": assignment.job,
             "BATCHYARD_CPUS": str(assignment.cpus),
-            "BATCHYARD_PROGRESS": str(task.attempt.folder / progress.FILE_NAME),
+            "BATCHYARD_PROGRESS": f"{task.attempt.folder}/{progress.FILE_NAME}",
             "OMP_NUM_THREADS": str(assignment.cpus),
             guardian.MARKER_VARIABLE: marker,
         }
@@ -85,11 +86,13 @@ class Processes:
         with self._lock:
             if self._closed:
                 return
-            if self._guardian.poll() is not None:
+            for _ in range(2):
+                assert self._guardian.stdin
+                with suppress(BrokenPipeError):
+                    self._guardian.stdin.write(line.encode())
+                    return
+                self._guardian.communicate()
                 self._guardian = self._start_guardian()
-            assert self._guardian.stdin
-            with suppress(BrokenPipeError):
-                self._guardian.stdin.write(line.encode())
 
 
 def cancel(attempt: Attempt) -> None:
@@ -105,13 +108,19 @@ def own_program(assignment: Assignment) -> str | None:
     return name if any(file.name == name for file in assignment.files) else None
 
 
+@contextmanager
+def _new_log(attempt: Attempt, kind: FileKind) -> Iterator[int]:
+    descriptor = os.open(attempt.log(kind), os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
 def _start(task: Task, environment: dict[str, str]) -> subprocess.Popen[bytes]:
     attempt, command = task.attempt, task.assignment.command
     program = own_program(task.assignment)
-    with (
-        attempt.log(FileKind.STDOUT).open("wb", buffering=0) as stdout,
-        attempt.log(FileKind.STDERR).open("wb", buffering=0) as stderr,
-    ):
+    with _new_log(attempt, FileKind.STDOUT) as stdout, _new_log(attempt, FileKind.STDERR) as stderr:
         for tries in itertools.count(1):
             try:
                 return subprocess.Popen(

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from batchyard.agent.attempt import Task
 from batchyard.agent.cache import Cache, Loan
+from batchyard.agent.disk import Disk
 from batchyard.agent.errors import Abandoned, Failed
 from batchyard.agent.inputs import lay_out
 from batchyard.agent.outputs import collect_logs, collect_outputs
@@ -25,6 +26,7 @@ _FULL_DISK_BYTES = 1024 * 1024
 @dataclass
 class Runner:
     cache: Cache
+    disk: Disk
     processes: Processes
 
     def run(self, task: Task) -> Report:
@@ -85,4 +87,4 @@ class Runner:
         except OSError as error:
             report.outcome, report.detail = Outcome.HOST_ERROR, error.strerror or repr(error)
             if error.errno in (errno.ENOSPC, errno.EDQUOT):
-                self.cache.empty()
+                self.disk.overflowed()

@@ -10,12 +10,13 @@ from batchyard.agent.attempt import Attempt
 from batchyard.agent.board import Board
 from batchyard.agent.cache import Cache
 from batchyard.agent.conversation import Conversation
+from batchyard.agent.disk import Disk
 from batchyard.agent.errors import Abandoned
 from batchyard.agent.processes import Processes
 from batchyard.agent.runner import Runner
 from batchyard.agent.server import Server
 from batchyard.agent.upload import upload
-from batchyard.agent.workdir import WorkDir, remove_tree
+from batchyard.agent.workdir import WorkDir
 from batchyard.wire import Machine, Report
 
 log = logging.getLogger(__name__)
@@ -38,8 +39,10 @@ class Service:
         self._workdir = workdir
         self._slots = machine.cpus
         self._board = Board(machine.cpus, machine.memory_bytes)
-        self._conversation = Conversation(server, self._board, machine, workdir.attempts)
-        self._runner = Runner(Cache(workdir.cache, cache_size, server), Processes(workdir.identity))
+        cache = Cache(workdir.cache, cache_size, server)
+        disk = Disk(workdir.path, make_room=cache.empty)
+        self._conversation = Conversation(server, self._board, machine, workdir.attempts, disk)
+        self._runner = Runner(cache, disk, Processes(workdir.identity))
         # Unlike an Event, a SimpleQueue is safe to use from a signal handler.
         self._endings: SimpleQueue[Exception | None] = SimpleQueue()
 
@@ -95,5 +98,5 @@ class Service:
 
     def _clean_up(self) -> None:
         while attempt := self._board.trash.get():
-            remove_tree(attempt.folder)
+            attempt.remove()
             self._board.removed(attempt)

@@ -79,13 +79,16 @@ class WorkDir:
 
 def write_atomically(path: Path, content: bytes, *, durable: bool) -> None:
     """Write a private file, whole or not at all. A ``durable`` one outlasts a power cut."""
-    draft = path.with_suffix(".draft")
-    with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
-        file.write(content)
+    draft = f"{path}.draft"
+    file = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+    try:
+        while content:
+            content = content[os.write(file, content) :]
         if durable:
-            file.flush()
-            os.fsync(file.fileno())
-    draft.replace(path)
+            os.fsync(file)
+    finally:
+        os.close(file)
+    os.replace(draft, path)  # noqa: PTH105  A path takes longer to make than the file.
 
 
 def remove_tree(folder: Path) -> None:
