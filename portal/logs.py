@@ -24,6 +24,7 @@ _SECRETS = [
         r"(://[^\s/:@]*:)[^\s/]+(?=@)",  # The password in a URL.
         r"(/password/reset/)\w+-[^\s/]+",
         r"((?<=[\w/])\?)[\w%.-]+=[^\s'\"]*",  # Queries: signatures, and providers' codes.
+        r"(\b(?:passwd_hash|auth_str|auth)=)[^\s&'\"]+",  # BOINC's, even after a stray quote.
         r"((?:password\d?|secret|token|signature|sessionid)['\"]?(?:=|: (?=['\"])))"
         r"(?:'[^']*'|\"[^\"]*\"|[^\s&;,]+)",
     ]

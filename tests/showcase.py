@@ -20,6 +20,7 @@ from scheduler.hosts import enrolling, standing
 from scheduler.models import Article, Host, SiteSettings, Submitter
 from scheduler.regulation import passes
 from scheduler.submitters import accounts
+from scheduler.volunteers import keys
 from scheduler.webhooks import endpoints
 from tests.factories import PASSWORD, FakeHost, make_batch, make_submitter, settle
 
@@ -61,14 +62,14 @@ def build():
     jobs = [f"{pages[0]}jobs/{index}/" for index in (0, 3, 41, 59)]
     return {
         None: ["/", *WAYS_BACK_IN, f"/join/{secret}/"],
-        people.submitter: ["/", *pages, *jobs, "/batches/999/", *BEHIND_FORMS],
+        people.submitter: ["/", "/volunteer/", *pages, *jobs, "/batches/999/", *BEHIND_FORMS],
         people.teammate: [
             "/batches/?shared",
             pages[0],
             "/account/two-factor/",
             "/account/two-factor/confirm/",
         ],
-        people.volunteer: ["/", "/batches/new/", "/account/access/"],
+        people.volunteer: ["/", "/volunteer/", "/batches/new/", "/account/access/"],
         people.admin: [
             f"/translations/de/strings/{next(iter(sources.messages()))}/",
             "/admin/",
@@ -94,6 +95,8 @@ def _odds_and_ends(people, group):
     RecoveryCodes.activate(people.teammate)
     SiteSettings.load()
     SiteSettings.objects.update(webhook_hosts="hooks.example.org", retention_days=30)
+    SiteSettings.objects.update(open_to_volunteers=True)
+    keys.obtain(people.submitter)
     endpoints.add(people.submitter, "https://hooks.example.org/batchyard")
     accounts.issue_token(people.submitter, "laptop")
     enrolling.issue_token("foreign", people.submitter)

@@ -8,7 +8,7 @@ from django.utils.translation import gettext_lazy as _
 
 from portal.forms.durations import SecondsField
 from scheduler.apps.models import SCRIPT, App
-from scheduler.hosts.models import Host
+from scheduler.hosts.models import Host, Pool
 from scheduler.hosts.preferences import Preferences
 from scheduler.submitters.models import Submitter
 
@@ -45,7 +45,7 @@ class PreferencesForm(forms.Form):
         required=False,
     )
 
-    def __init__(self, host: Host, user: Submitter, data: Any = None) -> None:
+    def __init__(self, host: Host | Preferences, user: Submitter, data: Any = None) -> None:
         names = Submitter.objects.filter(pk__in=host.only_submitters).order_by("username")
         initial = {name: getattr(host, name) or None for name in TIMES} | {
             "only_apps": host.only_apps,
@@ -53,6 +53,8 @@ class PreferencesForm(forms.Form):
         }
         super().__init__(data, initial=initial)
         usable = Q(pk__in=App.objects.open_to(user).values("pk"))
+        # An app that is limited to groups may still be sent to anyone's computer.
+        usable |= Q(enabled=True, current__stored_definition__reach=Pool.FOREIGN)
         apps = App.objects.filter(usable | Q(name=SCRIPT) | Q(pk__in=host.only_apps))
         scripts = _("Submitters' own commands")
         choices = [(a.pk, scripts if a.is_script else a.title) for a in apps.order_by("name")]

@@ -14,12 +14,15 @@ from django.views.decorators.http import require_POST, require_safe
 
 from portal.forms.limits import CpuLimitsForm
 from portal.forms.preferences import PreferencesForm
-from portal.views.base import SignedIn, page_of, site_url
+from portal.views.base import SignedIn, site_url
 from scheduler.hosts.preferences import Preferences
 from scheduler.site.models import SiteSettings
 from scheduler.submitters.models import Submitter
 from scheduler.volunteers import credit, keys, wishes
 from scheduler.volunteers.models import Volunteer
+
+HOSTS = 20
+"""How many are shown. The Hosts page has the rest."""
 
 
 @login_not_required
@@ -65,17 +68,16 @@ def limit_cpu(request: SignedIn) -> HttpResponse:
 def _page(request: HttpRequest, **refused: forms.BaseForm) -> HttpResponse:
     context: dict[str, Any] = {"site": SiteSettings.load(), "site_url": site_url(request)}
     if isinstance(request.user, Submitter):
-        context |= _own(request, request.user) | refused
+        context |= _own(request.user) | refused
     return render(request, "volunteering/index.html", context)
 
 
-def _own(request: HttpRequest, account: Submitter) -> dict[str, Any]:
+def _own(account: Submitter) -> dict[str, Any]:
     volunteer = Volunteer.of(account)
-    page = page_of(request, account.hosts.enrolled().order_by("name", "pk"))
+    hosts = account.hosts.enrolled().order_by("-last_seen")[:HOSTS]
     return {
         "key": keys.current(account),
-        "page": page,
-        "hosts": [(host, credit.for_work(host.record.work_done)) for host in page],
+        "hosts": [(host, credit.for_work(host.record.work_done)) for host in hosts],
         "total": credit.total(account.hosts.all()),
         "work": PreferencesForm(Preferences(**volunteer.preferences), account),
         "limits": CpuLimitsForm(instance=volunteer),

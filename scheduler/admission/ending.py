@@ -132,7 +132,8 @@ def _shut_out(account: Submitter) -> None:
     account.is_active, account.deactivated_at, account.winding_up = False, now, True
     account.save()
     unused = Invitation.objects.filter(email__iexact=account.email, members=None).exclude(email="")
-    for credentials in (account.tokens, account.enrolment_tokens, account.invitations, unused):
+    own = account.tokens, account.submit_keys, account.enrolment_tokens, account.invitations
+    for credentials in (*own, unused):
         credentials.filter(revoked_at=None).update(revoked_at=now)
     account.webhooks.all().delete()
     AccessRequest.objects.filter(submitter=account).delete()

@@ -7,6 +7,7 @@ from scheduler.batches.models import Batch, BatchFile
 from scheduler.database.sets import chunked
 from scheduler.files import inputs
 from scheduler.files.models import InputFile
+from scheduler.remote.models import RemoteBatch
 from scheduler.submitters import quota
 from scheduler.submitters.models import Ledger, Submitter
 
@@ -26,6 +27,7 @@ def hand_over(batch: Batch, heir: Submitter) -> None:
     # The heir may have used the same key, and has not been warned of any expiry.
     batch.submitter, batch.idempotency_key, batch.expiry_warned_at = heir, "", None
     batch.save()
+    RemoteBatch.objects.filter(batch=batch).update(expires_at=None)
 
 
 def _move_holds(batch: Batch, file_ids: list[int], giver: Ledger, taker: Ledger) -> None:

@@ -14,6 +14,7 @@ from scheduler.credentials import Credential
 from scheduler.site.models import SiteSettings
 
 MAX_SHARE = 1_000_000
+_HASHES = ("password", "boinc_hash", "boinc_email")
 
 
 def boinc_digest(password: str, email: str) -> str:
@@ -84,6 +85,8 @@ class Submitter(AbstractUser, Ending):  # noqa: DJ008  AbstractUser has __str__.
         verbose_name_plural = _("submitters")
 
     def save(self, *args: Any, **kwargs: Any) -> None:
+        if "password" in (kwargs.get("update_fields") or ()):
+            kwargs["update_fields"] = {*kwargs["update_fields"], *_HASHES}
         if not self._state.adding:
             return super().save(*args, **kwargs)
         with transaction.atomic():
@@ -122,14 +125,14 @@ class Submitter(AbstractUser, Ending):  # noqa: DJ008  AbstractUser has __str__.
 
     def complete_hashes(self, password: str) -> None:
         """``password`` has been checked. One that was set meanwhile is left alone."""
-        row = Submitter.objects.filter(pk=self.pk, password=self.password)
+        checked = Submitter.objects.filter(pk=self.pk, password=self.password)
         if not self.has_usable_password():
-            self.password = hashers.make_password(password)
-            row.update(password=self.password)
-            row = Submitter.objects.filter(pk=self.pk, password=self.password)
-        if self.email and not self.knows_boinc_digest:
+            self.set_password(password)
+        elif self.email and not self.knows_boinc_digest:
             self.set_boinc_digest(boinc_digest(password, self.email))
-            row.update(boinc_hash=self.boinc_hash, boinc_email=self.boinc_email)
+        else:
+            return
+        checked.update(**{name: getattr(self, name) for name in _HASHES})
 
     @property
     def knows_boinc_digest(self) -> bool:

@@ -175,3 +175,11 @@ def test_nginx_logs_no_secret_of_an_address(nginx):
     paths = [line["path"] for line in wait_for(lambda: nginx.log()[2:] and nginx.log())]
 
     assert paths == ["/join/-", "/password/reset/-", "/a"]
+
+
+def test_nginx_quotes_no_boinc_query_when_the_nodes_are_down(nginx):
+    for path in ("/lookup_account.php?passwd_hash=secret", "//get_output.php?auth=secret", "/?a"):
+        assert nginx.get(path).status_code == 502
+
+    assert "GET /?a" in nginx.process.output
+    assert "secret" not in nginx.process.output

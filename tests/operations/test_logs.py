@@ -13,6 +13,8 @@ LINES = [
     f"Internal Server Error: /password/reset/1-cx4a-{SECRET}/",
     f"GET https://s3.example.org/files/ab?X-Amz-Credential=id%2F&X-Amz-Signature={SECRET} failed",
     f"Error handling request /login/oidc/campus/callback/?state=1&code={SECRET}",
+    f"Error handling request /lookup_account.php?email_addr=o'neil@a.org&passwd_hash={SECRET}",
+    f"Error handling request //get_output2.php?cmd=batch&name='a'&auth_str={SECRET}",
     f"Authorization: Bearer {SECRET}",
     f"signed with whsec_{SECRET}+/=",
     f"Cannot connect to redis://:{SECRET}@cache:6379/0",
