@@ -9,9 +9,11 @@ from rest_framework import parsers
 
 from batchyard.units import decimal_as_typed
 from scheduler.errors import Refusal
+from scheduler.http import nesting
 
 
 def from_json(text: str | bytes, what: str) -> Any:
+    nesting.check(text.encode(errors="replace") if isinstance(text, str) else text)
     try:
         return json.loads(text, parse_float=decimal_as_typed)
     except (ValueError, RecursionError) as error:

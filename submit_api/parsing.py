@@ -10,9 +10,10 @@ from django.http import QueryDict
 from django.utils.translation import gettext as _
 from rest_framework.request import Request
 
+from scheduler import phrases
 from scheduler.apps.models import SCRIPT, App
 from scheduler.batches.spec import Submission
-from scheduler.errors import Refusal
+from scheduler.errors import Refusal, TooLarge
 from scheduler.files.multipart import StagedFile
 from scheduler.http import bodies
 from scheduler.reasons import storable
@@ -20,6 +21,9 @@ from scheduler.submitters.models import Submitter
 from submit_api.parsers import from_json
 
 Value = str | StagedFile
+
+MAX_LISTED = 200_000
+"""Each is checked while the request waits."""
 
 _FLAG_NAMES = {"file": "files", "output": "outputs", "param": "params"}
 _PARAM = re.compile(r"params?(?:\.(.+)|\[(.+)\])")
@@ -46,6 +50,17 @@ def idempotency_key(request: Request) -> str:
 
 
 def submission(request: Request) -> Any:
+    data = _keys_in(request)
+    for key in ("jobs", "each", "files") if isinstance(data, dict) else ():
+        if isinstance(items := data.get(key), list) and len(items) > MAX_LISTED:
+            text = _(
+                "“%(key)s” lists more than %(most)s items. Send a table or an archive instead."
+            )
+            raise TooLarge("too_large", text, field=key, key=key, most=phrases.number(MAX_LISTED))
+    return data
+
+
+def _keys_in(request: Request) -> Any:
     form = body(request)
     if not isinstance(form, QueryDict):
         return form

@@ -20,3 +20,4 @@ CELERY_TASK_EAGER_PROPAGATES = True
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 TRANSLATIONS_POLL_SECONDS = None  # A query now and then would upset the tests that count them.
 WHITENOISE_AUTOREFRESH = True
+SUBMITTER_RATE = HOST_RATE = 0  # Tests' submitters have the same ids, and would share allowances.

@@ -6,6 +6,8 @@ from rest_framework.authentication import BaseAuthentication
 from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.request import Request
 
+from scheduler.http import rates
+
 identified = Signal()
 """Sent with ``request`` and ``user`` when a secret has been accepted."""
 
@@ -26,6 +28,9 @@ class BearerAuthentication(BaseAuthentication):
             return None
         if identity := self.identify(secret.strip()):
             identified.send(type(self), request=request, user=identity[0])
+            user, credential = identity
+            view = (request.parser_context or {}).get("view")
+            rates.admit(user if user.is_authenticated else credential, getattr(view, "weight", 1))
             return identity
         raise AuthenticationFailed(self.refusal)
 

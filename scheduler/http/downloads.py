@@ -23,7 +23,7 @@ from scheduler.packages.models import Package
 BYTES = "application/octet-stream"
 
 
-def _stream(
+def stream(
     request: HttpRequest, chunks: Iterable[bytes], filename: str, content_type: str
 ) -> StreamingHttpResponse:
     response = StreamingHttpResponse(
@@ -81,7 +81,7 @@ def _resumable(
     if wanted is not None and not wanted:
         return _past_the_end(size)
     span = wanted or range(size)
-    response = _stream(request, _first(read(span.start), len(span)), filename, content_type)
+    response = stream(request, _first(read(span.start), len(span)), filename, content_type)
     response["Content-Length"] = len(span)
     response["ETag"] = etag
     response["Accept-Ranges"] = "bytes"
@@ -126,11 +126,11 @@ def package(request: HttpRequest, package: Package) -> HttpResponseBase:
 
 def everything(request: HttpRequest, batch: Batch, *, logs: bool) -> HttpResponseBase:
     chunks = zips.of_everything(batch, logs=logs)
-    return _stream(request, chunks, f"{_stem(batch)}-outputs.zip", "application/zip")
+    return stream(request, chunks, f"{_stem(batch)}-outputs.zip", "application/zip")
 
 
 def results_table(request: HttpRequest, batch: Batch, *, for_excel: bool) -> HttpResponseBase:
     """Excel needs a byte-order mark to see UTF-8, and scripts would take it for part of a name."""
 
     chunks = chain([codecs.BOM_UTF8] if for_excel else [], table.chunks(batch))
-    return _stream(request, chunks, f"{_stem(batch)}-results.csv", "text/csv; charset=utf-8")
+    return stream(request, chunks, f"{_stem(batch)}-results.csv", "text/csv; charset=utf-8")

@@ -1,6 +1,7 @@
 """Errors as RFC 9457 problems, each with a code that never changes."""
 
 import logging
+import sys
 from http import HTTPStatus
 from typing import Any
 
@@ -11,6 +12,7 @@ from django.core.exceptions import (
     TooManyFieldsSent,
     TooManyFilesSent,
 )
+from django.db import InterfaceError, OperationalError
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse, UnreadablePostError
 from django.http.multipartparser import MultiPartParserError
 from django.utils.translation import gettext as _
@@ -53,6 +55,9 @@ def as_refusal(error: BaseException) -> Refusal | None:
         refusal = Refusal("store_down", _("The server cannot reach its files. Try again later."))
         refusal.status = 503
         return refusal
+    if isinstance(error, OperationalError | InterfaceError):
+        logger.error("The database failed.", exc_info=error)
+        return _failure("database_down", 503)
     if isinstance(error, Http404):
         return NotFound("not_found", _("There is nothing at this address, or it is not yours."))
     if isinstance(error, RequestDataTooBig | TooManyFieldsSent | TooManyFilesSent):
@@ -90,9 +95,15 @@ def server_error(request: HttpRequest) -> HttpResponse:
     """Django's ``handler500``, so that a program gets a problem even from a bug."""
     if not request.path.startswith(("/api/", "/dispatch/")):
         return defaults.server_error(request)
-    refusal = Refusal("server_error", _("The server failed. Try again, or tell an admin."))
-    refusal.status = 500
-    return response(refusal)
+    if isinstance(sys.exception(), OperationalError | InterfaceError):
+        return response(_failure("database_down", 503))
+    return response(_failure("server_error", 500))
+
+
+def _failure(code: str, status: int) -> Refusal:
+    refusal = Refusal(code, _("The server failed. Try again, or tell an admin."))
+    refusal.status = status
+    return refusal
 
 
 def handle(error: Exception, context: dict[str, Any]) -> JsonResponse | None:

@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from datetime import datetime, timedelta
 
 from celery import current_app
+from django.conf import settings
 from django.db import Error, connection, transaction
 from django.db.models import Q
 from django.utils import timezone
@@ -107,11 +108,16 @@ def claimed(task: str, *args: int) -> Iterator[Claim | None]:
 
 @contextmanager
 def seated(task: str, submitter_id: int) -> Iterator[Claim | None]:
-    """Claim one of a submitter's seats for a kind of task, or give None if all are taken."""
-    seats = (Claim(_key(f"seat:{task}", (submitter_id, number))) for number in range(SEATS))
+    """Claim one of a submitter's seats for a kind of task, or give None if all are taken.
+
+    Over all kinds, a submitter leaves a third of a worker's threads to the others.
+    """
+    theirs = f"seat:{submitter_id}:"
+    seats = (Claim(_key(theirs + task, (number,))) for number in range(SEATS))
     seat = next((seat for seat in seats if seat.take()), None)
+    taken = Lease.objects.filter(key__startswith=theirs, expires_at__gt=timezone.now())
     try:
-        yield seat
+        yield seat if seat and taken.count() <= max(settings.HOOK_THREADS * 2 // 3, 1) else None
     finally:
         if seat:
             seat.release()

@@ -12,7 +12,7 @@ from rest_framework.response import Response
 
 from scheduler.batches import searching
 from scheduler.batches.models import JobState
-from scheduler.http import downloads
+from scheduler.http import downloads, rates
 from scheduler.packages import building, results
 from scheduler.packages.models import Package
 from submit_api import pagination
@@ -94,6 +94,8 @@ class ResultList(BatchView):
 
 
 class File(BatchView):
+    weight = rates.TRANSFER
+
     @extend_schema(responses={(200, downloads.BYTES): OpenApiTypes.BINARY})
     def get(self, request: Request, id: int, file: int) -> HttpResponseBase:
         """An output or a log. Range is honoured."""

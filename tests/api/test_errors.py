@@ -62,7 +62,7 @@ def test_a_wrong_address_gets_a_problem(api, submitter, method, route, expected)
     [
         (JSON, b'{"command": ', (400, "parse_error")),
         (JSON, b"\xff\xfe\xfd", (400, "parse_error")),
-        (JSON, b"[" * 100_000, (400, "parse_error")),
+        (JSON, b"[" * 100_000, (413, "nested_too_deep")),
         (JSON, b"9" * 5000, (400, "parse_error")),
         (JSON, b"null", (400, "invalid")),
         (JSON, b"[]", (400, "invalid")),

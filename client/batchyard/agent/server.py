@@ -2,6 +2,7 @@
 
 import random
 import threading
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
@@ -10,8 +11,9 @@ from urllib.parse import quote
 import msgspec
 import requests
 
-from batchyard import wire
+from batchyard import retry_after, wire
 from batchyard.agent.errors import Abandoned, Banned, Fatal, Refused, Unavailable
+from batchyard.agent.shedding import shed
 from batchyard.agent.store import Store
 
 T = TypeVar("T")
@@ -42,8 +44,14 @@ class Server:
         return self._ask(wire.Enrolled, "POST", "enrol/", data=body, headers=_JSON)
 
     def sync(self, request: wire.SyncRequest) -> wire.SyncReply:
-        body = msgspec.json.encode(request)
-        return self._ask(wire.SyncReply, "POST", "sync/", data=body, headers=_JSON)
+        """Afterwards ``request`` is what was sent, which is less if the whole was too large."""
+        try:
+            body = msgspec.json.encode(request)
+            return self._ask(wire.SyncReply, "POST", "sync/", data=body, headers=_JSON)
+        except Refused as refusal:
+            if refusal.status != 413 or not shed(request):
+                raise
+        return msgspec.structs.replace(self.sync(request), ask_again_seconds=0)
 
     def wait(self, news: int) -> wire.News:
         return self._ask(wire.News, "GET", "wait/", params={"news": news, "timeout": _WAIT_SECONDS})
@@ -110,6 +118,8 @@ class Server:
             with self._session().request(
                 method, url, timeout=timeout, allow_redirects=False, **options
             ) as response:
+                if response.status_code == 429:  # Every caller tries again after an `Unavailable`.
+                    time.sleep(retry_after.seconds(response))
                 if response.status_code >= 300 and not _points_to_store(response):
                     raise self._error(response)
                 yield response

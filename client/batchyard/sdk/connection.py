@@ -8,8 +8,10 @@ import requests
 from requests.adapters import HTTPAdapter, Retry
 from urllib3.exceptions import LocationValueError
 
+from batchyard import retry_after
 from batchyard.sdk.credentials import Credentials
-from batchyard.sdk.errors import BatchyardError, Unreachable
+from batchyard.sdk.errors import BatchyardError, Throttled, Unreachable
+from batchyard.sdk.patience import Patience
 from batchyard.version import __version__
 
 Json = dict[str, Any]
@@ -25,6 +27,11 @@ GATEWAY_STATUSES = (502, 503, 504)
 def segment(value: object) -> str:
     """``value`` as one part of a route."""
     return quote(str(value), safe="", errors="replace")
+
+
+def is_from_proxy_for_size(error: BatchyardError) -> bool:
+    """Whether it is a 413 that is not Batchyard's own, and so is about this one request."""
+    return (error.status, error.code) == (413, "server_error")
 
 
 class Connection:
@@ -56,6 +63,15 @@ class Connection:
         return self.url + API + route + (f"?{parts.query}" if parts.query else "")
 
     def request(self, method: str, target: str, **options: Any) -> requests.Response:
+        """A request that is refused for its rate has done nothing, and is sent again."""
+        patience = Patience()
+        while True:
+            try:
+                return self._request(method, target, **options)
+            except Throttled as error:
+                patience.bear(error)
+
+    def _request(self, method: str, target: str, **options: Any) -> requests.Response:
         options.setdefault("timeout", SENDING_TIMEOUT if "data" in options else TIMEOUT)
         try:
             response = self._session.request(
@@ -115,6 +131,9 @@ class Connection:
 
     def _refusal(self, response: requests.Response) -> BatchyardError:
         status, problem = response.status_code, _object_in(response)
+        if status == 429:
+            detail = f"{self.url} keeps answering that it gets too many requests. Try again later."
+            return Throttled(detail, retry_after.seconds(response))
         kind = Unreachable if status in GATEWAY_STATUSES else BatchyardError
         if isinstance(problem.get("code"), str) and isinstance(problem.get("detail"), str):
             return kind(problem["code"], problem["detail"], {**problem, "status": status})

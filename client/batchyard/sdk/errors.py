@@ -32,6 +32,14 @@ class Unreachable(BatchyardError):
     """The server did not answer, or its answer was cut. Trying again may help."""
 
 
+class Throttled(Unreachable):
+    """The server wants a pause of ``seconds`` before the next request."""
+
+    def __init__(self, detail: str, seconds: float) -> None:
+        super().__init__("too_many_requests", detail, {"status": 429})
+        self.seconds = seconds
+
+
 class WaitTimeout(BatchyardError, TimeoutError):
     """The batch had not ended when the time to wait ran out. It carries on."""
 

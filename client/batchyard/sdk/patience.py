@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from batchyard.sdk import progress
-from batchyard.sdk.errors import BatchyardError, Unreachable
+from batchyard.sdk.errors import BatchyardError, Throttled, Unreachable
 
 T = TypeVar("T")
 
@@ -41,9 +41,10 @@ class Patience:
         if lasted >= self._seconds:
             raise error
         if lasted >= QUIET_SECONDS and not self._told:
-            progress.note("The server is not answering. Still trying.")
+            trouble = "busy" if isinstance(error, Throttled) else "not answering"
+            progress.note(f"The server is {trouble}. Still trying.")
             self._told = True
-        time.sleep(next(self._pauses))
+        time.sleep(error.seconds if isinstance(error, Throttled) else next(self._pauses))
 
 
 def patiently(call: Callable[[], T], seconds: float | None = None) -> T:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import partial
 
 from batchyard.sdk import progress
-from batchyard.sdk.connection import Connection, Json, segment
+from batchyard.sdk.connection import Connection, Json, is_from_proxy_for_size, segment
 from batchyard.sdk.draft import PathLike, compose
 from batchyard.sdk.errors import BatchyardError
 from batchyard.sdk.local_files import LocalFile
@@ -16,6 +16,8 @@ from batchyard.sdk.uploads import Upload
 
 RESUMABLE_FROM_BYTES = 1_000_000
 PREVIEW_PART_BYTES = 50_000_000
+MAX_PARTS = 199_000
+"""Within the server's limit for one request. The other files go as uploads."""
 
 _ARCHIVES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 # These are mended without touching the files, so the next run can use the same uploads.
@@ -55,6 +57,8 @@ class Submission:
             self._upload([self._files[h] for h in self._files if h in missing and self._big(h)])
             self._take_up_earlier_uploads()
             parts |= missing - self._uploads.keys()
+            self._upload([self._files[h] for h in sorted(parts)[MAX_PARTS:]])
+            parts -= self._uploads.keys()
             key = {"Idempotency-Key": str(uuid.uuid4())}
             batch = patiently(lambda: self._post("batches/", "id", parts, headers=key))
         for upload in self._uploads.values():
@@ -135,11 +139,18 @@ class Submission:
             return {"sha256": file.sha256, "size": 0 if file.sha256 in reserved else file.size}
 
         files = [file for sha256, file in self._files.items() if sha256 in parts]
-        with progress.bar("Sending", None) as bar:
-            body = Multipart(self._draft.encode(source_of), files, partial(progress.move, bar))
-            bar.total = len(body)
-            headers = {"Content-Type": body.content_type, **(headers or {})}
-            return self._connection.json("POST", route, expect=expect, data=body, headers=headers)
+        try:
+            with progress.bar("Sending", None) as bar:
+                body = Multipart(self._draft.encode(source_of), files, partial(progress.move, bar))
+                bar.total = len(body)
+                typed = {"Content-Type": body.content_type, **(headers or {})}
+                return self._connection.json("POST", route, expect=expect, data=body, headers=typed)
+        except BatchyardError as error:
+            if not (files and is_from_proxy_for_size(error)):
+                raise
+        self._upload(files)  # These go in pieces as small as they need be.
+        parts.clear()
+        return self._post(route, expect, parts, headers=headers, reserved=reserved)
 
     @contextmanager
     def _dropping_useless_uploads(self) -> Iterator[None]:
