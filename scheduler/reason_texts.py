@@ -111,6 +111,7 @@ TEXTS: dict[str, Any] = {
     "job_awaits_other_host": _("It failed on %(hosts)s, so other hosts get the next try."),
     # Why a host takes no work.
     "host_disk_full": _("Its disk is full, so it asks for no work until there is room."),
+    "host_refuses_work": _("Its owner has told BOINC to take no new jobs from this site."),
     "host_resting": _(
         "Jobs keep going wrong on this host, but not on others. It rests until %(until_at)s, "
         "and is then tried again. See the logs of its attempts."

@@ -25,8 +25,9 @@ from portal.admin.base import (
 from portal.templatetags.wording import percent, size
 from scheduler import phrases
 from scheduler.dispatch.models import Attempt, AttemptState
-from scheduler.hosts import standing
+from scheduler.hosts import hindrances, standing
 from scheduler.hosts.models import EnrolmentToken, Host, Standing
+from scheduler.reasons import in_words
 from scheduler.site.overview import host_states
 
 STATES = {
@@ -61,13 +62,23 @@ class AddedOnThePortal(MadeElsewhere):
 @admin.register(Host)
 class HostAdmin(AddedOnThePortal, Logged):
     list_display = ["name", "state", "running", "pool", "owner", "cpus", "memory", "seen"]
-    list_filter = [StateFilter, "pool", "platform", "allow_scripts"]
+    list_filter = [StateFilter, "pool", "client", "platform", "allow_scripts"]
     list_select_related = ["owner"]
     search_fields = ["name", "owner__username"]
     ordering = ["name"]
     autocomplete_fields = ["owner"]
     readonly_fields = [
-        *("state", "running", "seen", "platform", "cpus", "memory", "scripts"),
+        *(
+            "state",
+            "running",
+            "seen",
+            "hindrance",
+            "client",
+            "platform",
+            "cpus",
+            "memory",
+            "scripts",
+        ),
         *("attributes", "agent_version", "speed", "availability", "reliability"),
         *("token", "created_at"),
     ]
@@ -84,11 +95,15 @@ class HostAdmin(AddedOnThePortal, Logged):
     def state(self, host: Host) -> str:
         if host.standing != Standing.BANNED and host.revoked_at:
             state = "revoked"
-        elif host.takes_work:
-            state = "online" if host.online else "offline"
+        elif host.standing == Standing.SERVING:
+            state = "online" if host.is_in_touch else "offline"
         else:
             state = host.standing
         return badge(state, STATES[state])
+
+    @admin.display(description=pgettext_lazy("host", "no new jobs"))
+    def hindrance(self, host: Host) -> str:
+        return in_words(hindrances.of(host)) or self.get_empty_value_display()
 
     @admin.display(description=_("jobs running"))
     def running(self, host: Any) -> int:

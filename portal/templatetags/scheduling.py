@@ -9,9 +9,11 @@ from django.utils.translation import npgettext_lazy
 
 from portal.templatetags.wording import time_tag
 from scheduler.batches.why import Why
+from scheduler.hosts import hindrances
 from scheduler.regulation.forecasting import Finish
 
 register = template.Library()
+register.filter("hindrance", hindrances.of)
 
 IN_LINE = {
     "hosts_busy",

@@ -40,8 +40,10 @@ def _in_json(text: str) -> str:
     return json.dumps(text)[1:-1]
 
 
+_IN_MARKUP = {stand_in: html.escape(real) for real, stand_in in _STAND_INS.items()}
 _ENCODINGS = {
-    "text/html": {stand_in: html.escape(real) for real, stand_in in _STAND_INS.items()},
+    "text/html": _IN_MARKUP,
+    "text/xml": _IN_MARKUP,
     "json": {
         spelling: _in_json(real)
         for real, stand_in in _STAND_INS.items()

@@ -11,7 +11,7 @@ from portal.forms.preferences import PreferencesForm
 from portal.views.base import SignedIn, page_of, refusal_as_message, site_url
 from scheduler.audit import log
 from scheduler.hosts import enrolling, preferences
-from scheduler.hosts.models import EnrolmentToken, Host
+from scheduler.hosts.models import Client, EnrolmentToken, Host
 from scheduler.submitters.models import Submitter
 
 
@@ -76,4 +76,6 @@ def revoke_token(request: SignedIn, pk: int) -> HttpResponse:
     with log.changing(token, actor=request.user):
         token.revoke()
     messages.success(request, _("Revoked the token. Hosts that have joined with it stay."))
+    if token.hosts.enrolled().filter(client=Client.BOINC).exists():
+        messages.warning(request, _("BOINC clients stop, since the token is their account key."))
     return redirect("hosts")

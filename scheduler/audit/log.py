@@ -19,6 +19,7 @@ SECRETS = {"password", "digest", "secret", "key"}
 
 _RESTLESS = {"last_seen", "last_login", "last_used_at", "stored_record"}
 _RESTLESS |= {"warned_of", "winding_up", "deactivated_at", "boinc_hash", "boinc_email"}
+_RESTLESS |= {"due_at", "trouble", "targets", "boinc_cpid", "boinc_seqno", "boinc_aborts"}
 """Fields that change by themselves."""
 
 

@@ -15,6 +15,7 @@ from scheduler.hosts.models import EnrolmentToken, Host, Pool, Standing
 from scheduler.keys import value_fault
 from scheduler.reasons import storable
 from scheduler.submitters.models import Submitter
+from scheduler.volunteers import for_clients
 
 MAX_ATTRIBUTES = 200
 MAX_NAME_LENGTH = 200
@@ -42,7 +43,7 @@ def issue_token(pool: str, owner: Submitter | None = None) -> str:
 
 
 @transaction.atomic
-def enrol(token: EnrolmentToken, machine: wire.Machine) -> tuple[Host, str]:
+def enrol(token: EnrolmentToken, machine: wire.Machine, **fields: Any) -> tuple[Host, str]:
     """Add a host to the token's pool, and return it with its own credential."""
     # Agents that start together take turns, so that each sees the names of those before it.
     if not EnrolmentToken.objects.select_for_update().filter(pk=token.pk, revoked_at=None).first():
@@ -53,7 +54,8 @@ def enrol(token: EnrolmentToken, machine: wire.Machine) -> tuple[Host, str]:
     wanted = storable(machine.name, MAX_NAME_LENGTH)
     if any(_is_called(name, wanted) for name in banned.values_list("name", flat=True)):
         raise ban_notice()
-    return Host.issue(pool=token.pool, owner_id=token.owner_id, token=token, **described(machine))
+    fields |= described(machine) | for_clients.inherited(token)
+    return Host.issue(pool=token.pool, owner_id=token.owner_id, token=token, **fields)
 
 
 def ban_notice() -> Forbidden:
@@ -77,6 +79,13 @@ def described(machine: wire.Machine, host: Host | None = None) -> dict[str, Any]
         "attributes": attributes,
         "agent_version": storable(machine.agent_version, 40),
     }
+
+
+def has_changed(host: Host, machine: wire.Machine) -> bool:
+    """Whether a client that describes itself at every call says anything new."""
+    plain = (name for name in machine.__struct_fields__ if name != "name")
+    differs = any(getattr(host, name) != getattr(machine, name) for name in plain)
+    return differs or not _is_called(host.name, machine.name)
 
 
 def _stem(wanted: str) -> str:

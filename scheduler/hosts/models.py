@@ -86,12 +86,16 @@ class HostQuerySet(models.QuerySet["Host"]):
 
     def online(self, now: datetime | None = None) -> "HostQuerySet":
         """The pool's capacity: hosts that are in touch and take work."""
-        return self.enrolled().filter(in_touch(now or timezone.now()), standing=Standing.SERVING)
+        now = now or timezone.now()
+        able = self.enrolled().filter(standing=Standing.SERVING, trouble__isnull=True)
+        return able.filter(in_touch(now)).exclude(resting_until__gt=now)
 
     def gone(self, now: datetime) -> "HostQuerySet":
         """Those from which no result is to be expected."""
         shut_out = ~models.Q(revoked_at=None) | models.Q(standing=Standing.BANNED)
         may_be_off = models.Q(client=Client.BOINC, last_seen__gte=now - BOINC_ABSENCE)
+        revoked_keys = EnrolmentToken.objects.exclude(revoked_at=None)
+        shut_out |= models.Q(client=Client.BOINC, token__in=revoked_keys)
         return self.filter(shut_out | ~(in_touch(now) | may_be_off))
 
     def profiles(self, *more: Any) -> Iterator[tuple[Any, ...]]:
@@ -204,13 +208,17 @@ class Host(Credential):
 
     @property
     def takes_work(self) -> bool:
-        return self.standing == Standing.SERVING
+        rests = self.resting_until and self.resting_until > timezone.now()
+        return self.standing == Standing.SERVING and not rests
 
     @property
     def expected_at(self) -> datetime:
         return max(self.last_seen, self.due_at or self.last_seen)
 
     @property
+    def is_in_touch(self) -> bool:
+        return self.expected_at >= silent_since(timezone.now())
+
+    @property
     def online(self) -> bool:
-        heard = self.expected_at >= silent_since(timezone.now())
-        return heard and self.takes_work and not self.revoked_at
+        return self.is_in_touch and self.takes_work and not (self.revoked_at or self.trouble)

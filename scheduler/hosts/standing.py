@@ -21,6 +21,7 @@ def ban(hosts: QuerySet[Host], *, actor: Submitter) -> int:
 
 
 def put_back(hosts: QuerySet[Host], *, actor: Submitter) -> int:
+    hosts.update(resting_until=None)
     return _set(hosts, Standing.SERVING, actor)
 
 

@@ -11,9 +11,12 @@ from scheduler.allowances import requests
 from scheduler.allowances.models import QuotaRequest
 from scheduler.apps.models import App
 from scheduler.apps.params import Param
+from scheduler.hosts import hindrances
 from scheduler.hosts.models import Host
+from scheduler.reasons import Reason
 from scheduler.submitters.models import Submitter
 from scheduler.submitters.usage import Item, itemise
+from submit_api.serializers.reasons import Explained
 
 
 class UsageSerializer(s.Serializer):
@@ -99,9 +102,13 @@ class AppSerializer(s.ModelSerializer):
         return app.version.definition.programs[0].command
 
 
-class HostSerializer(s.ModelSerializer):
+class HostSerializer(Explained, s.ModelSerializer):
+    """The reason says why it gets no new jobs: it rests, or its disk is full, say."""
+
     online = s.BooleanField()
-    takes_work = s.BooleanField(help_text="False if an admin has drained or banned it.")
+    takes_work = s.BooleanField(
+        help_text="False if an admin has drained or banned it, or it rests."
+    )
     running = s.IntegerField()
     speed = s.FloatField(source="record.speed")
     availability = s.FloatField(source="record.availability")
@@ -113,4 +120,8 @@ class HostSerializer(s.ModelSerializer):
             *("id", "name", "pool", "platform", "cpus", "memory_bytes", "allow_scripts"),
             *("attributes", "online", "takes_work", "last_seen", "running"),
             *("speed", "availability", "reliability"),
+            *("client", "resting_until", "reason", "reason_code"),
         ]
+
+    def reason_for(self, instance: Host) -> Reason | None:
+        return hindrances.of(instance)

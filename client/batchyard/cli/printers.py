@@ -301,6 +301,8 @@ def hosts(items: Iterable[Json]) -> Iterator[str]:
 
 
 def _host_state(host: Json) -> str:
+    if code := host.get("reason_code"):
+        return code.removeprefix("host_").replace("_", " ")
     if not host.get("takes_work", True):
         return "out of service"
     return "online" if host["online"] else "offline"
