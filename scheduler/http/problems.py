@@ -48,16 +48,8 @@ def as_refusal(error: BaseException) -> Refusal | None:
     """The refusal that an exception amounts to, or None if it is a bug."""
     if isinstance(error, Refusal):
         return error
-    if disk.caused(error):
-        return disk.full()
-    if isinstance(error, StoreDown):
-        logger.error("The store of files failed: %s", error)
-        refusal = Refusal("store_down", _("The server cannot reach its files. Try again later."))
-        refusal.status = 503
-        return refusal
-    if isinstance(error, OperationalError | InterfaceError):
-        logger.error("The database failed.", exc_info=error)
-        return _failure("database_down", 503)
+    if outage := _as_outage(error):
+        return outage
     if isinstance(error, Http404):
         return NotFound("not_found", _("There is nothing at this address, or it is not yours."))
     if isinstance(error, RequestDataTooBig | TooManyFieldsSent | TooManyFilesSent):
@@ -73,6 +65,20 @@ def as_refusal(error: BaseException) -> Refusal | None:
         refusal = Refusal(str(error.get_codes()), "%(problem)s", problem=str(error.detail))
         refusal.status = error.status_code
         return refusal
+    return None
+
+
+def _as_outage(error: BaseException) -> Refusal | None:
+    if disk.caused(error):
+        return disk.full()
+    if isinstance(error, StoreDown):
+        logger.error("The store of files failed: %s", error)
+        refusal = Refusal("store_down", _("The server cannot reach its files. Try again later."))
+        refusal.status = 503
+        return refusal
+    if isinstance(error, OperationalError | InterfaceError):
+        logger.error("The database failed.", exc_info=error)
+        return _failure("database_down", 503)
     return None
 
 
