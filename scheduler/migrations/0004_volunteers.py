@@ -13,6 +13,24 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name='ProjectKey',
+            fields=[
+                ('number', models.PositiveIntegerField(primary_key=True, serialize=False)),
+                ('public', models.TextField(help_text='As clients hold it.')),
+                ('sealed', models.TextField(blank=True, help_text='The private half, unless kept elsewhere.')),
+                ('endorsement', models.TextField(blank=True, help_text="The previous key's signature of it.")),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Receipt',
+            fields=[
+                ('attempt', models.OneToOneField(db_constraint=False, on_delete=django.db.models.deletion.DO_NOTHING, primary_key=True, related_name='+', serialize=False, to='scheduler.attempt')),
+                ('outputs', models.PositiveIntegerField(help_text='How many were stored.')),
+                ('breach', models.CharField(blank=True, help_text='The outcome, if none could be.', max_length=20)),
+                ('detail', models.TextField(blank=True)),
+            ],
+        ),
+        migrations.CreateModel(
             name='RemoteBatch',
             fields=[
                 ('batch', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='remote', serialize=False, to='scheduler.batch')),
@@ -30,6 +48,30 @@ class Migration(migrations.Migration):
                 ('created_at', models.DateTimeField()),
                 ('finished_at', models.DateTimeField(default=django.utils.timezone.now)),
             ],
+        ),
+        migrations.CreateModel(
+            name='Signature',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('md5', models.CharField(max_length=32)),
+                ('text', models.TextField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Stretch',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('size', models.PositiveBigIntegerField()),
+                ('sha256', models.CharField(max_length=64)),
+                ('md5', models.CharField(max_length=32)),
+                ('crc32', models.PositiveBigIntegerField()),
+                ('data', models.BinaryField(null=True)),
+                ('slot', models.PositiveIntegerField(help_text="Which of the attempt's uploads.")),
+                ('start', models.PositiveBigIntegerField()),
+            ],
+            options={
+                'abstract': False,
+            },
         ),
         migrations.CreateModel(
             name='SubmitKey',
@@ -199,6 +241,21 @@ class Migration(migrations.Migration):
             field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to=settings.AUTH_USER_MODEL),
         ),
         migrations.AddField(
+            model_name='signature',
+            name='key',
+            field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='signatures', to='scheduler.projectkey'),
+        ),
+        migrations.AddField(
+            model_name='stretch',
+            name='attempt',
+            field=models.ForeignKey(db_constraint=False, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='scheduler.attempt'),
+        ),
+        migrations.AddField(
+            model_name='stretch',
+            name='blob',
+            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='%(class)ss', to='scheduler.blob'),
+        ),
+        migrations.AddField(
             model_name='submitkey',
             name='submitter',
             field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='submit_keys', to=settings.AUTH_USER_MODEL),
@@ -217,6 +274,10 @@ class Migration(migrations.Migration):
             model_name='volunteer',
             name='key',
             field=models.OneToOneField(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='scheduler.enrolmenttoken'),
+        ),
+        migrations.AddConstraint(
+            model_name='signature',
+            constraint=models.UniqueConstraint(fields=('key', 'md5'), name='file_signed_once'),
         ),
         migrations.AddConstraint(
             model_name='submitkey',
