@@ -5,6 +5,7 @@ from scheduler.allowances.models import GroupQuota, QuotaRequest, Usage
 from scheduler.apps.models import App, AppFile, AppVersion, Label
 from scheduler.audit.models import Change
 from scheduler.batches.models import Batch, BatchEvent, BatchFile, Job, Plan, RecipePage, Sharing
+from scheduler.boinc.models import ProjectKey, Receipt, Signature, Stretch
 from scheduler.dispatch.models import Attempt, LivePiece, News, Output
 from scheduler.files.models import Blob, InputFile, Transfer, Upload, UploadPiece
 from scheduler.hosts.models import EnrolmentToken, Host
@@ -54,7 +55,9 @@ __all__ = [
     "PackageFile",
     "Placement",
     "Plan",
+    "ProjectKey",
     "QuotaRequest",
+    "Receipt",
     "RecipePage",
     "Regulation",
     "RemoteBatch",
@@ -62,7 +65,9 @@ __all__ = [
     "Schedule",
     "ShareSample",
     "Sharing",
+    "Signature",
     "SiteSettings",
+    "Stretch",
     "SubmitKey",
     "Submitter",
     "TrackRecord",

@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from enum import Enum, auto
+from fnmatch import fnmatchcase
 
 MAX_PATH_BYTES = 1000
 MAX_PART_BYTES = 255
@@ -48,3 +50,19 @@ def folded(name: str) -> str:
 
 def is_glob(pattern: str) -> bool:
     return any(character in pattern for character in "*?[")
+
+
+def matches(name: str, glob: str) -> bool:
+    # "a[1].txt" is more likely a name than a pattern.
+    return name == glob or _match_parts(name.split("/"), glob.split("/"))
+
+
+def _match_parts(parts: Sequence[str], glob: Sequence[str]) -> bool:
+    """Whether the glob matches the path, or a folder that holds it."""
+    if not glob:
+        return True
+    if not parts or not glob[0]:  # An empty last part is a trailing slash: folders only.
+        return bool(parts)
+    if glob[0] == "**":
+        return _match_parts(parts, glob[1:]) or _match_parts(parts[1:], glob)
+    return fnmatchcase(parts[0], glob[0]) and _match_parts(parts[1:], glob[1:])

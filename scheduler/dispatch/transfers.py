@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Count, Sum
+from django.db.models import Count, QuerySet, Sum
 from django.utils import timezone
 
 from batchyard import wire
@@ -24,34 +24,41 @@ from scheduler.regulation.models import Regulation
 from scheduler.site.models import SiteSettings
 
 
-def _not_yours() -> NotFound:
+def not_yours() -> NotFound:
     return NotFound("not_found", _("This host has no running attempt with that file."))
 
 
 def _live(attempt: Attempt | None, key: str) -> Attempt:
     if not attempt or attempt.key != key:
-        raise _not_yours()
+        raise not_yours()
     if attempt.state != AttemptState.RUNNING and not outcomes.can_revive(attempt):
-        raise _not_yours()
+        raise not_yours()
     return attempt
 
 
-def _own_attempt(host: Host, key: str) -> Attempt:
+def own_attempt(host: Host, key: str) -> Attempt:
     attempts = host.attempts.filter(pk=Attempt.pk_in(key) or 0, job__batch__purge_at=None)
     return _live(attempts.select_related("job__batch__version").first(), key)
 
 
+def running_on(host: Host) -> QuerySet[Attempt]:
+    attempts = host.attempts.filter(state=AttemptState.RUNNING, job__batch__purge_at=None)
+    return attempts.select_related("job").prefetch_related(
+        "job__batch__plan", "job__batch__version"
+    )
+
+
 def input_of(host: Host, key: str, sha256: str) -> Content:
-    attempt = _own_attempt(host, key)
+    attempt = own_attempt(host, key)
     job = attempt.job
     if sha256 not in {file.sha256 for file in assignments.files_of(attempt)}:
-        raise _not_yours()
+        raise not_yours()
     content = (
         inputs.of(job.batch.submitter_id, [sha256]).first()
         or job.batch.version.files.filter(sha256=sha256).first()
     )
     if not content:
-        raise _not_yours()
+        raise not_yours()
     return content
 
 
@@ -69,7 +76,7 @@ def receive(host: Host, key: str, file: wire.OutputFile, chunks: Iterable[bytes]
 
 def expect(host: Host, key: str, file: wire.OutputFile) -> Output:
     """The output that a file is to become, if the host may send it."""
-    attempt = _own_attempt(host, key)
+    attempt = own_attempt(host, key)
     name = check_path(file.name) if file.kind == wire.FileKind.OUTPUT else ""
     output = Output(
         attempt=attempt, kind=file.kind.value, name=name, size=file.size, executable=file.executable
@@ -86,17 +93,32 @@ def require_match(file: wire.OutputFile, sha256: str, size: int) -> None:
 @transaction.atomic
 def keep(output: Output, content: dict[str, Any]) -> None:
     """Save an expected output, with the fields of its stored content."""
-    attempt, key = output.attempt, output.attempt.key
-    books = Books(attempt.host, [attempt.job.batch_id], Regulation.load(), timezone.now())
-    attempt = _live(books.load([attempt.job_id]).get(key), key)
+    books, attempt = _locked(output.attempt)
     _check_limits(output)
-    if outcomes.can_revive(attempt):  # Only a live attempt's end lets go of its outputs.
-        outcomes.revive(books, attempt)
     for earlier in attempt.outputs.filter(kind=output.kind, name=output.name).defer("data"):
         books.drop_output(attempt, earlier)
     fields = {"kind": output.kind, "name": output.name, "executable": output.executable} | content
     books.add_output(attempt, Output(**fields))
     books.save()
+
+
+@transaction.atomic
+def keep_only(attempt: Attempt, outputs: list[Output]) -> None:
+    """Replace all that an attempt has sent. The caller has checked these against the limits."""
+    books, attempt = _locked(attempt)
+    for earlier in attempt.outputs.defer("data"):
+        books.drop_output(attempt, earlier)
+    for output in outputs:
+        books.add_output(attempt, output)
+    books.save()
+
+
+def _locked(attempt: Attempt) -> tuple[Books, Attempt]:
+    books = Books(attempt.host, [attempt.job.batch_id], Regulation.load(), timezone.now())
+    attempt = _live(books.load([attempt.job_id]).get(attempt.key), attempt.key)
+    if outcomes.can_revive(attempt):  # Only a live attempt's end lets go of its outputs.
+        outcomes.revive(books, attempt)
+    return books, attempt
 
 
 def _check_limits(output: Output) -> None:

@@ -10,7 +10,8 @@ from scheduler.admission import ending
 from scheduler.allowances import metering
 from scheduler.batches import jobs, retention
 from scheduler.batches.models import PACKAGE_DUE, Batch, BatchState
-from scheduler.dispatch import direct, silence
+from scheduler.boinc import uploads as boinc_uploads
+from scheduler.dispatch import direct, pacing, silence
 from scheduler.files import disk, storage, uploads
 from scheduler.packages import daily
 from scheduler.regulation import shares
@@ -37,6 +38,7 @@ def unfinished(now: datetime) -> dict[str, QuerySet[Batch]]:
 def sweep(now: datetime) -> None:
     """Every few seconds."""
     silence.sweep(now)
+    pacing.count_hosts(now)
     quota.review()
     background.schedule("regulate")
     for task, batches in unfinished(now).items():
@@ -56,6 +58,7 @@ def tidy(now: datetime) -> None:
         ending.end_due,
         uploads.remove_abandoned,
         direct.remove_abandoned,
+        boinc_uploads.remove_abandoned,
         storage.collect_garbage,
         disk.remove_stale_scratch,
         shares.forget_old,

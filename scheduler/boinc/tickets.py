@@ -1,0 +1,30 @@
+"""The signed addresses of an attempt's files. A client sends no other proof of who it is."""
+
+import hashlib
+import hmac
+
+from django.conf import settings
+
+from scheduler.dispatch.models import Attempt
+from scheduler.hosts.models import Host, Standing
+
+DOWNLOAD = "boinc/download"
+UPLOAD = "boinc/upload"
+
+
+def of(key: str) -> str:
+    secret = f"{__name__}{settings.SECRET_KEY}".encode()
+    return f"{key}.{hmac.digest(secret, key.encode(), hashlib.sha256)[:16].hex()}"
+
+
+def key_in(ticket: str) -> str | None:
+    """The attempt's key, unless the ticket is not one of ours."""
+    key = ticket.rpartition(".")[0]
+    return key if hmac.compare_digest(of(key).encode(), ticket.encode()) else None
+
+
+def holder(key: str) -> Host | None:
+    """The host that was given the attempt, unless it has been shut out since."""
+    hosts = Host.objects.enrolled().exclude(standing=Standing.BANNED)
+    request_id = key.partition("-")[2]
+    return hosts.filter(attempts=Attempt.pk_in(key) or 0, attempts__request_id=request_id).first()
