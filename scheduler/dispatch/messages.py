@@ -7,6 +7,7 @@ from django.utils.translation import gettext as _
 
 from batchyard import wire
 from scheduler.errors import Refusal
+from scheduler.http import nesting
 
 T = TypeVar("T")
 
@@ -20,12 +21,12 @@ class _AboutAttempt(msgspec.Struct):
 
 
 def enrolment(body: bytes) -> wire.Enrolment:
-    _check_version(body)
+    _check(body)
     return _decode(body, wire.Enrolment)
 
 
 def sync_request(body: bytes) -> wire.SyncRequest:
-    _check_version(body)
+    _check(body)
     fields = _decode(body, dict[str, msgspec.Raw])
     reports = _decode(fields.pop("reports", b"[]"), list[msgspec.Raw])
     request = _decode(msgspec.json.encode(fields), wire.SyncRequest)
@@ -42,7 +43,8 @@ def _report(raw: msgspec.Raw) -> wire.Report:
         return wire.Report(attempt, wire.Outcome.HOST_ERROR, detail=refusal.phrase)
 
 
-def _check_version(body: bytes) -> None:
+def _check(body: bytes) -> None:
+    nesting.check(body)
     version = _decode(body, _Versioned).version
     if version < wire.VERSION:
         raise Refusal("wrong_version", _("This agent is too old for the server. Upgrade it."))

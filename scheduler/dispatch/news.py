@@ -10,7 +10,9 @@ from django.db.models import F, QuerySet
 from batchyard import wire
 from scheduler.database.prepared import prepared
 from scheduler.database.sets import release_connection
+from scheduler.dispatch import pacing
 from scheduler.dispatch.models import News
+from scheduler.http import turns
 
 LOOK_SECONDS = 0.1
 MAX_WAIT_SECONDS = 25
@@ -36,8 +38,12 @@ def _counters() -> QuerySet[News]:
     return News.objects.all()
 
 
+def current() -> News:
+    return next(iter(_counters()), None) or News()
+
+
 def latest() -> int:
-    return next((row.count for row in _counters()), 0)
+    return current().count
 
 
 def _shared_look() -> int:
@@ -52,15 +58,16 @@ def _shared_look() -> int:
 
 def wait(seen: int, seconds: float) -> wire.News:
     """Return when the count is no longer ``seen``, or the time is up."""
-    count = latest()
-    release_connection()
+    news = current()
+    count = news.count
     if not _seats.acquire(blocking=False):
-        return wire.News(count, pause_seconds=1)
+        return wire.News(count, pacing.poll_pause(news))
     try:
         end = monotonic() + min(seconds, MAX_WAIT_SECONDS)
-        while count == seen and monotonic() < end:
-            sleep(LOOK_SECONDS)
-            count = _shared_look()
+        with turns.idle():
+            while count == seen and monotonic() < end:
+                sleep(LOOK_SECONDS)
+                count = _shared_look()
         return wire.News(count)
     finally:
         _seats.release()

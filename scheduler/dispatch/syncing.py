@@ -4,11 +4,11 @@ It is one transaction, and its queries do not grow with the attempts or the queu
 Locks are taken in the order host, batches, ledgers.
 """
 
+import math
 import re
 from datetime import datetime
 from typing import NamedTuple
 
-from django.conf import settings
 from django.db import transaction
 from django.utils.translation import gettext as _
 
@@ -24,6 +24,7 @@ from scheduler.dispatch import (
     live_logs,
     news,
     outcomes,
+    pacing,
     progress,
     queries,
     reports,
@@ -32,16 +33,18 @@ from scheduler.dispatch.books import Books
 from scheduler.dispatch.models import Attempt, AttemptState
 from scheduler.errors import DiskFull, Refusal, TooLarge
 from scheduler.files import disk
-from scheduler.hosts import enrolling
+from scheduler.hosts import enrolling, leases
 from scheduler.hosts.models import Host
 from scheduler.policy.choosing import Room
+from scheduler.reasons import because
 from scheduler.regulation.models import Regulation
 from scheduler.site.models import SiteSettings
 
-HEARTBEAT_SECONDS = 5
 FOLLOWED_HEARTBEAT_SECONDS = 1
 AT_ONCE_SECONDS = 0.1
 MAX_HELD = 20_000
+
+_TROUBLES = {wire.DISK_FULL: "host_disk_full"}
 
 
 class Exchange(NamedTuple):
@@ -53,27 +56,45 @@ class Exchange(NamedTuple):
 
 
 def sync(host: Host, request: wire.SyncRequest, now: datetime) -> wire.SyncReply:
+    host.trouble = because(code) if (code := _TROUBLES.get(request.trouble)) else None
     reply, given, site = exchange(host, request, now)
     reply.work = assignments.describe(given, site, now)
     reply.contents = assignments.small_contents(given, reply.work)
     return reply
 
 
-def exchange(host: Host, request: wire.SyncRequest, now: datetime, gpu: str = "") -> Exchange:
-    """With ``gpu``, new work is for the host's GPUs of that kind."""
+def exchange(
+    host: Host,
+    request: wire.SyncRequest,
+    now: datetime,
+    gpu: str = "",
+    call_in: float | None = None,
+) -> Exchange:
+    """With ``gpu``, new work is for the host's GPUs of that kind.
+
+    The host is told when to call again by `pacing`, unless the caller tells it to ``call_in``.
+    """
     _check(request)
-    heartbeat = min(HEARTBEAT_SECONDS, settings.HOST_LEASE_SECONDS / 4)
     # The news is read first, so that whatever happens from here on wakes the host again.
-    reply = wire.SyncReply(ask_again_seconds=heartbeat, news=news.latest(), takes_logs=True)
+    pool = news.current()
+    if_busy, if_idle = (
+        pacing.stretched_heartbeat(pool, busy=busy) if call_in is None else call_in
+        for busy in (True, False)
+    )
+    reply = wire.SyncReply(ask_again_seconds=math.inf, news=pool.count, takes_logs=True)
     [site] = queries.site_settings() or [SiteSettings()]
     [regulation] = queries.regulation() or [Regulation()]
-    _require_disk_room(host, request, now)
+    _require_disk_room(host, request, now, if_busy)
     checked = [reports.check(report, site) for report in request.reports]
     with transaction.atomic():
         statements.go_by_index()
-        _renew_lease(host, request.machine, now)
+        pause = if_busy if request.held or request.reports else if_idle
+        _renew_lease(host, request.machine, now, pause)
         choice = claims.Choice(host, regulation, site.rules, gpu)
         given = _exchange(choice, request, checked, site, reply, now)
+        if (settled := if_busy if given or request.held else if_idle) != pause:
+            _renew_lease(host, None, now, pause := settled)
+    reply.ask_again_seconds = min(reply.ask_again_seconds, pause or pacing.usual_heartbeat())
     return Exchange(reply, given, site)
 
 
@@ -85,21 +106,19 @@ def _check(request: wire.SyncRequest) -> None:
         raise TooLarge("too_large", text, limit=wire.MAX_ATTEMPTS)
 
 
-def _require_disk_room(host: Host, request: wire.SyncRequest, now: datetime) -> None:
+def _require_disk_room(host: Host, request: wire.SyncRequest, now: datetime, pause: float) -> None:
     """Small results go into the database, which shares the disk. The host keeps them meanwhile."""
     if size := sum(len(file.data or b"") for report in request.reports for file in report.files):
         try:
             disk.require_room(size)
         except DiskFull:
-            _renew_lease(host, None, now)
+            _renew_lease(host, None, now, pause)
             raise
 
 
-def _renew_lease(host: Host, machine: wire.Machine | None, now: datetime) -> None:
+def _renew_lease(host: Host, machine: wire.Machine | None, now: datetime, pause: float) -> None:
     """This write also locks the host, so that its requests are served one at a time."""
-    silence = (now - host.last_seen).total_seconds()
-    host.record = host.record.after_contact(silence, settings.HOST_LEASE_SECONDS)
-    fields = {"last_seen": now, "stored_record": host.stored_record}
+    fields = leases.renewed(host, now, pause) | {"trouble": host.trouble}
     fields |= enrolling.described(machine, host) if machine else {}
     for name, value in fields.items():
         setattr(host, name, value)

@@ -20,7 +20,7 @@ from scheduler.dispatch import direct, messages, news, queries, syncing, transfe
 from scheduler.dispatch.models import OutputKind
 from scheduler.hosts import enrolling
 from scheduler.hosts.models import EnrolmentToken, Host, Standing
-from scheduler.http import bodies, downloads
+from scheduler.http import bodies, downloads, rates
 from scheduler.http.bearer import BearerAuthentication
 from scheduler.http.schema import WireSchema
 
@@ -123,6 +123,8 @@ class InputQuery(serializers.Serializer):
 class Input(HostView):
     """An input of one of this host's attempts. Range is honoured."""
 
+    weight = rates.TRANSFER
+
     @extend_schema(
         parameters=[InputQuery], responses={(200, downloads.BYTES): OpenApiTypes.BINARY, 307: None}
     )
@@ -146,6 +148,8 @@ class OutputQuery(serializers.Serializer):
 class OutputUpload(HostView):
     """An output or a log that is not to ride in the report."""
 
+    weight = rates.TRANSFER
+
     @extend_schema(
         parameters=[OutputQuery],
         request={downloads.BYTES: OpenApiTypes.BINARY},
@@ -166,6 +170,7 @@ class OutputTransfer(HostView):
     """Ask how to go on with sending a big output or log straight to the site's S3."""
 
     gives = wire.Transfer
+    weight = rates.TRANSFER
 
     @extend_schema(parameters=[TransferQuery])
     def post(self, request: Request, attempt: str, sha256: str) -> HttpResponse:

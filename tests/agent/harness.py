@@ -36,8 +36,11 @@ class Agents:
         self.work = folder / "work"
         self._url, self._folder, self._started = url, folder, []
 
-    def start(self, *flags, token=TOKEN, default_folder=False, **options):
-        command = [sys.executable, "-m", "batchyard.agent", "--url", self._url, "--slots", "2"]
+    def start(self, *flags, token=TOKEN, default_folder=False, prelude="", **options):
+        """``prelude`` is Python to run in the agent's process first."""
+        program = f"{prelude}\nimport runpy; runpy.run_module('batchyard.agent', {{}}, '__main__')"
+        command = [sys.executable, *(["-c", program] if prelude else ["-m", "batchyard.agent"])]
+        command += ["--url", self._url, "--slots", "2"]
         command += [] if default_folder else ["--work-dir", str(self.work)]
         environment = os.environ | {
             "BATCHYARD_ENROLMENT_TOKEN": token,

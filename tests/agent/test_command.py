@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from batchyard.agent.command import agent as agent_command
-from batchyard.agent.machine import typed_attribute
+from batchyard.agent.machine import known_attributes, typed_attribute
 from tests.agent.fake_dispatch import CREDENTIAL, TOKEN, FakeDispatch
 from tests.agent.harness import Agents, eventually
 
@@ -16,7 +16,8 @@ def test_enrolment_describes_the_host_and_keeps_the_credential_private(server, a
     eventually(lambda: server.syncs)
 
     machine = server.enrolments[0].machine
-    assert (machine.name, machine.cpus, machine.attributes) == ("lab-1", 2, {"gpu": True})
+    assert (machine.name, machine.cpus) == ("lab-1", 2)
+    assert machine.attributes == known_attributes() | {"gpu": True}
     assert machine.allow_scripts
     assert "run as your user" in agent.said()
     assert json.loads(agent.printed()) == {"host": 12, "pool": "home"}

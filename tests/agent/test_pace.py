@@ -51,3 +51,16 @@ def test_attempt_stuck_in_the_queue_is_handed_back(server, agents, tmp_path):
     pid_in(tmp_path / "pid")
     assert server.report(queued).outcome is Outcome.RETURNED
     assert [(held.attempt, held.started) for held in server.syncs[-1].held] == [(running, True)]
+
+
+def test_a_server_that_is_slow_to_answer_makes_longer_jobs_worth_fetching_ahead():
+    pace, lengths = Pace(slots=2), []
+
+    for _ in range(5):
+        pace.answered_in(0.8)
+        for _ in range(10):
+            pace.job_ended(2, now=0)
+        lengths.append(pace.queue_length(now=0))
+
+    assert lengths == [0, 0, 0, 0, 8]
+    assert pace.patience == 24

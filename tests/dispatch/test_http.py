@@ -133,7 +133,8 @@ def test_a_malformed_request_is_refused_as_a_problem(host, body):
 
     answer = call(host.credential, "POST", "sync/", body) if raw else sync(host, **body)
 
-    assert (answer.status_code, answer.json()["code"]) in [(400, "invalid"), (413, "too_large")]
+    refusals = [(400, "invalid"), (413, "too_large"), (413, "nested_too_deep")]
+    assert (answer.status_code, answer.json()["code"]) in refusals
 
 
 def test_attempts_that_never_were_are_stopped(host):

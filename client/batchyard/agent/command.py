@@ -132,7 +132,7 @@ def agent(
         cpus=slots or this_machine.usable_cpus(),
         memory_bytes=this_machine.usable_memory(),
         allow_scripts=allow_scripts,
-        attributes=dict(attributes),
+        attributes=this_machine.known_attributes() | dict(attributes),
         agent_version=__version__,
     )
     try:

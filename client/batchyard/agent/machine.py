@@ -23,6 +23,17 @@ def platform_name() -> str:
     return f"{processor}-{vendor}-{'linux-gnu' if system == 'linux' else system}"
 
 
+def known_attributes() -> dict[str, Attribute]:
+    """Apps whose results differ between makes of processor are checked on the same make."""
+    if sys.platform == "darwin":
+        return {"cpu_vendor": "GenuineIntel"} if platform.machine() == "x86_64" else {}
+    with suppress(OSError):
+        cpus = Path("/proc/cpuinfo").read_text(errors="replace")
+        if found := re.search(r"^vendor_id\s*: *(\w+)", cpus, re.MULTILINE):
+            return {"cpu_vendor": found[1]}
+    return {}
+
+
 def usable_cpus() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
