@@ -45,7 +45,9 @@ class PreferencesForm(forms.Form):
         required=False,
     )
 
-    def __init__(self, host: Host | Preferences, user: Submitter, data: Any = None) -> None:
+    def __init__(
+        self, host: Host | Preferences, user: Submitter, data: Any = None, *, scripts: bool = True
+    ) -> None:
         names = Submitter.objects.filter(pk__in=host.only_submitters).order_by("username")
         initial = {name: getattr(host, name) or None for name in TIMES} | {
             "only_apps": host.only_apps,
@@ -55,9 +57,10 @@ class PreferencesForm(forms.Form):
         usable = Q(pk__in=App.objects.open_to(user).values("pk"))
         # An app that is limited to groups may still be sent to anyone's computer.
         usable |= Q(enabled=True, current__stored_definition__reach=Pool.FOREIGN)
-        apps = App.objects.filter(usable | Q(name=SCRIPT) | Q(pk__in=host.only_apps))
-        scripts = _("Submitters' own commands")
-        choices = [(a.pk, scripts if a.is_script else a.title) for a in apps.order_by("name")]
+        usable = usable | Q(name=SCRIPT) if scripts else usable & ~Q(name=SCRIPT)
+        apps = App.objects.filter(usable | Q(pk__in=host.only_apps))
+        commands = _("Submitters' own commands")
+        choices = [(a.pk, commands if a.is_script else a.title) for a in apps.order_by("name")]
         self.fields["only_apps"].choices = choices  # type: ignore[attr-defined]
 
     def clean_only_submitters(self) -> list[int]:

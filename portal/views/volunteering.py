@@ -12,10 +12,8 @@ from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
-from portal.forms.limits import CpuLimitsForm
-from portal.forms.preferences import PreferencesForm
+from portal.forms.volunteering import CpuLimitsForm, WorkForm
 from portal.views.base import SignedIn, site_url
-from scheduler.hosts.preferences import Preferences
 from scheduler.site.models import SiteSettings
 from scheduler.submitters.models import Submitter
 from scheduler.volunteers import credit, keys, wishes
@@ -46,7 +44,7 @@ def replace_key(request: SignedIn) -> HttpResponse:
 
 @require_POST
 def choose_work(request: SignedIn) -> HttpResponse:
-    form = PreferencesForm(Preferences(), request.user, request.POST)
+    form = WorkForm(request.user, request.POST)
     if not form.is_valid():
         return _page(request, work=form)
     wishes.choose_work(request.user, form.preferences())
@@ -67,18 +65,19 @@ def limit_cpu(request: SignedIn) -> HttpResponse:
 @never_cache
 def _page(request: HttpRequest, **refused: forms.BaseForm) -> HttpResponse:
     context: dict[str, Any] = {"site": SiteSettings.load(), "site_url": site_url(request)}
+    for form in refused.values():  # On a phone, the fault may be screens below.
+        form.fields[next(iter(form.errors))].widget.attrs["autofocus"] = True
     if isinstance(request.user, Submitter):
         context |= _own(request.user) | refused
     return render(request, "volunteering/index.html", context)
 
 
 def _own(account: Submitter) -> dict[str, Any]:
-    volunteer = Volunteer.of(account)
     hosts = account.hosts.enrolled().order_by("-last_seen")[:HOSTS]
     return {
         "key": keys.current(account),
-        "hosts": [(host, credit.for_work(host.record.work_done)) for host in hosts],
+        "hosts": credit.of_each(hosts),
         "total": credit.total(account.hosts.all()),
-        "work": PreferencesForm(Preferences(**volunteer.preferences), account),
-        "limits": CpuLimitsForm(instance=volunteer),
+        "work": WorkForm(account),
+        "limits": CpuLimitsForm(instance=Volunteer.of(account)),
     }

@@ -19,7 +19,7 @@ _HASHES = ("password", "boinc_hash", "boinc_email")
 
 def boinc_digest(password: str, email: str) -> str:
     """What a BOINC client sends in place of a password. It lowers only ASCII letters."""
-    return hashlib.md5(password.encode() + email.encode().lower()).hexdigest()  # noqa: S324
+    return hashlib.md5(password.encode() + email.encode().lower()).hexdigest()
 
 
 class Fate(models.TextChoices):

@@ -2,17 +2,16 @@
 
 from typing import NamedTuple
 
-from django.db.models import FloatField, QuerySet, Sum
-from django.db.models.fields.json import KT
-from django.db.models.functions import Cast
+from django.db.models import QuerySet, Sum
 
 from scheduler.hosts.models import Host
 from scheduler.policy.rules import DAY
+from scheduler.trust.credit import annotated
 
 PER_DAY = 200
 
 
-class Total(NamedTuple):
+class Earned(NamedTuple):
     jobs: int
     credit: float
 
@@ -21,11 +20,10 @@ def for_work(core_seconds: float) -> float:
     return core_seconds * PER_DAY / DAY
 
 
-def total(hosts: QuerySet[Host]) -> Total:
-    sums = hosts.aggregate(jobs=sum_of("jobs_done"), work=sum_of("work_done"))
-    return Total(round(sums["jobs"]), for_work(sums["work"]))
+def of_each(hosts: QuerySet[Host]) -> dict[Host, Earned]:
+    return {host: Earned(host.jobs_done, for_work(host.work_done)) for host in annotated(hosts)}
 
 
-def sum_of(key: str) -> Sum:
-    """Of one number in the hosts' records."""
-    return Sum(Cast(KT(f"stored_record__{key}"), FloatField()), default=0)
+def total(hosts: QuerySet[Host]) -> Earned:
+    sums = annotated(hosts).aggregate(jobs=Sum("jobs_done"), work=Sum("work_done"))
+    return Earned(sums["jobs"] or 0, for_work(sums["work"] or 0))

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from django.db.models import OuterRef, QuerySet, Subquery
+from django.db.models import OuterRef, QuerySet, Subquery, Sum
 
 from scheduler.database.prepared import prepared
 from scheduler.formats.xml import Markup, tag
 from scheduler.hosts.models import EnrolmentToken, Host, Pool
-from scheduler.submitters.models import Submitter
+from scheduler.trust.credit import annotated
 from scheduler.volunteers import credit
-from scheduler.volunteers.models import Volunteer
+from scheduler.volunteers.models import CPU_LIMITS, Volunteer
 
 
 def inherited(token: EnrolmentToken) -> dict[str, Any]:
@@ -22,16 +22,14 @@ def inherited(token: EnrolmentToken) -> dict[str, Any]:
 
 def greeting(host: Host, preferences_time: float) -> Markup:
     """Part of a scheduler reply. ``preferences_time`` is that of the limits that the client has."""
-    own_credit = tag("host_total_credit", credit.for_work(host.record.work_done))
-    if not host.owner_id:
-        return own_credit
-    [owner] = _owner(host.owner_id)
-    parts = [
-        own_credit,
-        tag("userid", owner.pk),
-        tag("user_name", owner.get_full_name() or owner.username),
-        tag("user_total_credit", credit.for_work(owner.work_done or 0)),
-    ]
+    [found] = _with_credit(host.pk)
+    parts = [tag("host_total_credit", credit.for_work(found.work_done))]
+    if owner := found.owner:
+        parts += [
+            tag("userid", owner.pk),
+            tag("user_name", owner.get_full_name() or owner.username),
+            tag("user_total_credit", credit.for_work(found.owners_work)),
+        ]
     volunteer = getattr(owner, "volunteer", None)
     if volunteer and volunteer.limits_time > max(preferences_time, 0):
         parts.append(_limits(volunteer))
@@ -39,11 +37,13 @@ def greeting(host: Host, preferences_time: float) -> Markup:
 
 
 @prepared
-def _owner(pk: int) -> QuerySet[Any]:
-    hosts = Host.objects.filter(owner=OuterRef("pk")).values("owner")
-    work = hosts.annotate(work=credit.sum_of("work_done"))
-    accounts = Submitter.objects.filter(pk=pk).select_related("volunteer")
-    return accounts.annotate(work_done=Subquery(work.values("work")))
+def _with_credit(host: int) -> QuerySet[Any]:
+    theirs = annotated(Host.objects.filter(owner=OuterRef("owner"))).values("owner")
+    owners_work = Subquery(theirs.annotate(work=Sum("work_done")).values("work"))
+    names = [f"owner__{name}" for name in ("username", "first_name", "last_name")]
+    limits = [f"owner__volunteer__{name}" for name in (*CPU_LIMITS, "limits_time")]
+    found = Host.objects.filter(pk=host).select_related("owner__volunteer").only(*names, *limits)
+    return annotated(found).annotate(owners_work=owners_work)
 
 
 def _limits(volunteer: Volunteer) -> Markup:

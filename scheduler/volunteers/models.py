@@ -5,6 +5,7 @@ from django.utils.translation import gettext_lazy as _
 from scheduler.hosts.models import EnrolmentToken
 from scheduler.submitters.models import Submitter
 
+CPU_LIMITS = ("cores_percent", "time_percent", "while_in_use")
 PERCENT = [MinValueValidator(1), MaxValueValidator(100)]
 
 

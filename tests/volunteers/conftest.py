@@ -12,7 +12,7 @@ EMAIL = "vol@example.org"
 
 
 def md5(password, email):
-    return hashlib.md5((password + email).encode()).hexdigest()  # noqa: S324
+    return hashlib.md5((password + email).encode()).hexdigest()
 
 
 def call(name, email=EMAIL, password=PASSWORD, **query):

@@ -6,7 +6,7 @@ from django.contrib.auth.models import Group
 from batchyard import wire
 from scheduler.formats import xml
 from scheduler.hosts import enrolling
-from scheduler.models import EnrolmentToken, Host
+from scheduler.models import App, EnrolmentToken, Host, TrackRecord
 from scheduler.volunteers import for_clients, keys
 from tests.accounts.conftest import signed_in
 from tests.factories import make_app
@@ -57,7 +57,8 @@ def test_credit_is_200_a_day_and_outlives_a_host(
     browser, volunteer, submitter, django_assert_num_queries
 ):
     key = keys.obtain(volunteer)
-    host = join(key, "<laptop>", jobs_done=3, work_done=86400)
+    host = join(key, "<laptop>", jobs_done=2, work_done=86000)
+    TrackRecord.objects.create(host=host, app=App.objects.get(), jobs_done=1, work_done=400)
     join(key, "sold", jobs_done=4, work_done=43200).revoke()
     join(key, "new")
     join(keys.obtain(submitter), "theirs", jobs_done=1, work_done=1000)
@@ -73,9 +74,8 @@ def test_credit_is_200_a_day_and_outlives_a_host(
     assert "sold" not in text
 
 
-def test_sites_own_host_is_greeted_without_a_query(host, django_assert_num_queries):
-    with django_assert_num_queries(0):
-        assert [part.tag for part in greeting(host.row)] == ["host_total_credit"]
+def test_sites_own_host_has_only_its_own_credit(host):
+    assert [part.tag for part in greeting(host.row)] == ["host_total_credit"]
 
 
 def test_limits_are_sent_only_when_the_owner_has_set_newer_ones(browser, volunteer):
@@ -128,3 +128,4 @@ def test_a_groups_app_is_offered_only_if_it_is_open_to_volunteers(browser, tmp_p
 
     assert "foreign-app" in text
     assert "campus-app" not in text
+    assert "own commands" not in text  # No host of theirs would run them.
