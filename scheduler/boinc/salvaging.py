@@ -8,6 +8,9 @@ formed whoever wrote it, and can hold nothing but results.
 
 import re
 
+LOG = "LOG"
+"""The element that takes a log's place. What lies between two logs is all in lower case."""
+
 _OPEN, _CLOSE = b"<stderr_out>", b"</stderr_out>"
 
 
@@ -38,10 +41,10 @@ def without_logs(body: bytes) -> tuple[bytes, list[bytes]]:
     logs += _CLOSE
     pieces, found, start = [before], [], 0
     for joint in _BETWEEN_LOGS.finditer(logs):
-        pieces += [b"<log>%d</log>" % len(found), joint["between"]]
+        pieces += [_mark(len(found)), joint["between"]]
         found.append(logs[start : joint.start()])
         start = joint.end()
-    pieces += [b"<log>%d</log>" % len(found), after]
+    pieces += [_mark(len(found)), after]
     found.append(logs[start : -len(_CLOSE)])
     return b"".join(pieces), [_unwrapped(log) for log in found]
 
@@ -72,3 +75,7 @@ def _unwrapped(log: bytes) -> bytes:
 
 def _with_high_bytes(text: bytes) -> bytes:
     return _HIGH_BYTE.sub(lambda escape: bytes([int(escape[1])]), text)
+
+
+def _mark(number: int) -> bytes:
+    return f"<{LOG}>{number}</{LOG}>".encode()
