@@ -179,6 +179,9 @@ RULES = {
     "api:packages": (Rule.SHARED_REST, "GET POST", API_BATCH),
     "api:package-zip": (Rule.SHARED_REST, "GET", API_BATCH | {"number": "package"}),
     "boinc-scheduler": (Rule.PUBLIC, "POST", {}),  # The key is in the body.
+    # The ticket is in the address. tests/boinc/test_transfers.py tries those.
+    "boinc-download": (Rule.NOTHING_THERE, "GET", {"sha256": "sha256"}),
+    "boinc-upload": (Rule.PUBLIC, "POST", {"slot": "job_index"}),
     "dispatch:schema": (Rule.PUBLIC, "GET", {}),
     "dispatch:enrol": (Rule.ENROLLING, "POST", {}),
     "dispatch:sync": (Rule.HOST, "POST", {}),

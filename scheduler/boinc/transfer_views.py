@@ -45,8 +45,8 @@ def download(request: HttpRequest, sha256: str) -> HttpResponseBase:
         content = _content(*_caller(request), sha256)
     except rates.TooManyRequests as refusal:  # On a 429 the client would give up the job.
         return HttpResponse(status=503, headers={"Retry-After": refusal.retry_after})
-    except Refusal as refusal:
-        return problems.response(refusal)
+    except Refusal:
+        return problems.response(transfers.not_yours())
     # Never a redirect to S3: unlike our agent, a client that cannot reach it would not come back.
     return downloads.content(request, content, sha256)
 
