@@ -35,4 +35,5 @@ urlpatterns = [
     path("", include("scheduler.boinc.urls")),
 ]
 
+handler404 = "scheduler.http.problems.not_found"
 handler500 = "scheduler.http.problems.server_error"

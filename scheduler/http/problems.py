@@ -26,6 +26,8 @@ from scheduler.keys import refusals_in
 
 logger = logging.getLogger(__name__)
 
+_APIS = ("/api/", "/dispatch/")
+
 
 class FaultSerializer(serializers.Serializer):
     code = serializers.CharField()
@@ -51,7 +53,7 @@ def as_refusal(error: BaseException) -> Refusal | None:
     if outage := _as_outage(error):
         return outage
     if isinstance(error, Http404):
-        return NotFound("not_found", _("There is nothing at this address, or it is not yours."))
+        return _nothing_here()
     if isinstance(error, RequestDataTooBig | TooManyFieldsSent | TooManyFilesSent):
         text = _("The request is too large. Send big files as uploads, and long lists as a table.")
         return TooLarge("too_large", text)
@@ -66,6 +68,10 @@ def as_refusal(error: BaseException) -> Refusal | None:
         refusal.status = error.status_code
         return refusal
     return None
+
+
+def _nothing_here() -> NotFound:
+    return NotFound("not_found", _("There is nothing at this address, or it is not yours."))
 
 
 def _as_outage(error: BaseException) -> Refusal | None:
@@ -97,9 +103,16 @@ def response(refusal: Refusal) -> JsonResponse:
     return answer
 
 
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    """Django's ``handler404``, for an address that matches no route."""
+    if not request.path.startswith(_APIS):
+        return defaults.page_not_found(request, exception)
+    return response(_nothing_here())
+
+
 def server_error(request: HttpRequest) -> HttpResponse:
     """Django's ``handler500``, so that a program gets a problem even from a bug."""
-    if not request.path.startswith(("/api/", "/dispatch/")):
+    if not request.path.startswith(_APIS):
         return defaults.server_error(request)
     if isinstance(sys.exception(), OperationalError | InterfaceError):
         return response(_failure("database_down", 503))
