@@ -189,5 +189,12 @@ RULES = {
     "dispatch:input": (Rule.OWN_ATTEMPT, "GET", ATTEMPT),
     "dispatch:output": (Rule.OWN_ATTEMPT, "PUT", ATTEMPT),
     "dispatch:transfer": (Rule.OWN_ATTEMPT, "POST", ATTEMPT),
+    # These carry their key in the body or the query. tests/boinc/test_submit_access.py tries them.
+    "boinc-submit": (Rule.PUBLIC, "POST", {}),
+    "boinc-job-file": (Rule.PUBLIC, "POST", {}),
+    "boinc-server-status": (Rule.PUBLIC, "GET POST", {}),
+    "boinc-output": (Rule.PUBLIC, "GET", {}),
+    "boinc-output2": (Rule.PUBLIC, "GET", {}),
+    "boinc-output3": (Rule.PAGE, "GET", {}),
     "admin:*": (Rule.ADMIN, "GET", {}),
 }

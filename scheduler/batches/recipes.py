@@ -37,11 +37,12 @@ class Archive(Struct):
 
 
 class Bounds(Struct, frozen=True):
-    """What a BOINC client is told of each job's size. A zero was not given."""
+    """Each job's size and time, as BOINC states them. A zero was not given."""
 
     fpops_estimate: float = 0
     fpops_bound: float = 0
     disk_bytes: int = 0
+    delay_seconds: int = 0
 
     def under(self, templates: Templates | None) -> "Bounds":
         """As in BOINC, what an app's template says comes first."""

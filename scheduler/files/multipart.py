@@ -1,13 +1,13 @@
 """Files in a multipart request, taken in under the sender's quota."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import Any, cast
 
 from django.core.files.uploadedfile import UploadedFile
 from django.core.files.uploadhandler import FileUploadHandler
-from django.http import HttpRequest
+from django.http import HttpRequest, QueryDict
 from django.http.multipartparser import MultiPartParser
 from django.utils.translation import gettext as _
 
@@ -39,6 +39,11 @@ class StagedFile(UploadedFile):
 
 
 class _Parser(MultiPartParser):
+    _post: QueryDict
+
+    def fields_so_far(self) -> QueryDict:
+        return self._post
+
     def sanitize_file_name(self, file_name: str) -> str:
         """Leave the name as it was sent. It is a label, and is checked with the submission.
 
@@ -64,9 +69,13 @@ class _WholeBody:
 
 
 class _Parts(FileUploadHandler):
-    def __init__(self, intake: Intake) -> None:
+    def __init__(self, intake: Callable[[], Intake]) -> None:
         super().__init__()
-        self._intake = intake
+        self._get_intake = intake
+
+    @cached_property
+    def _intake(self) -> Intake:
+        return self._get_intake()
 
     def receive_data_chunk(self, raw_data: bytes, start: int) -> None:
         self._intake.write(raw_data)
@@ -94,7 +103,32 @@ class Reception(FileUploadHandler):
         self.intake.reserve(content_length, slack=SLACK)
         release_connection()
         body: Any = _WholeBody(stream, boundary)
-        return _Parser(meta, body, [_Parts(self.intake)], encoding).parse()
+        return _Parser(meta, body, [_Parts(lambda: self.intake)], encoding).parse()
+
+
+class FieldsFirst(FileUploadHandler):
+    """For a request whose sender is named in a field, which must come before its files.
+
+    ``admit`` gets the fields before a byte of any file is kept. It refuses, or gives an intake.
+    """
+
+    def __init__(self, admit: Callable[[QueryDict], Intake]) -> None:
+        super().__init__()
+        self._admit = admit
+
+    def handle_raw_input(
+        self, stream: Any, meta: Any, content_length: int, boundary: Any, encoding: Any = None
+    ) -> Any:
+        def intake() -> Intake:
+            fields = parser.fields_so_far()
+            admitted = self._admit(fields)
+            admitted.reserve(content_length, slack=SLACK + sum(map(len, fields.dict().values())))
+            release_connection()
+            return admitted
+
+        body: Any = _WholeBody(stream, boundary)
+        parser: _Parser = _Parser(meta, body, [_Parts(intake)], encoding)
+        return parser.parse()
 
 
 @contextmanager

@@ -59,9 +59,13 @@ def signer_of(subject: str, signature: str) -> Submitter:
     return _owner(next(filter(signed, _usable()), None))
 
 
+def wrong(code: str = "bad_key") -> Forbidden:
+    text = _("Use the BOINC submit key from the portal's API tokens page. No other key works.")
+    return Forbidden(code, text)
+
+
 def _owner(key: SubmitKey | None) -> Submitter:
     if not key or not key.submitter.is_active:
-        text = _("Use the BOINC submit key from the portal's API tokens page. No other key works.")
-        raise Forbidden("bad_key", text)
+        raise wrong()
     accounts.require_approved(key.submitter)
     return key.submitter
