@@ -34,41 +34,62 @@ def request(reports, size):
     return wire.SyncRequest(wire.VERSION, secrets.token_hex(8), reports=reports, **room)
 
 
-class Host:
-    """Each request reports all that the one before it took, on one connection."""
+class Connection:
+    """Kept open for as long as the server lets it be."""
 
-    def __init__(self, url, token):
-        self._address, self._secret = urlsplit(url), token
-        self.exchanges = []  # When each ended, and how many results it had accepted.
+    def __init__(self, url, secret):
+        self._address, self.secret = urlsplit(url), secret
+        self._reader = self._writer = None
 
-    async def work(self, size, until):
-        address = self._address
-        self._reader, self._writer = await asyncio.open_connection(address.hostname, address.port)
-        enrolled = await self._post("enrol", wire.Enrolment(wire.VERSION, MACHINE), wire.Enrolled)
-        self._secret, work = enrolled.credential, []
-        while time.monotonic() < until:
-            work = await self._sync(work, size)
-        await self._sync(work, 0)
-        self._writer.close()
-
-    async def _sync(self, work, size):
-        reply = await self._post("sync", request(list(map(report, work)), size), wire.SyncReply)
-        assert reply.accepted == [each.attempt for each in work], reply
-        self.exchanges.append((time.monotonic(), len(reply.accepted)))
-        return reply.work
-
-    async def _post(self, route, message, kind):
-        body = msgspec.json.encode(message)
+    async def ask(self, route, message, kind):
+        """A GET, if there is no ``message``."""
+        address, body = self._address, msgspec.json.encode(message) if message else b""
+        if not self._writer or self._reader.at_eof():
+            self.close()
+            self._reader, self._writer = await asyncio.open_connection(
+                address.hostname, address.port
+            )
         head = (
-            f"POST /dispatch/v1/{route}/ HTTP/1.1\r\nHost: {self._address.netloc}\r\n"
-            f"Authorization: Bearer {self._secret}\r\nContent-Type: application/json\r\n"
-            f"Content-Length: {len(body)}\r\n\r\n"
+            f"{'POST' if message else 'GET'} /dispatch/v1/{route} HTTP/1.1\r\n"
+            f"Host: {address.netloc}\r\nAuthorization: Bearer {self.secret}\r\n"
+            f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n"
         )
         self._writer.write(head.encode() + body)
         head = await self._reader.readuntil(b"\r\n\r\n")
         body = await self._reader.readexactly(int(re.search(rb"(?i)length: (\d+)", head)[1]))
         assert head.startswith(b"HTTP/1.1 200"), head + body
+        if b"Connection: close" in head:
+            self.close()
         return msgspec.json.decode(body, type=kind)
+
+    def close(self):
+        if self._writer:
+            self._writer.close()
+        self._writer = None
+
+
+class Host:
+    """Each request reports all that the one before it took."""
+
+    def __init__(self, url, token):
+        self._connection = Connection(url, token)
+        self.exchanges = []  # When each ended, and how many results it had accepted.
+
+    async def work(self, size, until):
+        enrolment = wire.Enrolment(wire.VERSION, MACHINE)
+        enrolled = await self._connection.ask("enrol/", enrolment, wire.Enrolled)
+        self._connection.secret, work = enrolled.credential, []
+        while time.monotonic() < until:
+            work = await self._sync(work, size)
+        await self._sync(work, 0)
+        self._connection.close()
+
+    async def _sync(self, work, size):
+        message = request(list(map(report, work)), size)
+        reply = await self._connection.ask("sync/", message, wire.SyncReply)
+        assert reply.accepted == [each.attempt for each in work], reply
+        self.exchanges.append((time.monotonic(), len(reply.accepted)))
+        return reply.work
 
 
 def drive(url, token, *, hosts, size, until):
