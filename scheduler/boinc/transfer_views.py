@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
+from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, UnreadablePostError
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -39,6 +40,7 @@ def _caller(request: HttpRequest) -> tuple[Host, str]:
     return host, key
 
 
+@login_not_required
 @require_safe
 def download(request: HttpRequest, sha256: str) -> HttpResponseBase:
     try:
@@ -67,6 +69,7 @@ def _content(host: Host, key: str, sha256: str) -> Content:
     raise transfers.not_yours()
 
 
+@login_not_required
 @csrf_exempt
 @require_POST
 def upload(request: HttpRequest, slot: int) -> HttpResponse:
