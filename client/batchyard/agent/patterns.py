@@ -2,14 +2,13 @@
 
 import os
 import stat
-from collections.abc import Iterator, Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Iterator
 from pathlib import Path
 
 from batchyard.agent.cache import SEALED_MTIME
 from batchyard.agent.download import sha256_of
 from batchyard.agent.errors import Failed
-from batchyard.names import is_glob
+from batchyard.names import is_glob, matches
 from batchyard.wire import Assignment, InputFile, Outcome
 
 
@@ -27,7 +26,7 @@ def _globbed(root: Path, globs: list[str], inputs: dict[str, InputFile]) -> Iter
     """A glob that brings nothing back is probably mistyped, and the real output would be lost."""
     matched: set[str] = set()
     for name in _files_below(root, "") if stat.S_ISDIR(_mode(root, "")) else ():
-        wanting = [glob for glob in globs if _matches(name, glob)]
+        wanting = [glob for glob in globs if matches(name, glob)]
         if wanting and not (name in inputs and _unchanged(root / name, inputs[name])):
             matched.update(wanting)
             yield name
@@ -73,22 +72,6 @@ def _files_below(root: Path, prefix: str) -> Iterator[str]:
                     prefixes.append(f"{prefix}{entry.name}/")
                 elif entry.is_file(follow_symlinks=False):
                     yield prefix + entry.name
-
-
-def _matches(name: str, glob: str) -> bool:
-    # "a[1].txt" is more likely a name than a pattern.
-    return name == glob or _match_parts(name.split("/"), glob.split("/"))
-
-
-def _match_parts(parts: Sequence[str], glob: Sequence[str]) -> bool:
-    """Whether the glob matches the path, or a folder that holds it."""
-    if not glob:
-        return True
-    if not parts or not glob[0]:  # An empty last part is a trailing slash: folders only.
-        return bool(parts)
-    if glob[0] == "**":
-        return _match_parts(parts, glob[1:]) or _match_parts(parts[1:], glob)
-    return fnmatchcase(parts[0], glob[0]) and _match_parts(parts[1:], glob[1:])
 
 
 def _unchanged(path: Path, file: InputFile) -> bool:
