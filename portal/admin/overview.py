@@ -15,6 +15,7 @@ from scheduler.admission import approval
 from scheduler.admission.models import AccessRequest
 from scheduler.allowances import requests
 from scheduler.allowances.models import QuotaRequest
+from scheduler.boinc import signing
 from scheduler.site import overview, pulses
 
 SHOWN = 10
@@ -31,6 +32,7 @@ def index(request: HttpRequest) -> HttpResponse:
         "queue": overview.queue(),
         "hosts": overview.hosts(now),
         "disk": overview.disk(),
+        "unsigned": [signing.warning(version) for version in signing.unsigned()],
         "parts": parts,
         "ailing": [part for part in parts if part.health != pulses.Health.ALIVE],
         "chart": throughput_chart.draw(hours),

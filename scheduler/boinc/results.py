@@ -126,9 +126,9 @@ def _failure(attempt: Attempt, result: Finished, message: str, printed: bytes) -
         return Outcome.EXITED, status, ""
     if status == ABORTED_BY_VOLUNTEER:
         return Outcome.HOST_ERROR, None, _("Its owner aborted the job.")
-    if attempt.program.boinc_api and result.state != DOWNLOADING and status not in HOSTS_FAULTS:
-        if ending := _native_failure(attempt, status, message):
-            return ending
+    has_run = result.state != DOWNLOADING and status not in HOSTS_FAULTS
+    if attempt.program.boinc_api and has_run and (end := _native_failure(attempt, status, message)):
+        return end
     # The launcher itself fails only where the host does.
     said = printed.decode(errors="replace").partition("batchyard: ")[2]
     words = said or re.sub(r"<file_name>[^<]*|<[^<>]*>", " ", message) or str(status)

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from functools import lru_cache
 
 from django.db.models import Q, QuerySet
+from django.utils.translation import gettext as _
 
 from scheduler import sealing
 from scheduler.apps.models import SCRIPT, App, AppFile, AppVersion
@@ -90,6 +91,15 @@ def unsigned() -> dict[AppVersion, dict[str, str]]:
         for version, files in files_in_use().items()
     }
     return {version: files for version, files in lacking.items() if files}
+
+
+def warning(version: AppVersion) -> str:
+    """For an admin, about one that is `unsigned`."""
+    text = _(
+        "Version %(number)d of %(app)s is not signed, so BOINC clients get none of its jobs. "
+        "Run “batchyard-server boinckey sign FILE” with the project's private key."
+    )
+    return text % {"number": version.number, "app": version.app.name}
 
 
 def withheld_batches() -> set[int]:

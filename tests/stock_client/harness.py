@@ -92,7 +92,8 @@ class StockClient:
     def jobs(self):
         """The processes in its slots, orphans included, as psutil has them."""
         slots = str(self.folder / "slots")
-        return [p for p in psutil.process_iter(["cwd"]) if (p.info["cwd"] or "").startswith(slots)]
+        everyone = psutil.process_iter(["cwd", "cmdline"])
+        return [p for p in everyone if (p.info["cwd"] or "").startswith(slots)]
 
     def quit(self):
         self.command("--quit")

@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from portal.management.base import SiteCommand
 from scheduler.apps import installing
+from scheduler.boinc import signing
 
 
 class Command(SiteCommand):
@@ -25,3 +26,5 @@ class Command(SiteCommand):
             self.say(f"{version.app.name} is unchanged, at version {version.number}.")
         else:
             self.say(f"Installed {version.app.name}, version {version.number}.")
+        if version in signing.unsigned():
+            self.stderr.write(signing.warning(version))
