@@ -43,14 +43,18 @@ class Connection:
 
     async def ask(self, route, message, kind):
         """A GET, if there is no ``message``."""
-        address, body = self._address, msgspec.json.encode(message) if message else b""
+        body = msgspec.json.encode(message) if message else b""
+        return msgspec.json.decode(await self.send(f"/dispatch/v1/{route}", body), type=kind)
+
+    async def send(self, path, body):
+        address = self._address
         if not self._writer or self._reader.at_eof():
             self.close()
             self._reader, self._writer = await asyncio.open_connection(
                 address.hostname, address.port
             )
         head = (
-            f"{'POST' if message else 'GET'} /dispatch/v1/{route} HTTP/1.1\r\n"
+            f"{'POST' if body else 'GET'} {path} HTTP/1.1\r\n"
             f"Host: {address.netloc}\r\nAuthorization: Bearer {self.secret}\r\n"
             f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n"
         )
@@ -60,7 +64,7 @@ class Connection:
         assert head.startswith(b"HTTP/1.1 200"), head + body
         if b"Connection: close" in head:
             self.close()
-        return msgspec.json.decode(body, type=kind)
+        return body
 
     def close(self):
         if self._writer:
