@@ -17,9 +17,16 @@ TEXTS: dict[str, Any] = {
     "internal_error": _("The server failed to prepare the batch. An admin can see the details."),
     # Why jobs wait.
     "awaiting_jobs": _("Waiting for a script to send its jobs."),
+    "unsigned": _(
+        "The app is not signed yet, so BOINC clients cannot run it. Ask an admin to sign it."
+    ),
     "too_few_owners": _(
         "Each job needs matching results from different owners (quorum: %(quorum)d), and the "
         "suitable hosts that are online have too few. Add a host with another enrolment token."
+    ),
+    "jobs_await_class": _(
+        "The waiting jobs need a further result from another owner's host of the same class, and "
+        "none is online. From %(open_at)s, other classes may take them."
     ),
     "jobs_await_owners": _(
         "The waiting jobs need a further result from another owner's host, and none that suits "

@@ -14,6 +14,7 @@ from scheduler.errors import NotFound
 from scheduler.packages import building, daily
 from scheduler.regulation import passes
 from scheduler.site import background, pulses, sweeps
+from scheduler.trust import checks
 
 
 def _work_on(task: str, pk: int, action: Callable[[Batch, Callable[[], None]], object]) -> None:
@@ -35,6 +36,11 @@ def prepare(pk: int) -> None:
 @shared_task
 def prepare_jobs(pk: int) -> None:
     _work_on("prepare_jobs", pk, job_hooks.prepare_jobs)
+
+
+@shared_task
+def check_results(pk: int) -> None:
+    _work_on("check_results", pk, checks.check_results)
 
 
 @shared_task

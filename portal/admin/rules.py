@@ -111,6 +111,24 @@ SETTINGS = {
         1,
         100,
     ),
+    "clean_results": Setting(
+        _("Clean record"),
+        _("After this many confirmed results in a row for an app, a host is only spot-checked."),
+        1,
+        1_000_000,
+    ),
+    "spot_check_fraction": Setting(
+        _("Spot checks"),
+        _("The part of such a host's results that still needs a quorum, with 1 for all."),
+        0.01,
+        1,
+    ),
+    "class_wait_seconds": Setting(
+        _("Wait for a class of host"),
+        _("A job of a homogeneous app waits this long for its class before others may take it."),
+        1,
+        30 * DAY,
+    ),
 }
 RULES = [rule for rule in fields(Rules) if rule.name in SETTINGS]
 

@@ -9,9 +9,10 @@ from portal.views import previews
 from portal.views.base import SignedIn, page_of, readable_batch
 from scheduler.batches import jobs, why
 from scheduler.batches.models import Job, JobState
-from scheduler.dispatch.models import Attempt, AttemptState, OutputKind
+from scheduler.dispatch.models import Attempt, OutputKind
 from scheduler.packages import results
 from scheduler.reasons import storable
+from scheduler.trust import resting
 
 
 @require_safe
@@ -26,7 +27,7 @@ def find(request: SignedIn, pk: int) -> HttpResponse:
 
 def _last_failure(job: Job) -> str:
     """Where its page has those logs, since a later attempt may have been cut short."""
-    numbers = [n for n, attempt in enumerate(job.tries, 1) if attempt.state == AttemptState.FAILED]
+    numbers = [n for n, attempt in enumerate(job.tries, 1) if resting.went_wrong(attempt)]
     return f"?attempt={numbers[-1]}#logs" if numbers else ""
 
 

@@ -15,8 +15,17 @@ from scheduler.dispatch import attempts, news
 from scheduler.errors import Conflict
 from scheduler.reasons import because
 from scheduler.submitters.models import Submitter
+from scheduler.trust import rechecking
 
 MAX_ROWS_AHEAD = 200_000
+_AFRESH = {
+    "failures": 0,
+    "losses": 0,
+    "rejections": 0,
+    "reason": None,
+    "cause": "",
+    "sequence": None,
+}
 
 
 def pause(batch: Batch, *, actor: Submitter) -> None:
@@ -92,9 +101,8 @@ def retry(batch: Batch, *, actor: Submitter, cause: str = "", **needs: int) -> i
         _change_needs(batch, needs, actor)
         rows = failures.having(batch, cause) if cause else batch.jobs.all()
         batch.unprepared += rows.filter(state=JobState.FAILED, needs_hook=True).count()
-        count = lifecycle.move_all_jobs(
-            batch, JobMove.RETRY, rows, failures=0, losses=0, reason=None, cause="", sequence=None
-        )
+        count = rechecking.begin(batch, rows, **_AFRESH)
+        count += lifecycle.move_all_jobs(batch, JobMove.RETRY, rows, **_AFRESH)
         if count:
             lifecycle.record(batch, because("jobs_retried", count=count), actor=actor)
             false_starts.forgive(batch)

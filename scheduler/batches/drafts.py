@@ -247,6 +247,8 @@ class Draft(ExitStack):
             own_command=self.app.is_script,
             platforms=definition.targets,
             hooks_jobs="prepare_job" in definition.hooks,
+            checked=definition.quorum > 1 or "validate" in definition.hooks,
+            quorum=definition.quorum,
             total=0 if self.needs_preparing else self.recipe.total,
             **{key: spec.get(key, getattr(definition, key)) for key in NeedsKeys.NAMES},
         )

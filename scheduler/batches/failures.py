@@ -23,7 +23,12 @@ JOBS_ASKED_FOR_HOSTS = 300
 MAX_OLD_REASONS = 500
 WORTH_CACHING = 50_000
 """Failed jobs. Counting so many takes some 10 ms."""
-_UNSUCCESSFUL = (AttemptState.FAILED, AttemptState.LOST, AttemptState.INTERRUPTED)
+_UNSUCCESSFUL = (
+    AttemptState.FAILED,
+    AttemptState.LOST,
+    AttemptState.INTERRUPTED,
+    AttemptState.INVALID,
+)
 
 
 @dataclass

@@ -22,6 +22,13 @@ MIN_STRIKES_ON_ONE_HOST = 50
 """If other hosts are online, they get this many failures' time to take a job and do better."""
 TINY = 20
 """A batch with no more jobs left than this just finishes."""
+_IN_VAIN = (
+    AttemptState.FAILED,
+    AttemptState.INVALID,
+    AttemptState.UNCHECKED,
+    AttemptState.UNCONFIRMED,
+)
+_HOPEFUL = (AttemptState.RUNNING, AttemptState.REPORTED)
 
 
 def forgive(batch: Batch) -> None:
@@ -68,8 +75,8 @@ def _sample_of_doom(batch: Batch) -> Attempt | None:
     attempts = attempts.only(
         "state", "reason", "error_line", "job__name", "job__params", "host__cpus"
     )
-    failed = [attempt for attempt in attempts if attempt.state == AttemptState.FAILED]
-    running = [attempt for attempt in attempts if attempt.state == AttemptState.RUNNING]
+    failed = [attempt for attempt in attempts if attempt.state in _IN_VAIN]
+    running = [attempt for attempt in attempts if attempt.state in _HOPEFUL]
     return _commonest(failed) if _is_doomed(batch, failed, running) else None
 
 

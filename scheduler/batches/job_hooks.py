@@ -97,7 +97,7 @@ class _Round:
                 outcome = outcomes[job.pk]
                 if isinstance(outcome, HookFailed):
                     lifecycle.move_job(job, JobMove.FAIL, outcome.reason)
-                    self._show_admins(outcome)
+                    lifecycle.record_traceback(batch, outcome.reason, outcome.traceback)
                 else:
                     job.params, job.files = outcome.params, msgspec.to_builtins(outcome.files)
                     job.needs_hook = False
@@ -106,8 +106,3 @@ class _Round:
             save_all(rows, fields)
             false_starts.after_hooks(batch, rows)
             news.announce()
-
-    def _show_admins(self, failure: HookFailed) -> None:
-        """Keep a few tracebacks: a hook that fails every job would otherwise fill the history."""
-        if failure.traceback and self.batch.events.exclude(traceback="").count() < 20:
-            lifecycle.record(self.batch, failure.reason, traceback=failure.traceback)

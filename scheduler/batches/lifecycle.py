@@ -38,6 +38,7 @@ class JobMove(StrEnum):
     FAIL = auto()
     REQUEUE = auto()
     RETRY = auto()
+    RECHECK = auto()
     CANCEL = auto()
 
 
@@ -63,6 +64,7 @@ JOB_TRANSITIONS: dict[tuple[str, JobMove], JobState] = {
     (JobState.RUNNING, JobMove.REQUEUE): JobState.WAITING,
     (JobState.RUNNING, JobMove.CANCEL): JobState.CANCELLED,
     (JobState.FAILED, JobMove.RETRY): JobState.WAITING,
+    (JobState.FAILED, JobMove.RECHECK): JobState.RUNNING,
     (JobState.HELD, JobMove.RETRY): JobState.WAITING,
     (JobState.HELD, JobMove.CANCEL): JobState.CANCELLED,
 }
@@ -99,6 +101,12 @@ def record(
     batch: Batch, reason: Reason, *, actor: Submitter | None = None, traceback: str = ""
 ) -> None:
     batch.events.create(reason=reason, actor=actor, traceback=traceback)
+
+
+def record_traceback(batch: Batch, reason: Reason, traceback: str) -> None:
+    """Keep a few for admins: a hook that fails on every job would otherwise fill the history."""
+    if traceback and batch.events.exclude(traceback="").count() < 20:
+        record(batch, reason, traceback=traceback)
 
 
 def can(batch: Batch, move: BatchMove) -> bool:

@@ -4,9 +4,12 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 
+from django.utils import timezone
+
 from scheduler.batches.models import Batch, BatchState
+from scheduler.boinc import signing
 from scheduler.hosts import census
-from scheduler.hosts.models import Host
+from scheduler.hosts.models import Client, Host
 from scheduler.policy import targets
 from scheduler.policy.choosing import too_long
 from scheduler.policy.matching import Misfit, misfit, nearest_miss
@@ -17,6 +20,7 @@ from scheduler.site.background import SEATS
 from scheduler.site.models import SiteSettings
 from scheduler.submitters import quota
 from scheduler.submitters.models import Ledger, Submitter
+from scheduler.trust import explaining
 
 IN_LINE = (
     *("name", "priority", "submitter__username"),
@@ -73,7 +77,7 @@ class Explainer:
 
     def reason(self, batch: Batch) -> Reason | None:
         if batch.state == BatchState.PREPARING:
-            return self._awaits_seat(batch)
+            return batch.reason or self._awaits_seat(batch)
         if batch.has_ended or (batch.state == BatchState.ACTIVE and not batch.waiting):
             return because("trial_running") if batch.on_trial else batch.reason
         blocked = self.obstacle(batch)
@@ -100,6 +104,7 @@ class Explainer:
     def _awaits_seat(self, batch: Batch) -> Reason | None:
         if batch.submitter_id not in self._preparing:
             preparing = Batch.objects.visible().filter(state=BatchState.PREPARING)
+            preparing = preparing.exclude(remote__awaits_jobs=True)
             first = preparing.filter(submitter=batch.submitter_id).order_by("pk")[:SEATS]
             self._preparing[batch.submitter_id] = list(first.values_list("pk", flat=True))
         seated = self._preparing[batch.submitter_id]
@@ -113,7 +118,27 @@ class Explainer:
         hindrance = batch.hindrance(self._ledgers[batch.submitter_id])
         if hindrance and hindrance["code"] == "quota_full" and not self.may_tell_all(batch):
             return because("owners_quota_full")
-        return hindrance or self.no_host_for(batch)
+        return (
+            hindrance or self.no_host_for(batch) or self._unsigned(batch) or self._no_quorum(batch)
+        )
+
+    @cached_property
+    def _withheld(self) -> set[int]:
+        has_clients = any(kind.client == Client.BOINC for kind in self._kinds or [])
+        return signing.withheld_batches() if has_clients else set()
+
+    def _unsigned(self, batch: Batch) -> Reason | None:
+        if batch.pk not in self._withheld:
+            return None
+        agents = (kind for kind in self._kinds or [] if kind.client != Client.BOINC)
+        return (
+            None if any(not misfit(batch.needs, k.offer) for k in agents) else because("unsigned")
+        )
+
+    def _no_quorum(self, batch: Batch) -> Reason | None:
+        if batch.quorum == 1 or sum(k.hosts for k in self._kinds or []) > explaining.FEW_HOSTS:
+            return None
+        return explaining.of_batch(batch, self._rules, timezone.now())
 
     def no_host_for(self, batch: Batch) -> Reason | None:
         if self._kinds is None:

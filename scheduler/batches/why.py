@@ -4,12 +4,16 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
 
+from django.utils import timezone
+
 from scheduler.batches.models import Batch, BatchState, Job, JobState
 from scheduler.batches.waiting import Explainer
 from scheduler.dispatch.models import AttemptState
 from scheduler.reasons import Reason, because
 from scheduler.regulation.models import CopyRequest
+from scheduler.site.models import SiteSettings
 from scheduler.submitters.models import Submitter
+from scheduler.trust import explaining
 
 
 @dataclass
@@ -56,14 +60,15 @@ def explain(batch: Batch, job: Job | None = None, reader: Submitter | None = Non
 
 
 def _of_job(job: Job) -> Reason | None:
-    if job.state == JobState.RUNNING:
-        hosts = ", ".join(a.host.name for a in job.tries if a.state == AttemptState.RUNNING)
+    if hosts := ", ".join(a.host.name for a in job.tries if a.state == AttemptState.RUNNING):
         slow = CopyRequest.objects.open().filter(job=job).exists()
         return because("job_awaits_copy" if slow else "job_running", hosts=hosts)
     if job.state == JobState.HELD and job.batch.on_trial:
         return because("job_held")
-    if job.state != JobState.WAITING:
+    if job.state not in (JobState.WAITING, JobState.RUNNING):
         return job.reason
+    if job.tries and (reason := explaining.of_job(job, SiteSettings.load().rules, timezone.now())):
+        return reason
     batch = job.batch
     rows_before = batch.jobs.filter(state=JobState.WAITING, index__lt=job.index).count()
     count = rows_before + max(job.index - batch.cursor, 0)

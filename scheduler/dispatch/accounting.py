@@ -5,7 +5,7 @@ from datetime import datetime
 
 from scheduler.dispatch.books import Books
 from scheduler.dispatch.models import Attempt
-from scheduler.policy import learning, priorities, trust
+from scheduler.policy import learning, priorities, targets, trust
 
 CLOCK_SLACK_SECONDS = 60
 
@@ -40,7 +40,10 @@ def succeeded(books: Books, attempt: Attempt) -> float:
     """Returns the work that was charged."""
     batch, host = attempt.job.batch, attempt.host
     elapsed, turnaround = credible_elapsed(attempt, books.now), _turnaround(attempt, books.now)
-    racing = batch.record.is_racing(batch.waiting, batch.running)
+    # A host's speed is that of its CPUs.
+    racing = batch.record.is_racing(batch.waiting, batch.running) or targets.is_on_gpu(
+        attempt.target
+    )
     earned = 0 if batch.checked else credit(attempt, books.now)
     host.record = host.record.after_result(
         elapsed, turnaround, batch.record, host.pk, racing=racing, credit=earned

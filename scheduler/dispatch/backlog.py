@@ -35,18 +35,31 @@ class Backlog:
         self._schedules = {batch.pk: batch.current_schedule for batch in batches}
         self._accounts: dict[int, Account] = {}
         self.batches: dict[int, BatchFacts] = {}
+        self._with_quorum: dict[int, bool] = {}  # Whether each may start attempts.
         self._take_in(batches, regulation)
 
-    def accounts(self, copies: Mapping[int, int]) -> list[Account]:
-        """``copies`` says how many each batch wants from the host that asks."""
+    def with_quorum(self) -> list[BatchFacts]:
+        """The batches that may start attempts, of which not all would be for every host."""
+        batches = self._with_quorum.items()
+        return [self.batches[pk] for pk, may_start in batches if may_start and pk in self.batches]
 
-        def wanting(batch: BatchFacts) -> BatchFacts:
+    def accounts(
+        self, copies: Mapping[int, int], ready: Mapping[int, int] | None = None
+    ) -> list[Account]:
+        """As for the host that asks: the ``copies`` wanted from it, and the jobs ``ready`` for it.
+
+        A batch that ``ready`` leaves out has as many for this host as for any.
+        """
+
+        def for_host(batch: BatchFacts) -> BatchFacts:
+            if ready and (count := ready.get(batch.id)) is not None:
+                batch = replace(batch, ready=max(count, 0), waiting=max(count, batch.waiting))
             wanted = batch.allows_copies and copies.get(batch.id)
             return replace(batch, copies_wanted=wanted) if wanted else batch
 
         accounts = list(self._accounts.values())
-        if copies:
-            return [replace(each, batches=list(map(wanting, each.batches))) for each in accounts]
+        if copies or ready:
+            return [replace(each, batches=list(map(for_host, each.batches))) for each in accounts]
         return accounts
 
     def correct(self, books: Books) -> None:
@@ -59,6 +72,9 @@ class Backlog:
         owners = {batch.pk: batch.submitter_id for batch in batches}
         fresh = {each.id: each for each in facts.accounts(batches, regulation, self._rules)}
         self.batches |= {batch.id: batch for each in fresh.values() for batch in each.batches}
+        self._with_quorum = self._with_quorum | {
+            b.pk: b.may_start(b.submitter.ledger) for b in batches if b.quorum > 1
+        }
         for pk in dict.fromkeys(owners.values()):
             before, now = self._accounts.get(pk), fresh.get(pk)
             others = [batch for batch in before.batches if batch.id not in owners] if before else []

@@ -13,9 +13,18 @@ from scheduler.database.instances import link
 from scheduler.database.sets import chunked
 from scheduler.database.writing import insert_all, save_all
 from scheduler.dispatch import news, queries
-from scheduler.dispatch.models import Attempt, AttemptState, LivePiece, Output, OutputKind
+from scheduler.dispatch.models import (
+    WITH_OUTPUTS,
+    Attempt,
+    AttemptState,
+    LivePiece,
+    Output,
+    OutputKind,
+)
 from scheduler.hosts.models import Host
 from scheduler.regulation.models import Regulation
+from scheduler.site import background
+from scheduler.trust.records import Records
 
 _JOB_FIELDS = ["state", "reason", "cause", "failures", "losses", "accepted", "sequence"]
 _ATTEMPT_FIELDS = [
@@ -52,7 +61,9 @@ class Books:
         for batch in batches:
             link(batch, "submitter", self.ledgers[batch.submitter_id].submitter)
         self.meter = Meter(now)
+        self.records = Records(host, now)
         self.has_news = False
+        self.to_check: set[int] = set()  # Batches that have new results for their hooks.
         self.failed: list[Attempt] = []
         self._attempts_of: dict[int, list[Attempt]] = defaultdict(list)
         self._changed: dict[int, Attempt] = {}
@@ -68,7 +79,7 @@ class Books:
                 link(job, "batch", batch)
                 if attempt.host_id == host_id:
                     link(attempt, "host", self.host)
-                elif attempt.state == AttemptState.RUNNING:
+                elif attempt.state in (AttemptState.RUNNING, AttemptState.REPORTED):
                     rivals.append(attempt)
                 self._attempts_of[job.id].append(attempt)
                 found[attempt.key] = attempt
@@ -81,6 +92,9 @@ class Books:
         for plan in queries.plans_of(missing) if missing else []:
             link(self.batches[plan.pk], "plan", plan)
             link(self.batches[plan.pk], "version", plan.batch.version)
+
+    def attempts_of(self, job: Job) -> list[Attempt]:
+        return self._attempts_of[job.id]
 
     def live_attempts(self, job: Job) -> list[Attempt]:
         return [a for a in self._attempts_of[job.id] if a.state == AttemptState.RUNNING]
@@ -109,8 +123,10 @@ class Books:
     def save_attempts(self) -> None:
         attempts = self._changed.values()
         self._drop_live_logs_of_ended()
-        save_all(attempts, _ATTEMPT_FIELDS)
-        save_all({attempt.job_id: attempt.job for attempt in attempts}.values(), _JOB_FIELDS)
+        jobs = {attempt.job_id: attempt.job for attempt in attempts}.values()
+        checked = any(batch.checked for batch in self.batches.values())
+        save_all(attempts, _ATTEMPT_FIELDS + ["answer"] * checked)
+        save_all(jobs, _JOB_FIELDS + ["rejections", "lacking"] * checked)
         self._drop_outputs_of_ended()
         for chunk in chunked(self._dropped_outputs):
             Output.objects.filter(pk__in=chunk).delete()
@@ -125,12 +141,20 @@ class Books:
                 attempt.has_live_log = False
 
     def _drop_outputs_of_ended(self) -> None:
-        """Of an attempt that did not succeed, only the logs are kept."""
-        wanted = (AttemptState.RUNNING, AttemptState.REPORTED, AttemptState.ACCEPTED)
-        ended = [pk for pk, attempt in self._changed.items() if attempt.state not in wanted]
-        for output in queries.outputs_of(ended) if ended else []:
-            if output.kind == OutputKind.OUTPUT:
-                self.drop_output(self._changed[output.attempt_id], output)
+        """Of an attempt that failed, or whose result is not needed, only the logs are kept."""
+        ended = {pk: a for pk, a in self._changed.items() if a.state not in WITH_OUTPUTS}
+        if not ended:
+            return
+        dropped = set(self._dropped_outputs)
+        for output in queries.outputs_of(ended):
+            if output.kind == OutputKind.OUTPUT and output.pk not in dropped:
+                self.drop_output(ended[output.attempt_id], output)
+        new, self._new_outputs = self._new_outputs, []
+        for output in new:
+            if output.kind == OutputKind.OUTPUT and output.attempt_id in ended:
+                self._charge(ended[output.attempt_id].job.batch, output.kind, -output.size)
+            else:
+                self._new_outputs.append(output)
 
     def save(self) -> None:
         self.save_attempts()
@@ -141,5 +165,8 @@ class Books:
         self.meter.save()
         if self.host.stored_record != self._record_before:
             save_all([self.host], ["stored_record"])
+        self.records.save()
+        for pk in self.to_check:
+            background.schedule("check_results", pk)
         if self.has_news:
             news.announce()

@@ -1,6 +1,7 @@
 """Choosing work for a host, by batch, and claiming its rows, by index."""
 
 from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from datetime import datetime
 from typing import cast
@@ -8,7 +9,8 @@ from typing import cast
 from batchyard import wire
 from scheduler.batches import jobs
 from scheduler.batches.lifecycle import JobMove, move_job
-from scheduler.batches.models import Batch, Job
+from scheduler.batches.models import Batch, Job, JobState
+from scheduler.boinc import signing
 from scheduler.database.instances import link, new
 from scheduler.database.writing import insert_all, save_all
 from scheduler.dispatch import backlog, queries
@@ -16,7 +18,7 @@ from scheduler.dispatch.backlog import Backlog
 from scheduler.dispatch.books import Books
 from scheduler.dispatch.models import Attempt
 from scheduler.hosts.models import Host
-from scheduler.policy import choosing, deadlines, targets
+from scheduler.policy import choosing, deadlines, targets, trust
 from scheduler.policy.choosing import Pick, Room
 from scheduler.policy.facts import BatchFacts, HostFacts
 from scheduler.policy.matching import Needs, misfit
@@ -24,6 +26,9 @@ from scheduler.policy.rules import Rules
 from scheduler.regulation import facts
 from scheduler.regulation.models import Regulation
 from scheduler.site import background
+from scheduler.trust import resting
+from scheduler.trust.openings import Openings
+from scheduler.trust.resting import Limits
 
 PLENTY = 20
 """A batch with this many times the jobs that are picked from it has surely not run out since."""
@@ -34,55 +39,106 @@ class Choice:
 
     def __init__(self, host: Host, regulation: Regulation, rules: Rules, gpu: str = "") -> None:
         """With ``gpu``, the work is for the host's GPUs of that kind, and not for its CPUs."""
-        self.host, self.regulation, self.rules = host, regulation, rules
+        self.host, self.regulation, self.rules, self._gpu = host, regulation, rules, gpu
         offer = host.offer
         self.offer = replace(offer, targets=targets.for_device(offer.targets, gpu))
         self.picks: Counter[Pick] = Counter()
         self._order: list[Pick] = []
         self._facts: dict[int, BatchFacts] = {}
+        self._limits: Limits | None = None
+        self._withheld: Collection[int] = ()
 
-    def make(self, room: Room, news: int, now: datetime) -> None:
-        """Near a batch's end every job counts, so there the backlog is read afresh."""
+    def make(self, room: Room, news: int, now: datetime, *, reporting: bool = False) -> None:
+        """Near a batch's end every job counts, so there the backlog is read afresh.
+
+        What a host is ``reporting`` may change its limits, so they are then left to `claim`.
+        """
         if not room.cpus and not room.ahead:
             return
+        self._limits = None if reporting else resting.review(self.host, now)
+        self._withheld = signing.withheld_batches() if self.host.targets else ()
         if kept := backlog.kept(news):
             self._choose(kept, room, now)
             if all(self._facts[pick.batch].ready >= PLENTY * n for pick, n in self.picks.items()):
                 return
         self._choose(backlog.read(news, self.regulation, self.rules), room, now)
 
+    def _can_run(self, batch: BatchFacts) -> bool:
+        return batch.id not in self._withheld and not misfit(cast(Needs, batch.kind), self.offer)
+
+    def _is_worthwhile(self, batch: BatchFacts) -> bool:
+        runs_on = cast(Needs, batch.kind).targets
+        return not self._gpu or targets.is_worth_a_gpu(runs_on, batch.job_seconds)
+
     def _choose(self, waiting: Backlog, room: Room, now: datetime) -> None:
+        limits = self._limits or Limits()
         copies = dict(queries.copies_wanted(self.host.pk)) if waiting.wants_copies else {}
+        ready = {
+            pk: waiting.batches[pk].ready - n
+            for pk, n in limits.waiting.items()
+            if pk in waiting.batches
+        }
+        if batches := [each for each in waiting.with_quorum() if self._can_run(each)]:
+            openings = Openings(self.host, limits.avoided, self.rules, now)
+            ready |= openings.ready(batches)
+            copies |= openings.copies([batch.id for batch in batches if batch.id in copies])
+        for pk in limits.of_batch.keys() & waiting.batches.keys():
+            ready[pk] = min(ready.get(pk, waiting.batches[pk].ready), limits.of_batch[pk])
+            copies.pop(pk, None)
         self._order = choosing.choose(
             self.host.facts,
             room,
-            waiting.accounts(copies),
+            waiting.accounts(copies, ready),
             self.regulation.outlook,
             self.rules,
             now.timestamp(),
-            can_run=lambda batch: not misfit(cast(Needs, batch.kind), self.offer),
-            limit=wire.MAX_ATTEMPTS,
+            can_run=self._can_run,
+            worthwhile=self._is_worthwhile,
+            limit=limits.in_all,
         )
         self.picks = Counter(self._order)
         self._facts = {pick.batch: waiting.batches[pick.batch] for pick in self.picks}
 
     def claim(self, books: Books, request_id: str) -> list[Attempt]:
         """Start attempts for the picks whose batches, now that they are locked, still have jobs."""
-        picks = {pick: count for pick, count in self.picks.items() if _may_start(books, pick)}
-        books.load_plans({pick.batch for pick in picks})
-        rows = _waiting_rows(books, picks) | _rows_to_copy(self.host, picks)
+        if not self._order:
+            return []
+        limits = self._limits or resting.review(self.host, books.now)
+        may_start = {pk for pk in self._facts if _may_start(books, pk)}
+        order = list(_within(limits, [pick for pick in self._order if pick.batch in may_start]))
+        books.load_plans({pick.batch for pick in order})
+        rows = self._rows(books, Counter(order), limits)
         started, host = [], self.host.facts
-        for pick in self._order:
+        for pick in order:
             if left := rows.get(pick):
                 job, batch = left.pop(), books.batches[pick.batch]
                 link(job, "batch", batch)
                 batch.started_at = batch.started_at or books.now
-                if not pick.copy:
+                if job.state == JobState.WAITING:
                     move_job(job, JobMove.START)
-                started.append(self._attempt(job, pick, host, request_id, books.now))
-        save_all([attempt.job for attempt in started], ["state"])
+                started.append(attempt := self._attempt(job, pick, host, request_id, books.now))
+                if batch.quorum > 1:
+                    _join_quorum(books, attempt)
+        with_quorum = any(books.batches[pk].quorum > 1 for pk in may_start)
+        save_all([attempt.job for attempt in started], ["state"] + ["lacking"] * with_quorum)
         insert_all(started)
         return started
+
+    def _rows(self, books: Books, picks: Counter[Pick], limits: Limits) -> dict[Pick, list[Job]]:
+        """Each pick's jobs, with the first at the end of its list."""
+        plain = {pick: n for pick, n in picks.items() if books.batches[pick.batch].quorum == 1}
+        rows = _waiting_rows(books, plain, limits) | _rows_to_copy(self.host, plain)
+        for pick in picks.keys() - plain.keys():
+            openings = Openings(self.host, limits.avoided, self.rules, books.now)
+            batch, count = books.batches[pick.batch], picks[pick]
+            if pick.copy:
+                rows[pick] = list(openings.stragglers([batch.pk]).order_by("-index"))
+            else:
+                found = openings.first(batch.pk, count)
+                if _stock_up(batch, count, len(found)):
+                    found = openings.first(batch.pk, count)
+                rows[pick] = found[::-1]
+        return rows
 
     def _attempt(
         self, job: Job, pick: Pick, host: HostFacts, request_id: str, now: datetime
@@ -96,6 +152,8 @@ class Choice:
             seconds,
             resend=pick.copy or bool(job.losses or job.failures),
         )
+        if longest := job.batch.plan.recipe.bounds.delay_seconds:
+            deadline = min(deadline, seconds + longest)
         return new(
             Attempt,
             job=job,
@@ -115,24 +173,44 @@ class Choice:
         )
 
 
-def _may_start(books: Books, pick: Pick) -> bool:
-    batch = books.batches.get(pick.batch)
+def _may_start(books: Books, pk: int) -> bool:
+    batch = books.batches.get(pk)
     return batch is not None and batch.may_start(books.ledgers[batch.submitter_id])
 
 
+def _within(limits: Limits, order: list[Pick]) -> Iterator[Pick]:
+    left = dict(limits.of_batch)
+    for pick in order[: limits.in_all]:
+        if pick.batch in left:
+            left[pick.batch] -= 1
+        if left.get(pick.batch, 0) >= 0:
+            yield pick
+
+
+def _join_quorum(books: Books, attempt: Attempt) -> None:
+    """A trusted host starts a job alone. Whether it is checked is left until it has reported."""
+    job, host = attempt.job, attempt.host
+    if job.batch.version.definition.homogeneous:
+        attempt.host_class = trust.class_of(host.platform, host.attributes)
+    if not attempt.is_copy:
+        wanted = job.lacking or (1 if books.records.trusts(job.batch.app_id) else job.batch.quorum)
+        job.lacking = wanted - 1
+        books.has_news |= bool(job.lacking) and not job.batch.waiting
+
+
 def _by_pick(rows: list[Job], *, copy: bool) -> dict[Pick, list[Job]]:
-    """Each batch's jobs, with the first at the end of its list."""
     found = defaultdict(list)
     for job in sorted(rows, key=lambda job: -job.index):
         found[job.batch_id].append(job)
     return {Pick(batch, copy): its_jobs for batch, its_jobs in found.items()}
 
 
-def _waiting_rows(books: Books, picks: dict[Pick, int]) -> dict[Pick, list[Job]]:
-    wanted = {pick.batch: count for pick, count in picks.items() if not pick.copy}
+def _waiting_rows(books: Books, picks: dict[Pick, int], limits: Limits) -> dict[Pick, list[Job]]:
+    wanted = {p.batch: count + limits.waiting[p.batch] for p, count in picks.items() if not p.copy}
     for pk, count in wanted.items():
-        _stock_up(books.batches[pk], count)
-    return _by_pick(queries.ready_jobs.firsts(wanted), copy=False)
+        _stock_up(books.batches[pk], count, books.batches[pk].ready)
+    rows = queries.ready_jobs.firsts(wanted)
+    return _by_pick([job for job in rows if job.id not in limits.avoided], copy=False)
 
 
 def _rows_to_copy(host: Host, picks: dict[Pick, int]) -> dict[Pick, list[Job]]:
@@ -140,9 +218,12 @@ def _rows_to_copy(host: Host, picks: dict[Pick, int]) -> dict[Pick, list[Job]]:
     return _by_pick(queries.jobs_to_copy(host.pk, batches) if batches else [], copy=True)
 
 
-def _stock_up(batch: Batch, count: int) -> None:
+def _stock_up(batch: Batch, count: int, ready: int) -> bool:
+    """Make rows if ``count`` are wanted and too few are ``ready``. Says whether it made any."""
+    cursor = batch.cursor
     if not batch.hooks_jobs:
-        if batch.ready < count:
+        if ready < count:
             jobs.add_window(batch)
     elif batch.ready - count < jobs.WINDOW // 2 and batch.cursor < batch.total:
         background.schedule("prepare_jobs", batch.pk)
+    return batch.cursor > cursor

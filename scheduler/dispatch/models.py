@@ -28,10 +28,22 @@ class AttemptState(models.TextChoices):
     CANCELLED = "cancelled", pgettext_lazy("attempt", "cancelled")
 
 
+WITH_OUTPUTS = (
+    *(AttemptState.RUNNING, AttemptState.REPORTED, AttemptState.ACCEPTED),
+    *(AttemptState.UNCHECKED, AttemptState.UNCONFIRMED),
+)
+"""Of any other attempt, only the logs are kept."""
+
+
 class OutputKind(models.TextChoices):
     OUTPUT = "output", _("output")
     STDOUT = "stdout", _("standard output")
     STDERR = "stderr", _("standard error")
+
+
+class AttemptQuerySet(models.QuerySet["Attempt"]):
+    def awaiting_check(self) -> "AttemptQuerySet":
+        return self.filter(state=AttemptState.REPORTED, answer="")
 
 
 class Attempt(models.Model):
@@ -57,6 +69,8 @@ class Attempt(models.Model):
     error_line = models.TextField(blank=True, help_text="What its stderr says of its failure.")
     has_live_log = models.BooleanField(default=False)
     followed_until = models.DateTimeField(null=True, help_text="Somebody is reading its log.")
+
+    objects = AttemptQuerySet.as_manager()
 
     class Meta:
         constraints = [

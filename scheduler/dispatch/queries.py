@@ -70,6 +70,15 @@ def attempts_numbered(ids: Collection[int]) -> QuerySet[Attempt]:
 
 
 @prepared
+def history_of(jobs: Collection[int]) -> QuerySet[Attempt]:
+    """All the attempts of jobs that failed on a host, each with its job and its batch."""
+    attempts = Attempt.objects.filter(Among("job", jobs), job__batch__purge_at=None)
+    ends = ("state", "reason", "answer", "host", "created_at", "ended_at")
+    related = ("job__state", "job__lacking", *_of("job__batch", _BATCH))
+    return attempts.select_related("job__batch").only(*ends, *related)
+
+
+@prepared
 def open_batches() -> QuerySet[Batch]:
     """With all that the policy is told of them, and whether each ``has_stragglers``."""
     owner = _of("submitter", [*_STANDING, "ledger__clock", "ledger__stored_bytes"])

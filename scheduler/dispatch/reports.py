@@ -115,7 +115,10 @@ def _apply(
     attempt.peak_memory_bytes = peak if peak and 0 < peak < 2**63 else None
     if outcome == Outcome.EXITED and causes.explains_itself(attempt.exit_code):
         attempt.error_line = causes.telling_line(_end_of_stderr(new, uploaded))
-    _end(books, attempt, outcome, detail, site)
+    if outcome == Outcome.EXITED and attempt.exit_code == 0:
+        outcomes.succeed(books, attempt, kept.values())
+    else:
+        _end(books, attempt, outcome, detail, site)
     return True
 
 
@@ -130,9 +133,7 @@ def _end_of_stderr(inline: dict[Place, wire.OutputFile], uploaded: dict[Place, O
 
 
 def _end(books: Books, attempt: Attempt, outcome: Outcome, detail: str, site: SiteSettings) -> None:
-    if outcome == Outcome.EXITED and attempt.exit_code == 0:
-        outcomes.succeed(books, attempt)
-    elif outcome == Outcome.RETURNED:
+    if outcome == Outcome.RETURNED:
         outcomes.take_back(books, attempt)
     elif outcome in (Outcome.HOST_ERROR, Outcome.INTERRUPTED):
         outcomes.lose(books, attempt, Move.INTERRUPT, because(outcome.value, detail=detail))

@@ -147,7 +147,7 @@ def _exchange(
     # A host that missed its last reply gets that work again, and nothing more this time.
     room = Room(*(max(n, 0) for n in (request.free_cpus, request.free_memory_bytes, request.ahead)))
     if host.takes_work and not unheard:
-        choice.make(room, reply.news, now)
+        choice.make(room, reply.news, now, reporting=bool(checked))
     batch_ids = {a.job.batch_id for a in unsettled} | {pick.batch for pick in choice.picks}
     books = Books(host, batch_ids, regulation, now)
     loaded = books.load({attempt.job_id for attempt in unsettled})

@@ -17,6 +17,7 @@ class Kind(NamedTuple):
     offer: Offer
     hosts: int
     limits_length: bool
+    client: str
 
 
 def take(memory_bytes: int = 0) -> Iterator[Kind]:
@@ -27,6 +28,7 @@ def take(memory_bytes: int = 0) -> Iterator[Kind]:
         "allow_scripts",
         "platform",
         "targets",
+        "client",
         apps=quick_json("only_apps"),
         submitters=quick_json("only_submitters"),
         limits_length=_holds(Q(longest_job_seconds__gt=0)),
@@ -36,7 +38,7 @@ def take(memory_bytes: int = 0) -> Iterator[Kind]:
         runs = targets.of_host(row["platform"], row["targets"])
         machine = row["cpus"], row["memory"], row["pool"], row["allow_scripts"], runs
         offer = Offer(*machine, tuple(row["apps"]), tuple(row["submitters"]))
-        yield Kind(offer, row["hosts"], row["limits_length"])
+        yield Kind(offer, row["hosts"], row["limits_length"], row["client"])
 
 
 def _holds(condition: Q) -> ExpressionWrapper:

@@ -89,6 +89,16 @@ def files_of(attempts: Iterable[Attempt]) -> dict[int, list[Placed]]:
     return _files_by_attempt([attempt.pk for attempt in attempts])
 
 
+def delivered(ended_jobs: list[Job]) -> dict[int, list[Placed]]:
+    """As `files_of`, for each job's last attempt. Outputs that were not accepted are left out."""
+    accepted = {job.accepted_id for job in ended_jobs}
+    found = files_of(filter(None, (job.last_attempt for job in ended_jobs)))
+    return {
+        pk: [file for file in files if pk in accepted or file.output.kind != OutputKind.OUTPUT]
+        for pk, files in found.items()
+    }
+
+
 def _files_by_attempt(attempt_ids: list[int]) -> dict[int, list[Placed]]:
     rows = Output.objects.filter(attempt__in=attempt_ids).defer("data").order_by("attempt")
     return {pk: place(group) for pk, group in groupby(rows, lambda output: output.attempt_id)}

@@ -137,11 +137,13 @@ def choose(
     now: float,
     *,
     can_run: Callable[[BatchFacts], bool] = lambda batch: True,
+    worthwhile: Callable[[BatchFacts], bool] = lambda batch: True,
     limit: int = 500,
 ) -> list[Pick]:
     """First what suits the host, then whatever else it can usefully do, each in order of rank.
 
     ``can_run`` holds the hard conditions: platform, reach, the owner's choice of apps and so on.
+    A batch that is not ``worthwhile`` for the device that asks does not suit it.
     """
     choice = _Choice(host, outlook, room, limit)
     queues = [Queue(account, outlook) for account in accounts]
@@ -154,7 +156,9 @@ def choose(
     def preferred(batch: BatchFacts) -> bool:
         # A batch with only copies to give is late already, and asks for speed alone.
         reserved = batch.reserved_host == host.id and not batch.running
-        return possible(batch) and (not batch.ready or reserved or suits(batch, host, now))
+        if not possible(batch):
+            return False
+        return not batch.ready or reserved or (suits(batch, host, now) and worthwhile(batch))
 
     def useful(batch: BatchFacts) -> bool:
         return possible(batch) and is_of_use(batch, host, rules, now)

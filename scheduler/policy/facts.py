@@ -56,6 +56,7 @@ class BatchFacts:
     running_for: float = 0  # The mean work of its live attempts so far, on each core.
     reserved_host: int | None = None  # It keeps its room for a job of this batch, in its turn.
     kind: Hashable = None  # Batches of one kind can run on the same hosts.
+    quorum: int = 1  # The attempts that a job may have at once without any being a copy.
     usual_seconds: float = 0  # `job_seconds`, unless jobs that are still out have raised that.
 
     def __post_init__(self) -> None:

@@ -24,6 +24,8 @@ ANCHOR = 0.005
 AVAILABILITY_HALF_LIFE = 14 * DAY
 BENEFIT_OF_DOUBT = 3600
 """A new host starts as if it had computed this long without a break."""
+MAX_FAILED_JOBS = 1000
+"""How many of the jobs that failed on it a host's record lists."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,7 +85,7 @@ class HostRecord:
     uptime: float = 0
     jobs_done: int = 0  # Results that were accepted with no check. See `trust.credit`.
     work_done: float = 0
-    failed_jobs: tuple[int, ...] = ()  # Those that failed here, and may yet run elsewhere.
+    failed_jobs: tuple[int, ...] = ()  # Unfinished ones that failed here, or may be found invalid.
     suspect_jobs: tuple[int, ...] = ()  # Those of them that failed since its last success.
     strikes: int = 0  # Jobs that failed since then too, and have gone well elsewhere.
     rests: int = 0  # Since its last success.
@@ -135,6 +137,15 @@ class HostRecord:
         log_speed = _blend((1 - ANCHOR) * math.log(self.speed), log_speed, gain)
         return replace(self, speed=math.exp(log_speed), speed_doubt=(1 - gain) * doubt)
 
+    def watching(self, job: int) -> "HostRecord":
+        return replace(self, failed_jobs=_with(self.failed_jobs, job))
+
+    def after_failure(self, job: int) -> "HostRecord":
+        return replace(self.watching(job), suspect_jobs=_with(self.suspect_jobs, job))
+
+    def after_rest(self, strikes: int) -> "HostRecord":
+        return replace(self, suspect_jobs=(), strikes=strikes, rests=self.rests + 1)
+
     def after_loss(self) -> "HostRecord":
         return replace(self, reliability=_blend(self.reliability, 0, 0.1))
 
@@ -183,6 +194,10 @@ class WasteRecord:
     def after(self, seconds: float, work: float, waste: float) -> "WasteRecord":
         kept = 0.5 ** (max(seconds, 0) / (2 * DAY))
         return WasteRecord(self.work * kept + work, self.waste * kept + waste)
+
+
+def _with(jobs: tuple[int, ...], job: int) -> tuple[int, ...]:
+    return jobs if job in jobs else (*jobs[1 - MAX_FAILED_JOBS :], job)
 
 
 def _blend(old: float, new: float, weight: float) -> float:

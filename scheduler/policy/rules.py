@@ -27,3 +27,7 @@ class Rules:
     reserve_factor: float = 30
     min_copies: int = 3
     max_live_attempts: int = 4
+    # Quorums: see docs/trust.md
+    clean_results: int = 50
+    spot_check_fraction: float = 0.1
+    class_wait_seconds: float = 3600

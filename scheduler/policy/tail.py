@@ -69,7 +69,7 @@ def copies(
     budget = _Budget(recent, under_way, rules, now)
     for batch in (batch for batch in batches if batch.copies_running):
         for live in _by_job(attempts.get(batch.id, ())).values():
-            for _ in live[1:]:
+            for _ in live[batch.quorum :]:
                 budget.spend(batch, live)
     wanted = []
     for batch in batches:
@@ -115,7 +115,7 @@ def stragglers(
     return {
         job: live
         for job, live in sorted(_by_job(slow).items(), key=lambda item: (len(item[1]), item[0]))
-        if len(live) == len(all_of[job]) < rules.max_live_attempts
+        if len(live) == len(all_of[job]) < rules.max_live_attempts + batch.quorum - 1
         and sum(attempt.heard for attempt in live) < 2  # Slow on two hosts means a long job.
     }
 

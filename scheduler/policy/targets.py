@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 GPUS = ("nvidia", "amd", "intel", "apple")
 TOOLS = ("virtualbox", "docker")
+SHORTEST_GPU_SECONDS = 10
 
 ANY = "*"
 """The target of an app's default program."""
@@ -52,6 +53,15 @@ def of_boinc_client(platforms: Sequence[str], has: Collection[str] = ()) -> tupl
     if platforms and has_launcher(platforms[0]):
         return (*targets, ANY)
     return tuple(target + NATIVE for target in targets)
+
+
+def is_on_gpu(target: str) -> bool:
+    return used_by(target) in GPUS
+
+
+def is_worth_a_gpu(targets: Iterable[str], job_seconds: float) -> bool:
+    """A trivially short job is better left to CPUs, if its app has a program for them."""
+    return job_seconds >= SHORTEST_GPU_SECONDS or all(map(is_on_gpu, targets))
 
 
 def for_device(targets: Iterable[str], gpu: str = "") -> tuple[str, ...]:

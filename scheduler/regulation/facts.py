@@ -42,7 +42,7 @@ def of_batch(batch: Batch, rules: Rules, *, held_back: bool = False) -> BatchFac
     return BatchFacts(
         id=batch.pk,
         job_seconds=record.job_seconds(batch.expected_seconds, running_for, rules),
-        waiting=waiting,
+        waiting=waiting * batch.quorum,
         ready=min(batch.ready, waiting) if batch.hooks_jobs else waiting,
         running=batch.running,
         copies_running=schedule.copies_running if schedule else 0,
@@ -58,6 +58,7 @@ def of_batch(batch: Batch, rules: Rules, *, held_back: bool = False) -> BatchFac
         is_guess=not record.count and not batch.expected_seconds,
         running_for=running_for,
         reserved_host=schedule.reserved_host if schedule else None,
+        quorum=batch.quorum,
         kind=batch.needs,
         usual_seconds=record.job_seconds(batch.expected_seconds, 0, rules),
     )

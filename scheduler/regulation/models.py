@@ -6,12 +6,12 @@ import msgspec
 from django.contrib.auth.models import Group
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
-from django.db.models import Exists, OuterRef, Subquery
+from django.db.models import Exists, OuterRef, Q, Subquery
 from django.utils.translation import gettext_lazy as _
 
 from scheduler.batches.models import Batch, Job, JobState
 from scheduler.database.stored import Stored
-from scheduler.dispatch.models import Attempt
+from scheduler.dispatch.models import Attempt, AttemptState
 from scheduler.policy.facts import Outlook
 from scheduler.policy.forecasts import Calibration
 from scheduler.policy.learning import WasteRecord
@@ -73,16 +73,24 @@ class Schedule(models.Model):
 
 class CopyRequestQuerySet(models.QuerySet["CopyRequest"]):
     def open(self) -> "CopyRequestQuerySet":
-        """Those whose job still runs, and has had no attempt since the regulator looked."""
+        """Those whose job still runs, and has no live attempt that the regulator did not see."""
         attempts = Attempt.objects.filter(job=OuterRef("job"))
         # Asked as a join, PostgreSQL may start from the jobs, and read them all.
         state = Subquery(Job.objects.filter(pk=OuterRef("job")).values("state"))
-        answered = attempts.filter(pk__gt=OuterRef("newest_attempt"))
+        answered = attempts.filter(pk__gt=OuterRef("newest_attempt"), ended_at=None)
         return self.alias(state=state).filter(~Exists(answered), state=JobState.RUNNING)
 
     def open_to(self, host_id: int) -> "CopyRequestQuerySet":
-        """A copy on the host that has the straggler would share its fate."""
-        there = Attempt.objects.filter(job=OuterRef("job"), host=host_id, ended_at=None)
+        """A copy on the host that has the straggler would share its fate, or fail there again."""
+        spoilt = Q(ended_at=None) | Q(
+            state__in=[
+                AttemptState.FAILED,
+                AttemptState.INTERRUPTED,
+                AttemptState.INVALID,
+                AttemptState.UNCHECKED,
+            ]
+        )
+        there = Attempt.objects.filter(spoilt, job=OuterRef("job"), host=host_id)
         return self.open().filter(~Exists(there))
 
 

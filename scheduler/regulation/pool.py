@@ -8,6 +8,8 @@ from collections.abc import Collection
 from datetime import datetime
 from functools import cache
 
+from django.db.models.functions import Coalesce
+
 from scheduler.database.expressions import Epoch
 from scheduler.hosts.models import Host
 from scheduler.hosts.profiles import Profile
@@ -15,6 +17,7 @@ from scheduler.policy.capacity import Capacity
 from scheduler.policy.facts import HostFacts
 from scheduler.policy.matching import Needs, Offer, misfit
 
+EXPECTED_AT = Epoch(Coalesce("due_at", "last_seen"))
 _PACE_STEP = 1.05
 """Hosts whose paces are this close are planned with as one."""
 
@@ -40,7 +43,7 @@ class Pool:
 
     def __init__(self, kinds: Collection[Needs], now: datetime) -> None:
         self.hosts: dict[int, HostFacts] = {}
-        self.last_seen: dict[int, float] = {}
+        self.expected_at: dict[int, float] = {}
         self.given_by_owner: dict[int, float] = defaultdict(float)  # Power, as for groups.
         self.given_by_group: dict[int, float] = defaultdict(float)
         self._cpus = sorted({0, *(kind.cpus for kind in kinds)})
@@ -48,11 +51,9 @@ class Pool:
         groups: dict[Offer, _Group] = defaultdict(_Group)
 
         online = Host.objects.online(now)
-        for profile, owner, group, last_seen in online.profiles(
-            "owner", "group", Epoch("last_seen")
-        ):
+        for profile, owner, group, expected_at in online.profiles("owner", "group", EXPECTED_AT):
             host = self.hosts[profile.id] = profile.facts
-            self.last_seen[host.id] = last_seen
+            self.expected_at[host.id] = expected_at
             given = self.given_by_group if group else self.given_by_owner
             given[group or owner] += host.cpus * host.pace
             groups[self._rounded(profile)].add(host)

@@ -7,7 +7,7 @@ from scheduler.batches.models import BatchState, Job
 from scheduler.dispatch.accounting import credible_elapsed
 from scheduler.dispatch.models import Attempt
 from scheduler.hosts.models import Host
-from scheduler.policy import learning
+from scheduler.policy import learning, targets
 from scheduler.regulation.models import Schedule
 
 
@@ -21,8 +21,9 @@ def learn_from_finished_batches() -> None:
 def _compare_hosts(batch_id: int) -> None:
     last_jobs = Job.objects.filter(batch=batch_id).order_by("-index")[: learning.MEMORY]
     accepted = Attempt.objects.filter(pk__in=Subquery(last_jobs.values("accepted")))
-    times = accepted.only("host", "elapsed_seconds", "created_at", "ended_at")
-    results = [(a.host_id, credible_elapsed(a, a.ended_at or a.created_at)) for a in times]
+    times = accepted.only("host", "elapsed_seconds", "created_at", "ended_at", "target")
+    on_cpus = (attempt for attempt in times if not targets.is_on_gpu(attempt.target))
+    results = [(a.host_id, credible_elapsed(a, a.ended_at or a.created_at)) for a in on_cpus]
     with transaction.atomic():
         # A host that is being served is left out, so that a pass never waits for dispatch.
         rows = Host.objects.filter(pk__in={pk for pk, _ in results}).only("stored_record")

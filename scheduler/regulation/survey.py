@@ -1,18 +1,21 @@
 """The state of the whole pool, read for the regulator or for a forecast."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime, timedelta
+from typing import Any
 
 from scheduler.batches.models import Batch
 from scheduler.database.expressions import Epoch
+from scheduler.database.sets import chunked
 from scheduler.dispatch.models import Attempt, AttemptState
+from scheduler.hosts.models import Host, Standing, in_touch
 from scheduler.policy.facts import AttemptFacts, HostFacts
 from scheduler.policy.regulator import Situation
 from scheduler.policy.shares import Holder, effective_shares
 from scheduler.regulation import facts
 from scheduler.regulation.models import Regulation
-from scheduler.regulation.pool import Pool
+from scheduler.regulation.pool import EXPECTED_AT, Pool
 from scheduler.site.models import SiteSettings
 from scheduler.submitters.models import Submitter
 
@@ -71,13 +74,22 @@ class Survey:
         rows = Attempt.objects.filter(state=AttemptState.RUNNING).values_list(
             "pk", "job", "job__batch", "host", Epoch("created_at"), Epoch("deadline"), "progress"
         )
+        hosts, expected_at = dict(self.pool.hosts), dict(self.pool.expected_at)
+        for profile, at in self._finishing({row[3] for row in rows} - hosts.keys()):
+            hosts[profile.id], expected_at[profile.id] = profile.facts, at
         recently = (self.now - IN_TOUCH).timestamp()
-        heard = {pk for pk, at in self.pool.last_seen.items() if at >= recently}
+        heard = {pk for pk, at in expected_at.items() if at >= recently}
         for pk, job, batch, host, sent_at, deadline, progress in rows:
             self.newest_attempt[job] = max(pk, self.newest_attempt.get(job, 0))
-            where = self.pool.hosts.get(host) or HostFacts(host, 0)
+            where = hosts.get(host) or HostFacts(host, 0)
             live = AttemptFacts(job, where, sent_at, deadline, host in heard, progress)
             self.attempts[batch].append(live)
+
+    def _finishing(self, ids: Collection[int]) -> Iterator[tuple[Any, ...]]:
+        """Hosts that take no work but are in touch, such as drained ones, finish what they have."""
+        hosts = Host.objects.enrolled().filter(in_touch(self.now)).exclude(standing=Standing.BANNED)
+        for chunk in chunked(ids):
+            yield from hosts.filter(pk__in=chunk).profiles(EXPECTED_AT)
 
     def _correct_batches(self) -> None:
         """The live attempts say more than the last pass's schedules."""

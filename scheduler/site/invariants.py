@@ -13,7 +13,14 @@ from django.db.models import Count, F, Q, QuerySet, Sum
 from scheduler.apps.models import AppFile
 from scheduler.batches.models import Batch, BatchFile, Job, JobState
 from scheduler.database.sets import walk
-from scheduler.dispatch.models import Attempt, AttemptState, LivePiece, Output, OutputKind
+from scheduler.dispatch.models import (
+    WITH_OUTPUTS,
+    Attempt,
+    AttemptState,
+    LivePiece,
+    Output,
+    OutputKind,
+)
 from scheduler.errors import NotFound
 from scheduler.files.models import Content, InputFile, Upload, storage_name
 from scheduler.files.staging import Checksums
@@ -29,7 +36,7 @@ def violations(*, read_files: bool = False) -> list[str]:
     for pk in list(Batch.objects.visible().values_list("pk", flat=True)):
         with transaction.atomic():  # Under each one's lock, so a running site can be checked.
             if batch := Batch.objects.visible().locked().filter(pk=pk).first():
-                checks = (_counters, _attempts, _produced, _packages)
+                checks = (_counters, _attempts, _verdicts, _produced, _packages)
                 found += [f"Batch {pk}: {fault}" for check in checks for fault in check(batch)]
     for pk in list(Ledger.objects.values_list("pk", flat=True)):
         with transaction.atomic():
@@ -73,6 +80,7 @@ def _counters(batch: Batch) -> Iterator[str]:
 def _attempts(batch: Batch) -> Iterator[str]:
     # Asked job by job, SQLite would go through every running attempt for each.
     live = Q(pk__in=Attempt.objects.filter(state=AttemptState.RUNNING).values("job"))
+    live |= Q(pk__in=Attempt.objects.awaiting_check().values("job"))
     jobs: QuerySet[Job] = batch.jobs.all()
     running, succeeded = {"state": JobState.RUNNING}, {"state": JobState.SUCCEEDED}
     yield from _any("running jobs have no live attempt", jobs.filter(~live, **running))
@@ -90,6 +98,22 @@ def _attempts(batch: Batch) -> Iterator[str]:
     yield from _any("pieces of live log were left behind", pieces.exclude(**in_use))
     in_sequence = jobs.exclude(sequence=None).values("sequence").distinct().count()
     yield from _differs("The number of ended jobs", batch.succeeded + batch.failed, in_sequence)
+
+
+def _verdicts(batch: Batch) -> Iterator[str]:
+    if not batch.checked:
+        return
+    attempts = Attempt.objects.filter(job__batch=batch)
+    over = attempts.filter(job__state__in=[JobState.SUCCEEDED, JobState.CANCELLED])
+    yield from _any(
+        "results of ended jobs have no verdict", over.filter(state=AttemptState.REPORTED)
+    )
+    agreed = attempts.filter(state=AttemptState.AGREED)
+    yield from _any(
+        "results agreed with no accepted one", agreed.exclude(job__accepted__answer=F("answer"))
+    )
+    kept = Output.objects.filter(attempt__job__batch=batch, kind=OutputKind.OUTPUT)
+    yield from _any("outputs were left behind", kept.exclude(attempt__state__in=WITH_OUTPUTS))
 
 
 def _produced(batch: Batch) -> Iterator[str]:

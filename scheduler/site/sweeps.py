@@ -12,6 +12,7 @@ from scheduler.batches import jobs, retention
 from scheduler.batches.models import PACKAGE_DUE, Batch, BatchState
 from scheduler.boinc import uploads as boinc_uploads
 from scheduler.dispatch import direct, pacing, silence
+from scheduler.dispatch.models import Attempt
 from scheduler.files import disk, storage, uploads
 from scheduler.packages import daily
 from scheduler.regulation import shares
@@ -29,6 +30,9 @@ def unfinished(now: datetime) -> dict[str, QuerySet[Batch]]:
         "prepare": visible.filter(state=BatchState.PREPARING).exclude(remote__awaits_jobs=True),
         "prepare_jobs": visible.runnable().filter(
             Q(unprepared__gt=0) | running_low, hooks_jobs=True
+        ),
+        "check_results": visible.filter(
+            pk__in=Attempt.objects.awaiting_check().values("job__batch")
         ),
         "package": visible.filter(PACKAGE_DUE),
         "purge": Batch.objects.filter(purge_at__lte=now),

@@ -1,7 +1,33 @@
-from datetime import datetime
+"""Keeping a job from the host on which it failed, and resting a host on which everything does.
 
+A failure is held against a host only once its job has succeeded elsewhere. Until then the host is
+given less and less of that batch, so that it cannot fail more jobs than would rest it. All this is
+worked out in the host's own requests, and only while its record lists a failed job.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from functools import cached_property
+
+from django.db.models import Q
+
+from batchyard import wire
+from scheduler.batches.models import Batch, Job, JobState
+from scheduler.database.writing import save_all
+from scheduler.dispatch import queries
+from scheduler.dispatch.models import Attempt, AttemptState
 from scheduler.hosts.models import Host
+from scheduler.hosts.profiles import Profile
+from scheduler.policy import trust
+from scheduler.policy.matching import Needs, misfit
 from scheduler.reasons import Reason, because
+
+STRIKES_FOR_CARE = 3
+"""From this many on, a host is given little of any batch."""
+FIRST_LOOK = 20
+"""Hosts to read in search of another one, before reading them all."""
 
 
 def reason(host: Host, now: datetime) -> Reason | None:
@@ -9,3 +35,152 @@ def reason(host: Host, now: datetime) -> Reason | None:
     if host.resting_until and host.resting_until > now:
         return because("host_resting", until_at=host.resting_until.isoformat())
     return None
+
+
+def went_wrong(attempt: Attempt) -> bool:
+    if attempt.state == AttemptState.INTERRUPTED:
+        return (attempt.reason or {}).get("code") == "host_error"
+    return attempt.state in (AttemptState.FAILED, AttemptState.INVALID, AttemptState.UNCHECKED)
+
+
+@dataclass
+class Limits:
+    """What a host's failures keep from it."""
+
+    avoided: set[int] = field(default_factory=set)  # Jobs,
+    waiting: Counter[int] = field(default_factory=Counter)  # and how many of them wait, by batch.
+    of_batch: dict[int, int] = field(default_factory=dict)  # The most new attempts.
+    in_all: int = wire.MAX_ATTEMPTS
+
+
+def review(host: Host, now: datetime) -> Limits:
+    """Bring a locked host's record up to what became of its failed jobs, which may rest it."""
+    if host.record.failed_jobs or host.record.strikes >= STRIKES_FOR_CARE:
+        limits = _Review(host, host.record.failed_jobs, now).run()
+    else:
+        limits = Limits()
+    return Limits(in_all=0) if reason(host, now) else limits
+
+
+def is_kept_from(attempt: Attempt, now: datetime) -> bool:
+    """Whether the job of an attempt is, for now, not given to that attempt's host again."""
+    if not went_wrong(attempt):
+        return False
+    return attempt.job_id in _Review(attempt.host, [attempt.job_id], now).avoid().avoided
+
+
+class _Review:
+    def __init__(self, host: Host, jobs: Collection[int], now: datetime) -> None:
+        self.host, self.now = host, now
+        self.limits = Limits()
+        self._attempts: dict[Job, list[Attempt]] = defaultdict(list)
+        for attempt in queries.history_of(jobs):
+            self._attempts[attempt.job].append(attempt)
+        self._others: dict[Needs, set[int]] = {}
+        self._online = Host.objects.online(now).exclude(pk=host.pk)
+
+    def run(self) -> Limits:
+        unfinished = list(filter(self._may_come_back, self._attempts))
+        self.avoid()
+        self._update_record({job.pk for job in unfinished})
+        self._ration([job for job in unfinished if job.pk in self.host.record.suspect_jobs])
+        return self.limits
+
+    def avoid(self) -> Limits:
+        for job in filter(self._is_left_to_others, filter(self._may_come_back, self._attempts)):
+            self.limits.avoided.add(job.pk)
+            self.limits.waiting[job.batch_id] += job.state == JobState.WAITING
+        return self.limits
+
+    def _failures(self, job: Job) -> list[Attempt]:
+        """On any host. A retry or a resume may have mended the batch, so they count from then."""
+        since = job.batch.forgiven_at
+        failures = filter(went_wrong, self._attempts[job])
+        return [attempt for attempt in failures if not since or attempt.created_at >= since]
+
+    def _own_failures(self, job: Job) -> list[Attempt]:
+        return [attempt for attempt in self._failures(job) if attempt.host_id == self.host.pk]
+
+    def _may_come_back(self, job: Job) -> bool:
+        pending = any(a.awaits_check and a.host_id == self.host.pk for a in self._attempts[job])
+        unfinished = job.state in (JobState.WAITING, JobState.RUNNING)
+        return unfinished and (pending or bool(self._own_failures(job)))
+
+    def _is_left_to_others(self, job: Job) -> bool:
+        if not (own := self._own_failures(job)):
+            return False
+        if job.state == JobState.RUNNING and not job.lacking:
+            return not any(
+                a.host_id == self.host.pk and not a.ended_at for a in self._attempts[job]
+            )
+        last = max(attempt.ended_at or self.now for attempt in own)
+        wait = trust.wait_for_another_host(len(own), job.batch.record.mean)
+        tried = {attempt.host_id for attempt in self._failures(job)}
+        return (self.now - last).total_seconds() < wait and bool(
+            self._others_for(job.batch) - tried
+        )
+
+    def _others_for(self, batch: Batch) -> set[int]:
+        """Some of the other online hosts that could run a batch's jobs."""
+        if (needs := batch.needs) not in self._others:
+            found = {host.id for (host,) in self._first_hosts if not misfit(needs, host.offer)}
+            if len(self._first_hosts) == FIRST_LOOK and len(found) < FIRST_LOOK // 4:
+                found = {host.id for (host,) in self._all_hosts if not misfit(needs, host.offer)}
+            self._others[needs] = found
+        return self._others[needs]
+
+    @cached_property
+    def _first_hosts(self) -> list[tuple[Profile, ...]]:
+        return list(self._online[:FIRST_LOOK].profiles())
+
+    @cached_property
+    def _all_hosts(self) -> list[tuple[Profile, ...]]:
+        return list(self._online.profiles())
+
+    def _strikes(self) -> Iterator[Job]:
+        """What it held when its last rest began is not counted against it again."""
+        rested = self.host.resting_until
+        for job in self._attempts:
+            if job.state == JobState.SUCCEEDED and job.pk in self.host.record.suspect_jobs:
+                if any(not rested or a.created_at >= rested for a in self._own_failures(job)):
+                    yield job
+
+    def _update_record(self, unfinished: Collection[int]) -> None:
+        host, before = self.host, self.host.record
+        record = replace(
+            before,
+            failed_jobs=tuple(pk for pk in before.failed_jobs if pk in unfinished),
+            suspect_jobs=tuple(pk for pk in before.suspect_jobs if pk in unfinished),
+            strikes=before.strikes + len(list(self._strikes())),
+        )
+        fields = ["stored_record"]
+        if record.strikes >= trust.MAX_STRAIGHT_FAILURES:
+            host.resting_until = self.now + timedelta(seconds=trust.rest_seconds(record.rests))
+            record = record.after_rest(strikes=trust.MAX_STRAIGHT_FAILURES - 1)
+            fields.append("resting_until")
+        if record != before:
+            host.record = record
+            save_all([host], fields)
+
+    def _ration(self, suspects: list[Job]) -> None:
+        """Whatever the host holds may be about to fail too."""
+        undecided = [job for job in suspects if job.pk in self.limits.avoided]
+        strikes, batches = self.host.record.strikes, {job.batch_id for job in undecided}
+        if not batches and strikes < STRIKES_FOR_CARE:
+            return
+        held = [attempt.job.batch_id for attempt in queries.running_on(self.host.pk)]
+        left = trust.MAX_STRAIGHT_FAILURES - strikes - len(undecided)
+        if strikes >= STRIKES_FOR_CARE:
+            self.limits.in_all = max(left - len(held), 0)
+        left = max(left - sum(batch in batches for batch in held), 0)
+        for batch in batches:
+            self.limits.of_batch[batch] = left or self._failed_elsewhere(batch)
+
+    def _failed_elsewhere(self, batch: int) -> int:
+        """Hosts that all wait for a second opinion must give one another theirs.
+
+        Jobs go out in order, so these are the first that the host gets.
+        """
+        waiting = Job.objects.filter(batch=batch, state=JobState.WAITING)
+        tried = waiting.filter(Q(failures__gt=0) | Q(losses__gt=0))
+        return tried.exclude(pk__in=self.limits.avoided).count()

@@ -86,7 +86,7 @@ class ResultList(BatchView):
         """The jobs that have succeeded or failed, in the order in which they ended."""
         query = self.query(ResultQuery)
         found, more = results.feed(self.batch, after=query["after"], size=PAGE)
-        files = results.files_of(filter(None, (job.last_attempt for job in found)))
+        files = results.delivered(found)
         contents = results.small_contents(files.values()) if query["content"] else {}
         context = {"request": request, "batch": self.batch, "files": files, "contents": contents}
         data = serializers.ResultSerializer(found, many=True, context=context).data

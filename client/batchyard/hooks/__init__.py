@@ -11,7 +11,7 @@ __all__ = ["Batch", "Job", "Package", "Reject", "Result"]
 
 
 class Reject(Exception):
-    """Raise this to refuse a batch, or fail a job, with a message for the submitter."""
+    """Raise this to refuse a batch, fail a job or call a result invalid, with a message for the submitter."""
 
 
 def _new_folder() -> Path:
@@ -64,12 +64,16 @@ class Batch:
 
 @dataclass
 class Result:
-    """A job that succeeded, with its outputs by name."""
+    """What a job returned: ``files`` has its outputs by name.
+
+    For ``validate`` and ``compare``, ``inputs`` has the files that the submitter gave the job.
+    """
 
     name: str
     params: dict[str, Any] = field(default_factory=dict)
     files: dict[str, Path] = field(default_factory=dict)
     placements: dict[str, str | None] = field(default_factory=dict)
+    inputs: dict[str, Path] = field(default_factory=dict)
 
     def rename(self, output: str, path: str) -> None:
         """Put an output at ``path`` in the zip, and not under the job's name."""

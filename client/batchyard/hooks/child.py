@@ -94,9 +94,34 @@ def _prepare_outputs(hook: Callable[[Package], Any], call: Message, send: Send) 
     return {"added": package.added, "placements": placements}
 
 
+def _result(given: Message) -> Result:
+    files, inputs = _paths(given["files"]), _paths(given["inputs"])
+    return Result(given["name"], given["params"], files, inputs=inputs)
+
+
+def _validate(hook: Callable[[Result], Any], call: Message, send: Send) -> Message:
+    try:
+        verdict = hook(_result(call["result"]))
+    except Reject as rejection:
+        return {"valid": False, "message": str(rejection)}
+    return {"valid": verdict is None or bool(verdict), "message": ""}
+
+
+def _compare(hook: Callable[[Result, Result], Any], call: Message, send: Send) -> Message:
+    try:
+        verdict = hook(_result(call["a"]), _result(call["b"]))
+    except Reject:
+        verdict = False
+    if verdict is None:
+        raise TypeError("compare returned None, and must return True or False")
+    return {"match": bool(verdict)}
+
+
 _CALLERS: dict[str, Callable[[Any, Message, Send], Message]] = {
     "prepare_batch": _prepare_batch,
     "prepare_job": _prepare_job,
+    "validate": _validate,
+    "compare": _compare,
     "prepare_outputs": _prepare_outputs,
 }
 

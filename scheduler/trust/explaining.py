@@ -1,0 +1,55 @@
+"""Why jobs wait for other hosts, or for a check."""
+
+from datetime import datetime, timedelta
+
+from scheduler.batches.models import Batch, Job, JobState
+from scheduler.dispatch.models import AttemptState
+from scheduler.hosts.models import Host
+from scheduler.policy import trust
+from scheduler.policy.matching import misfit
+from scheduler.policy.rules import Rules
+from scheduler.reasons import Reason, because
+from scheduler.trust import resting, tally
+from scheduler.trust.openings import Openings
+
+FEW_HOSTS = 500
+"""With more hosts online than this, a page cannot afford to ask whether owners are lacking."""
+FEW_OWNERS = 10
+
+
+def of_job(job: Job, rules: Rules, now: datetime) -> Reason | None:
+    """For a job that has not ended, and is not running on any host."""
+    tries = job.tries
+    if any(attempt.awaits_check for attempt in tries):
+        return because("job_awaits_check")
+    if results := [attempt for attempt in tries if attempt.state == AttemptState.REPORTED]:
+        last = max(results, key=lambda attempt: attempt.ended_at or now)
+        open_at = (last.ended_at or now) + timedelta(seconds=rules.class_wait_seconds)
+        if last.host_class and open_at > now:
+            return because(
+                "job_awaits_class", host_class=last.host_class, open_at=open_at.isoformat()
+            )
+        return because("job_awaits_owner")
+    if tries and resting.is_kept_from(tries[-1], now):
+        return because("job_awaits_other_host", hosts=tries[-1].host.name)
+    return None
+
+
+def of_batch(batch: Batch, rules: Rules, now: datetime) -> Reason | None:
+    """For a batch with a quorum and waiting jobs, if the hosts that are online cannot end them."""
+    needs = batch.needs
+    hosts = [host for host in Host.objects.online(now) if not misfit(needs, host.offer)]
+    if tally.owners(hosts) < batch.quorum:
+        return because("too_few_owners", quorum=batch.quorum)
+    kinds = {
+        (h.owner_id, h.token_id, trust.class_of(h.platform, h.attributes)): h for h in hosts
+    }.values()
+    if batch.running or batch.rows_to_make or batch.unprepared or len(kinds) > FEW_OWNERS:
+        return None
+    if any(Openings(host, (), rules, now).first(batch.pk, 1) for host in kinds):
+        return None
+    first = batch.jobs.filter(state=JobState.WAITING).order_by("index").first()
+    reason = first and of_job(first, rules, now)
+    if reason and reason["code"] == "job_awaits_class":
+        return because("jobs_await_class", open_at=reason["open_at"])
+    return because("jobs_await_owners")

@@ -1,0 +1,80 @@
+"""Counting a job's results towards its quorum."""
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+from django.db.models import Q
+
+from scheduler.apps.definition import Definition
+from scheduler.dispatch.models import Attempt, AttemptState
+from scheduler.hosts.models import Host
+
+CHECKS = frozenset(["validate", "compare"])
+
+
+def needs_hooks(definition: Definition) -> bool:
+    return not CHECKS.isdisjoint(definition.hooks)
+
+
+def digest(outputs: Mapping[str, str], definition: Definition) -> str:
+    """The answer of a result that is compared by its bytes, from each output's hash by name."""
+    declared = definition.templates.outputs if definition.templates else []
+    ignored = {file.name for file in declared if not file.validated}
+    compared = sorted(item for item in outputs.items() if item[0] not in ignored)
+    return hashlib.sha256(json.dumps(compared).encode()).hexdigest()
+
+
+def _ties(host: Host) -> dict[str, int]:
+    """Hosts that have any of these in common are one owner."""
+    ties = {"id": host.pk, "token": host.token_id, "owner": host.owner_id}
+    return {name: pk for name, pk in ties.items() if pk}
+
+
+def by_owner_of(host: Host) -> Q:
+    """For attempts."""
+    return Q(*((f"host__{name}", pk) for name, pk in _ties(host).items()), _connector=Q.OR)
+
+
+def owners(hosts: Iterable[Host]) -> int:
+    count, seen = 0, set[tuple[str, int]]()
+    for ties in (_ties(host).items() for host in hosts):
+        count += seen.isdisjoint(ties)
+        seen.update(ties)
+    return count
+
+
+def _votes(group: Iterable[Attempt]) -> int:
+    return owners(attempt.host for attempt in group)
+
+
+class Tally:
+    """Of all the attempts of one job. Results of different classes of host never match."""
+
+    def __init__(self, attempts: Iterable[Attempt]) -> None:
+        attempts = sorted(attempts, key=lambda attempt: attempt.pk)
+        self.expected = [a for a in attempts if a.state == AttemptState.RUNNING or a.awaits_check]
+        self.answered = [a for a in attempts if a.state == AttemptState.REPORTED and a.answer]
+        self.invalid = [a for a in attempts if a.state == AttemptState.INVALID]
+        groups = defaultdict(list)
+        for attempt in self.answered:
+            groups[attempt.host_class, attempt.answer].append(attempt)
+        # The compare hook names a group after the result with which it compared the others.
+        self.groups = [sorted(g, key=lambda a: a.answer != str(a.pk)) for g in groups.values()]
+
+    def agreeing(self, quorum: int) -> list[Attempt]:
+        """The results that make a quorum, if any do."""
+        return next((group for group in self.groups if _votes(group) >= quorum), [])
+
+    def is_alone(self, attempt: Attempt) -> bool:
+        return self.answered == [attempt] and not self.expected
+
+    def lacking(self, quorum: int) -> int:
+        """How many more attempts it takes if all agree. A job that starts afresh lacks none."""
+        newest = max([*self.expected, *self.answered], key=lambda a: a.pk, default=None)
+        if not newest:
+            return 0
+        votes = (_votes(group) for group in self.groups if group[0].host_class == newest.host_class)
+        expected = sum(attempt.host_class == newest.host_class for attempt in self.expected)
+        return max(quorum - max(votes, default=0) - expected, 0)
