@@ -244,13 +244,13 @@ tell_errors() {
     return 0
 }
 
-# Runs the step $1, and returns its status once nothing of it is left.
+# Runs the step $1, and returns its status once nothing of it is left. Its errors go to "notes".
 watch() {
     if command -v setsid > /dev/null; then
-        setsid /bin/sh "$0" "--$1" "$orders" < /dev/null &
+        setsid /bin/sh "$0" "--$1" "$orders" < /dev/null 2> notes &
     else
         set -m
-        /bin/sh "$0" "--$1" "$orders" < /dev/null &
+        /bin/sh "$0" "--$1" "$orders" < /dev/null 2> notes &
         set +m
     fi
     step=$!
@@ -267,16 +267,16 @@ watch() {
         ticks=$((ticks + 1))
         [ "$1$suspended$((ticks % 20))" != run8 ] || tell_status "$(family seconds)"
         if [ "$ticks" -lt 6 ]; then sleep 0.05; else sleep 0.2; fi 2> /dev/null || sleep 1
-    done 2>&4
-    wait "$step"
+    done
+    wait "$step" 2> /dev/null
     code=$?
     signal KILL
     step=
     kill -s KILL "$guardian"
-    wait "$guardian"
+    wait "$guardian" 2> /dev/null
     exec 3>&-
     return "$code"
-} 4>&2
+}
 
 launch() {
     orders=$1 step= suspended=
@@ -284,14 +284,14 @@ launch() {
     rm -f boinc_finish_called bundle started ending progress out.log err.log
     : > stderr.txt
 
-    watch run 2> notes
+    watch run
     code=$?
     if [ -e started ] && [ "$code" != 0 ]; then
         printf 'batchyard-exit: %s\n' "$code" > ending || fail "The disk is full."
     elif [ ! -e started ] && [ ! -s ending ]; then
         fail "The job's files cannot be laid out. $(cat notes)"
     fi
-    watch gather > bundle 2> notes || fail "The job's outputs cannot be packed. $(cat notes)"
+    watch gather > bundle || fail "The job's outputs cannot be packed. $(cat notes)"
     [ -s bundle ] || rm bundle
     [ ! -e ending ] || cat ending >> stderr.txt || fail "The disk is full."
     : > boinc_finish_called

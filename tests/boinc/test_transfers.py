@@ -78,7 +78,7 @@ def test_a_ticket_opens_only_its_hosts_inputs(task, client, submitter):
 
 def test_a_shared_file_outlives_the_job_whose_address_it_has(task, batch, computer, client):
     make_batch(batch.submitter, app="native", files=[("in", DATA)])
-    control.cancel(batch)
+    control.cancel(batch, actor=batch.submitter)
     assert client.get(input_url(task)).status_code == 404
 
     computer.take()
@@ -133,7 +133,7 @@ def test_outputs_that_are_no_longer_wanted_are_taken_for_sent_and_dropped(task, 
     uploads.remove_abandoned(timezone.now() + timedelta(days=9))
     assert held(url) == 50_000
 
-    control.cancel(batch)
+    control.cancel(batch, actor=batch.submitter)
     uploads.remove_abandoned(timezone.now())
 
     assert held(url) > len(DATA)

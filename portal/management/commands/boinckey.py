@@ -75,7 +75,7 @@ def _read(file: str) -> str:
 
 def _write(file: str, pem: str) -> None:
     try:
-        with open(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as target:
+        with os.fdopen(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as target:
             target.write(pem)
     except OSError as error:
         raise CommandError(f"{file} cannot be made: {error.strerror}. Name a new file.") from error

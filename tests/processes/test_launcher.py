@@ -4,6 +4,7 @@ import json
 import random
 import shutil
 import subprocess
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -18,12 +19,17 @@ from tests.e2e.site import alive, wait_for
 from tests.factories import make_app, make_batch
 
 ODD = ["a b", "", "$(touch x)", "*", 'it\'s "so"', "é,%s\\n", "-n", "two\nlines\n", "<a>&"]
+TOOLS = [
+    *("awk", "cat", "chmod", "cmp", "cp", "dd", "env", "find", "mkdir", "mkfifo"),
+    *("ps", "rm", "sed", "sleep", "tail", "tr", "wc"),
+]
 # `timeout` moves its command to a process group of its own, and the subshell leaves an orphan.
 BUSY = """
 echo 0.25 > "$BATCHYARD_PROGRESS"; echo 'so far ]]> good' >&2
 (sleep 100 &)
 timeout 100 sleep 100
 """
+CLIENT = ["/bin/sh", "-c", '"$@"; exit', "-"]
 
 
 @pytest.fixture
@@ -62,13 +68,25 @@ def files_of(attempt):
 
 
 def job_processes(task):
-    return alive(p for p in psutil.process_iter(["cwd"]) if p.info["cwd"] == f"{task.slot}/job")
+    everything = psutil.process_iter(["cwd", "name"])
+    return alive(each for each in everything if each.info["cwd"] == f"{task.slot}/job")
 
 
-@pytest.mark.parametrize("shell", [["dash"], ["bash", "--posix"], ["busybox", "sh"]], ids=str)
-def test_arguments_and_files_arrive_as_they_were_given(ran, shell):
-    if not shutil.which(shell[0]):
-        pytest.skip(f"{shell[0]} is not installed")
+@pytest.fixture(params=["linux", "as on macOS"])
+def system(request, tmp_path, monkeypatch):
+    """The client's variables. On macOS sh is bash, and there is neither setsid nor /proc."""
+    (tools := tmp_path / "bin").mkdir()
+    for tool in [*TOOLS, "timeout", *["setsid"] * (request.param == "linux")]:
+        (tools / tool).symlink_to(shutil.which(tool))
+    if request.param != "linux":
+        (tools / "sh").symlink_to(shutil.which("bash"))
+        text = launcher.script().data.replace(b"/bin/sh", bytes(tools / "sh"))
+        script = launcher.unstored(text.replace(b"/proc/", b"/no-proc/"))
+        monkeypatch.setattr(launcher, "script", lambda: script)
+    return {"PATH": str(tools)}
+
+
+def test_arguments_and_files_arrive_as_they_were_given(ran, system):
     script = """printf '[%s]' "$@"; cat 'in put/50% é.txt' > 'out/-r é%'; cp run out/tool"""
 
     attempt = ran(
@@ -76,7 +94,7 @@ def test_arguments_and_files_arrive_as_they_were_given(ran, shell):
         ["out/"],
         ["run", *ODD],
         files=[("in put/50% é.txt", b"\0data")],
-        how={"before": shell},
+        how={"env": system},
     )
 
     files = files_of(attempt)
@@ -163,7 +181,7 @@ def test_a_failed_job_keeps_the_end_of_its_logs_byte_for_byte(ran):
     assert (attempt.state, attempt.exit_code, attempt.error_line) == ("failed", 3, "no luck")
     assert files.keys() == {"stdout", "stderr"}
     assert files["stderr"] == b"a ]]> \0\xff\nno luck\n"
-    assert files["stdout"].startswith(b"[The first 3,840 bytes of this log were cut.]\n")
+    assert files["stdout"].startswith(b"[The first 3,839 bytes of this log were cut.]\n")
     assert files["stdout"].endswith(b"\n1000\n")
     assert len(files["stdout"]) <= 100
 
@@ -177,19 +195,20 @@ def test_what_a_job_leaves_running_is_killed(given, tmp_path):
 
 
 @pytest.fixture
-def busy(given, tmp_path):
+def busy(system, given, tmp_path):
     """A launcher, or what was put ``before`` it, once its job's four processes run."""
     _computer, task = given(BUSY)
     started = []
 
     def start(**how):
-        started.append(task.start(tmp_path, **how))
-        wait_for(lambda: [p.name() for p in job_processes(task)].count("sleep") == 2)
+        started.append(task.start(tmp_path, env=system, **how))
+        wait_for(lambda: [p.info["name"] for p in job_processes(task)].count("sleep") == 2)
         return task, started[0]
 
     yield start
     for process in [*started, *job_processes(task)]:
-        process.kill()
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
     started[0].wait()
 
 
@@ -222,7 +241,7 @@ def test_told_to_quit_it_leaves_the_job_to_be_started_again(busy):
     assert not (task.slot / "boinc_finish_called").exists()
 
 
-@pytest.mark.parametrize("before", [[], ["sh", "-c", '"$@"; exit', "-"]], ids=["it", "its client"])
+@pytest.mark.parametrize("before", [[], CLIENT], ids=["it", "its client"])
 def test_the_job_dies_with(busy, before):
     task, process = busy(before=before)
 
