@@ -7,13 +7,15 @@ from scheduler.formats.limits import JSON_DEPTH
 
 _AS_SQUARE = bytes.maketrans(b"{}", b"[]")
 _ALL_BUT_MARKS = bytes(set(range(256)) - set(b'[]{}"'))
+_PLAINLY_TOO_DEEP = b"[" * (JSON_DEPTH + 1)
 
 
 def check(json: bytes) -> None:
     brackets = _brackets(json)
     for _level in range(JSON_DEPTH):
-        if not (brackets := brackets.replace(b"[]", b"")):  # Each pass takes the innermost.
-            return
+        if b"[]" not in brackets or _PLAINLY_TOO_DEEP in brackets:
+            break
+        brackets = brackets.replace(b"[]", b"")  # Each pass takes the innermost.
     if b"[]" in brackets or brackets.count(b"[") > JSON_DEPTH:
         text = _("The JSON nests more than %(limit)d levels deep. Send that value as a file.")
         raise TooLarge("nested_too_deep", text, limit=JSON_DEPTH)
