@@ -2,7 +2,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import backups, dispatch, files, latency, pages, policy, policy_live
+from tests.benchmarks import backups, boinc, dispatch, files, latency, pages, policy, policy_live
 
 BENCHMARKS = {
     "latency": [latency],
@@ -10,6 +10,7 @@ BENCHMARKS = {
     "policy": [policy_live, policy],
     "pages": [pages],
     "dispatch": [dispatch],
+    "boinc": [boinc],
     "backups": [backups],
 }
 

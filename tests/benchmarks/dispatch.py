@@ -8,24 +8,27 @@ import json
 import os
 import shutil
 import sys
+import threading
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from tests.benchmarks import dispatch_agent, dispatch_hosts, dispatch_idle
 from tests.benchmarks.dispatch_costs import ServerCpu, row_bytes
-from tests.benchmarks.measuring import Figure
+from tests.benchmarks.measuring import Figure, chosen_runs
 from tests.e2e.site import Site
 
 ROOT = Path(__file__).parents[2]
 RUNS = ("fifty", "one", "rows", "batches", "hosts", "agent", "idle")
 SECONDS = float(os.environ.get("BENCH_SECONDS", 60))
 WARM_UP_SECONDS = 3
+DATABASE = "PostgreSQL" if os.environ.get("DATABASE_URL") else "SQLite"
 COUNT = """
 import json
 from scheduler.models import Job, Output
-succeeded = Job.objects.filter(state="succeeded")
-print(json.dumps([Job.objects.count(), succeeded.count(), Output.objects.count()]))
+counts = {state: Job.objects.filter(state=state).count() for state in ("running", "succeeded")}
+print(json.dumps(counts | {"rows": Job.objects.count(), "outputs": Output.objects.count()}))
 """
 
 
@@ -38,25 +41,22 @@ class Result:
 
 
 def run(folder):
-    chosen = set(os.environ.get("BENCH_RUNS", ",".join(RUNS)).split(","))
-    if unknown := chosen - set(RUNS):
-        sys.exit(f"BENCH_RUNS has no {unknown.pop()!r}. Choose from: {', '.join(RUNS)}.")
-    database = "PostgreSQL" if os.environ.get("DATABASE_URL") else "SQLite"
+    chosen = chosen_runs(RUNS)
     if "one" in chosen:
         one = measure(folder / "one", size=1)
-        yield Figure(f"{database}, 1 job a request", one.jobs_per_second, "req/s", at_least=200)
+        yield Figure(f"{DATABASE}, 1 job a request", one.jobs_per_second, "req/s", at_least=200)
         yield Figure("the server's CPU for a request of 1", one.cpu_ms, "ms")
     if chosen & {"fifty", "rows", "batches", "hosts"}:
-        yield from at_fifty(folder, database, chosen)
+        yield from at_fifty(folder, chosen)
     if "agent" in chosen:
         yield from dispatch_agent.run(folder / "agent")
     if "idle" in chosen:
         yield from dispatch_idle.run(folder / "idle", SECONDS)
 
 
-def at_fifty(folder, database, chosen):
+def at_fifty(folder, chosen):
     base = measure(folder / "fifty")
-    yield Figure(f"{database}, 50 jobs a request", base.jobs_per_second, "jobs/s", at_least=4500)
+    yield Figure(f"{DATABASE}, 50 jobs a request", base.jobs_per_second, "jobs/s", at_least=4500)
     yield Figure("the server's CPU for a request of 50", base.cpu_ms, "ms")
     sizes = base.row_bytes
     finished = sizes["Job"] + sizes["Attempt"] + 2 * sizes["Output"]
@@ -70,26 +70,41 @@ def at_fifty(folder, database, chosen):
 
 def measure(folder, *, size=50, batches=200, hosts=8, rows=0):
     """A job counts when its result is accepted, so a request at 1 job counts only if it has one."""
+    with filled_site(folder, batches=batches, rows=rows) as (site, token):
+        server = ServerCpu(site)
+        start = time.monotonic() + WARM_UP_SECONDS
+        end = start + SECONDS
+        cpu = []
+        threading.Timer(WARM_UP_SECONDS, lambda: cpu.append(server.seconds())).start()
+        exchanges = dispatch_hosts.drive(site.url, token, hosts=hosts, size=size, until=end)
+        cpu_ms = 1000 * (server.seconds() - cpu[0]) / sum(at >= start for at, _ in exchanges)
+        counts, sizes = stop_and_count(site), row_bytes(site)
+    accepted = sum(count for _, count in exchanges)
+    assert (counts["succeeded"], counts["outputs"]) == (accepted, 2 * accepted), counts
+    rate = sum(count for at, count in exchanges if start <= at < end) / SECONDS
+    return Result(rate, counts["rows"], cpu_ms, sizes)
+
+
+@contextmanager
+def filled_site(folder, *, batches=200, rows=0, jobs="script"):
+    """A site that serves what `dispatch_site` makes, and a token for its hosts."""
     site = Site(folder)
     try:
         token = site.manage("addhost").stdout.split()[-1]
-        site.run([sys.executable, "-m", "tests.benchmarks.dispatch_site", batches, rows], cwd=ROOT)
-        server = ServerCpu(site.start())
-        cpu = server.seconds()
-        start = time.monotonic() + WARM_UP_SECONDS
-        end = start + SECONDS
-        exchanges = dispatch_hosts.drive(site.url, token, hosts=hosts, size=size, until=end)
-        cpu = server.seconds() - cpu
-        site.stop()
-        assert "Traceback" not in site.server.output, site.server.output
-        site.verify()
-        counted = site.run([sys.executable, "-m", "django", "shell", "-v0", "-c", COUNT])
-        sizes = row_bytes(site)
+        site.run(
+            [sys.executable, "-m", "tests.benchmarks.dispatch_site", batches, rows, jobs], cwd=ROOT
+        )
+        yield site.start(), token
     finally:
         site.close()
         shutil.rmtree(folder)
-    rows, succeeded, outputs = json.loads(counted.stdout)
-    accepted = sum(count for _, count in exchanges)
-    assert (succeeded, outputs) == (accepted, 2 * accepted)
-    rate = sum(count for at, count in exchanges if start <= at < end) / SECONDS
-    return Result(rate, rows, 1000 * cpu / len(exchanges), sizes)
+
+
+def stop_and_count(site):
+    """The counts of `COUNT`, from a site that has shown no fault."""
+    site.stop()
+    assert "Traceback" not in site.server.output, site.server.output
+    site.verify()
+    return json.loads(
+        site.run([sys.executable, "-m", "django", "shell", "-v0", "-c", COUNT]).stdout
+    )

@@ -18,13 +18,18 @@ def _file(kind, name, data):
     return wire.OutputFile(kind, name, hashlib.sha256(data).hexdigest(), len(data), data=data)
 
 
+def output_and_log(batch, job):
+    """Which no other job has."""
+    output = f'{{"batch": {batch}, "job": "{job}", "fit": 0.{"7" * 60}}}\n'
+    log = f"Fitting job {job} of batch {batch}.\nConverged after 12 rounds.\n"
+    return output.encode(), log.encode()
+
+
 def report(work):
-    """A success, with an output and a log that no other job has."""
-    output = f'{{"batch": {work.batch}, "job": {work.job}, "fit": 0.{"7" * 60}}}\n'
-    log = f"Fitting job {work.job} of batch {work.batch}.\nConverged after 12 rounds.\n"
+    output, log = output_and_log(work.batch, work.job)
     files = [
-        _file(wire.FileKind.OUTPUT, work.outputs[0], output.encode()),
-        _file(wire.FileKind.STDOUT, "", log.encode()),
+        _file(wire.FileKind.OUTPUT, work.outputs[0], output),
+        _file(wire.FileKind.STDOUT, "", log),
     ]
     return wire.Report(work.attempt, wire.Outcome.EXITED, 0, elapsed_seconds=1, files=files)
 

@@ -1,10 +1,13 @@
-"""Fills a site for the dispatch benchmark: python -m tests.benchmarks.dispatch_site BATCHES ROWS.
+"""Fills a site for a benchmark: python -m tests.benchmarks.dispatch_site BATCHES ROWS JOBS.
 
 Twenty submitters share the batches, of 5,000 jobs each. ROWS of the jobs get their rows at once,
 for which the batches are made ten times as large. Otherwise dispatch makes every row itself.
+JOBS is "script", or for BOINC clients, which get no scripts, "app" or "app with output".
 """
 
 import sys
+import tempfile
+from pathlib import Path
 
 import django
 
@@ -12,15 +15,32 @@ django.setup()
 
 from django.db import transaction  # noqa: E402
 
+from scheduler.apps import installing  # noqa: E402
 from scheduler.batches import jobs, lifecycle, submitting  # noqa: E402
 from scheduler.files.intake import Intake  # noqa: E402
 from scheduler.models import Submitter  # noqa: E402
 
 SUBMITTERS, JOBS = 20, 5000
+APP = """
+name = "fit"
+command = ["./fit", "{{index}}"]
+files = ["fit"]
+outputs = {outputs}
+"""
 
 
-def add_batch(submitter, rows):
-    keys = {"command": ["fit", "{index}"], "outputs": ["fit.json"], "runtime": "1s"}
+def keys_for(kind):
+    if kind == "script":
+        return {"command": ["fit", "{index}"], "outputs": ["fit.json"], "runtime": "1s"}
+    outputs = {"app": [], "app with output": ["fit.json"]}[kind]
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "fit").write_text("#!/bin/sh\n")
+        Path(folder, "app.toml").write_text(APP.format(outputs=outputs))
+        installing.install(Path(folder))
+    return {"app": "fit", "runtime": "1s"}
+
+
+def add_batch(submitter, keys, rows):
     with Intake(submitter) as intake:
         batch = submitting.submit(intake, keys | {"array": f"1-{10 * JOBS if rows else JOBS}"})
     with lifecycle.changing(batch):
@@ -29,11 +49,12 @@ def add_batch(submitter, rows):
 
 
 @transaction.atomic
-def fill(batches, rows):
+def fill(batches, rows, kind):
+    keys = keys_for(kind)
     people = [Submitter.objects.create(username=f"s{n}", scripts=True) for n in range(SUBMITTERS)]
     for number in range(batches):
-        add_batch(people[number % SUBMITTERS], rows / batches)
+        add_batch(people[number % SUBMITTERS], keys, rows / batches)
 
 
 if __name__ == "__main__":
-    fill(*map(int, sys.argv[1:]))
+    fill(int(sys.argv[1]), int(sys.argv[2]), sys.argv[3])

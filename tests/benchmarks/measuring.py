@@ -1,3 +1,5 @@
+import os
+import sys
 import threading
 import time
 from contextlib import suppress
@@ -27,6 +29,14 @@ class Figure:
             if bound is not None:
                 line += f"{words} {bound:g}: {'met' if self.met else 'MISSED'}"
         return line
+
+
+def chosen_runs(runs):
+    """Those that BENCH_RUNS lists, or else all."""
+    chosen = set(os.environ.get("BENCH_RUNS", ",".join(runs)).split(","))
+    if unknown := chosen - set(runs):
+        sys.exit(f"BENCH_RUNS has no {unknown.pop()!r}. Choose from: {', '.join(runs)}.")
+    return chosen
 
 
 class Stopwatch:
