@@ -63,7 +63,7 @@ def answer(
         parts=[
             for_clients.greeting(host, request.preferences_time),
             signing.key_for(request.signing_key),
-            work.describe(visit.given, visit.site, base_url),
+            work.describe(visit.given, visit.site, base_url, _clock_ahead(request, now)),
         ],
     )
     if asks and not visit.given:

@@ -24,25 +24,26 @@ CALLS_PER_SECOND = 5
 def rooms(host: Host, computer: Computer, waiting: Collection[BatchFacts]) -> dict[str, Room]:
     """Of the devices that have any."""
     asking = {} if computer.trouble else {d: w for d, w in computer.wishes.items() if w.asks}
-    found = {d: _room(d, wish, host, _longest_job(host, d, waiting)) for d, wish in asking.items()}
+    found = {d: _room(d, wish, host, _fitting(host, d, waiting)) for d, wish in asking.items()}
     return {device: room for device, room in found.items() if room.cpus or room.ahead}
 
 
-def _longest_job(host: Host, device: str, waiting: Collection[BatchFacts]) -> float:
-    """Which batch is next is not known yet, and a queue of long jobs would do the most harm."""
+def _fitting(host: Host, device: str, waiting: Collection[BatchFacts]) -> list[BatchFacts]:
     offer = host.offer
     offer = replace(offer, targets=targets.for_device(offer.targets, device))
-    fitting = (b.job_seconds for b in waiting if not misfit(cast(Needs, b.kind), offer))
-    return max(fitting, default=BUFFER_SECONDS) / host.record.speed
+    return [batch for batch in waiting if not misfit(cast(Needs, batch.kind), offer)]
 
 
-def _room(device: str, wish: Wish, host: Host, job_seconds: float) -> Room:
-    held = wish.held
+def _room(device: str, wish: Wish, host: Host, fitting: list[BatchFacts]) -> Room:
+    # Which batch is next is not known yet, and a queue of long, wide jobs would do the most harm.
+    job_seconds = max((b.job_seconds for b in fitting), default=BUFFER_SECONDS) / host.record.speed
+    width = max((b.cpus for b in fitting), default=1) if device == CPU else 1
+    held, at_once = wish.held, max(wish.count // width, 1)
     most = max(JOBS_PER_CORE * wish.count - held, 0)
     # A client counts no idle cores on first contact, or while other projects keep them busy.
     idle = min(wish.idle or (0 if held else wish.count), most)
-    allowed = wish.count + int(wish.count * BUFFER_SECONDS / job_seconds) - held
-    ahead = max(math.ceil(min(allowed, wish.seconds / job_seconds, most)) - idle, 0)
+    allowed = at_once + int(at_once * BUFFER_SECONDS / job_seconds) - held
+    ahead = max(math.ceil(min(allowed, wish.seconds / job_seconds, most)) - idle // width, 0)
     if device != CPU:  # A job takes one GPU, however many CPUs it also needs.
         return Room(0, 0, idle + ahead)
     return Room(idle, host.memory_bytes * idle // wish.count, ahead)

@@ -16,6 +16,8 @@ MAX_BYTES = 64 * 1024 * 1024
 """Room for a thousand results, each with as much stderr as a client sends."""
 MAX_MARKUP_BYTES = 4 * 1024 * 1024
 """Of all that is not stderr."""
+UNPROVEN_BYTES = 256 * 1024
+"""No more than this is read from a caller whose key is unknown."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +66,12 @@ def too_large() -> TooLarge:
         "Set max_tasks_reported in the client's cc_config.xml, so that it reports fewer at once."
     )
     return TooLarge("too_large", text)
+
+
+def key_in(start: bytes) -> str:
+    """A client begins with it."""
+    inside = start.partition(b"<authenticator>")[2].partition(b"<")[0]
+    return inside.decode(errors="replace").strip()
 
 
 def parse(body: bytes) -> Request:

@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 
 from batchyard import names, wire
 from batchyard.wire import FileKind, Outcome
-from scheduler.boinc import bundles, launcher, native
+from scheduler.boinc import bundles, launcher, native, salvaging
 from scheduler.boinc.models import Receipt
 from scheduler.boinc.requests import Finished
 from scheduler.database.instances import link
@@ -30,8 +30,7 @@ UNSTARTED_LATE, ABORTED_BY_PROJECT, ABORTED_BY_VOLUNTEER = 200, 202, 203
 NEVER_FINISHES = -226
 HOSTS_FAULTS = (194, 198, 199, 201, ABORTED_BY_VOLUNTEER, -185, -186, -187)
 
-_MESSAGE = re.compile(rb"<message>\n?(.*?)</message>", re.DOTALL)
-_PRINTED = re.compile(rb"<stderr_txt>\n?(.*)</stderr_txt>", re.DOTALL)
+_MESSAGE_BYTES = 10_000
 _SIGNAL = re.compile(r"process got signal (\d{1,2})\b")
 _TOO_BIG = re.compile(r"_(\d{1,9})</file_name>\s*<error_code>-131\b")
 _NOT_FOUND = re.compile(r"_(\d{1,9})</file_name>\s*<error_code>-161\b")
@@ -107,14 +106,10 @@ def _report(
 
 def _split(stderr: bytes) -> tuple[bytes, str]:
     """What the program printed, and what the client has to say."""
-    if not (printed := _PRINTED.search(stderr)):
-        return _MESSAGE.sub(b"", stderr), _message_in(stderr)
-    around = stderr[: printed.start()] + stderr[printed.end() :]
-    return printed[1], _message_in(around)
-
-
-def _message_in(stderr: bytes) -> str:
-    return " ".join(b" ".join(_MESSAGE.findall(stderr)).decode(errors="replace").split())
+    before, printed, after = salvaging.cut(stderr, b"<stderr_txt>", b"</stderr_txt>")
+    start, message, end = salvaging.cut(before + after, b"<message>", b"</message>")
+    words = " ".join((message or b"")[:_MESSAGE_BYTES].decode(errors="replace").split())
+    return start + end if printed is None else printed.removeprefix(b"\n"), words
 
 
 def _failure(attempt: Attempt, result: Finished, message: str, printed: bytes) -> Ending:

@@ -35,7 +35,7 @@ _BARE_AMPERSAND = re.compile(rb"&(?!(?:amp|lt|gt|quot|apos);)")
 
 def without_logs(body: bytes) -> tuple[bytes, list[bytes]]:
     """The request with each log's number in its place, and the logs."""
-    before, logs, after = _cut(body, _OPEN, _CLOSE)
+    before, logs, after = cut(body, _OPEN, _CLOSE)
     if logs is None:
         return body, []
     logs += _CLOSE
@@ -51,7 +51,7 @@ def without_logs(body: bytes) -> tuple[bytes, list[bytes]]:
 
 def without_trickles(body: bytes) -> bytes:
     """Programs on BOINC's API can send messages, which are not escaped either. None is read."""
-    before, trickles, after = _cut(body, b"<msg_from_host>", b"</msg_from_host>")
+    before, trickles, after = cut(body, b"<msg_from_host>", b"</msg_from_host>")
     return body if trickles is None else before + b"<msg_from_host/>" + after
 
 
@@ -60,10 +60,11 @@ def as_text(body: bytes) -> str:
     return _BARE_AMPERSAND.sub(b"&amp;", _with_high_bytes(body)).decode(errors="replace")
 
 
-def _cut(body: bytes, opening: bytes, closing: bytes) -> tuple[bytes, bytes | None, bytes]:
+def cut(body: bytes, opening: bytes, closing: bytes) -> tuple[bytes, bytes | None, bytes]:
+    """What comes before the first opening, between it and the last closing, and after that."""
     before, _opening, rest = body.partition(opening)
     inside, closed, after = rest.rpartition(closing)
-    return before, inside if closed else None, after
+    return (before, inside, after) if closed else (body, None, b"")
 
 
 def _unwrapped(log: bytes) -> bytes:

@@ -29,7 +29,10 @@ def scheduler(request: HttpRequest) -> HttpResponse:
 def _body(request: HttpRequest) -> bytes:
     if bodies.length(request) > requests.MAX_BYTES:
         raise requests.too_large()
-    return request.read()
+    start = request.read(requests.UNPROVEN_BYTES)
+    if len(start) < bodies.length(request):
+        hosts.token_for(requests.key_in(start))
+    return start + request.read()
 
 
 def _answer(request: HttpRequest, asked: requests.Request) -> replies.Reply:

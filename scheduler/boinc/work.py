@@ -36,12 +36,14 @@ SCRATCH_BYTES = 100 * 10**9
 _INPUT_NAME = re.compile(r"in_(\d{1,18})_([0-9a-f]{64})x?", re.ASCII)
 
 
-def describe(attempts: list[Attempt], site: SiteSettings, base_url: str) -> Markup:
+def describe(
+    attempts: list[Attempt], site: SiteSettings, base_url: str, clock_ahead: int = 0
+) -> Markup:
     """``attempts`` are one host's. One that cannot be put to the client is failed instead."""
     if not attempts:
         return Markup()
     jobs = assignments.describe(attempts, site, timezone.now())
-    reply = _Reply(attempts, jobs, base_url.removesuffix("/"))
+    reply = _Reply(attempts, jobs, base_url.removesuffix("/"), clock_ahead)
     for attempt, job in zip(attempts, jobs, strict=True):
         reply.add(attempt, job)
     if reply.obstacles:
@@ -93,10 +95,12 @@ def _input_md5s(attempts: list[Attempt], jobs: list[wire.Assignment]) -> dict[st
 class _Reply:
     """Says each app, version and file once, however many jobs share it."""
 
-    def __init__(self, attempts: list[Attempt], jobs: list[wire.Assignment], base: str) -> None:
+    def __init__(
+        self, attempts: list[Attempt], jobs: list[wire.Assignment], base: str, clock_ahead: int
+    ) -> None:
         self.parts: list[str] = []
         self.obstacles: dict[Attempt, str] = {}
-        self._base = base
+        self._base, self._clock_ahead = base, clock_ahead
         self._said: set[str] = set()
         self._batches: dict[tuple[int, str], tuple[Version, str, str]] = {}
 
@@ -130,13 +134,13 @@ class _Reply:
                 "<open_name>bundle</open_name><copy_file/><optional/></file_ref>\n"
             )
         disk = _disk_bound(attempt, job)
-        deadline = attempt.deadline or attempt.created_at
+        deadline = int((attempt.deadline or attempt.created_at).timestamp()) + 1 + self._clock_ahead
         # Nothing here needs escaping, and `tag` would take most of the request's time.
         self.parts.append(
             f"<workunit><name>{key}</name>{terms}<rsc_disk_bound>{disk}</rsc_disk_bound>\n"
             f"{''.join(workunit)}</workunit>\n"
             f"<result><name>{key}</name><wu_name>{key}</wu_name>{reference}<report_immediately/>"
-            f"<report_deadline>{int(deadline.timestamp()) + 1}</report_deadline>\n"
+            f"<report_deadline>{deadline}</report_deadline>\n"
             f"{result}</result>\n"
         )
 

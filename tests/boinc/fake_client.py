@@ -38,10 +38,10 @@ def request(key, *parts, held=(), idle=0, seconds=0, info=None, **fields):
     fields = version | {"core_client_release": 5, "platform_name": LINUX} | fields
     return tag(
         "scheduler_request",
+        tag("authenticator", key),
         tag("host_info", **computer),
         *parts,
         tag("other_results", *(tag("other_result", name=name, app_version=0) for name in held)),
-        authenticator=key,
         work_req_seconds=f"{seconds:f}",
         cpu_req_secs=f"{seconds:f}",
         cpu_req_instances=f"{idle:f}",

@@ -160,7 +160,7 @@ LAUGHS = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
         (b"<html/>", "not a BOINC client"),
         (request("key", hostid="nan"), "must be a number"),
         (f'<!DOCTYPE a [<!ENTITY e0 "ha">{LAUGHS}]><a>&e9;</a>'.encode(), "DOCTYPE"),
-        (b"</stderr_out><a>" * 100_000 + b"<stderr_out>" * 100_000, "not well formed"),
+        (b"</stderr_out><a>" * 5000 + b"<stderr_out>" * 5000, "not well formed"),
     ],
     ids=range(8),
 )
@@ -170,6 +170,13 @@ def test_bad_xml_gets_a_protocol_error(site, body, said):
 
 def test_huge_request_is_refused_unread(site):
     assert "too large" in post(b"<", CONTENT_LENGTH=requests.MAX_BYTES + 1).said
+
+
+def test_long_request_is_parsed_only_for_a_known_key(boinc):
+    broken = Markup("<" * requests.UNPROVEN_BYTES)
+
+    assert "key is unknown" in post(request("guess", broken)).said
+    assert "not well formed" in post(request(boinc.key, broken)).said
 
 
 # Work
@@ -198,6 +205,19 @@ def test_stderr_with_stray_bytes_and_markup_is_kept_as_written(submit, boinc):
     assert stderr.encode("latin-1") in b"".join(attempt(name).outputs.get().chunks())
 
 
+@pytest.mark.parametrize("opening", ["<message>", "<stderr_txt>", "<file_name>", "<"])
+def test_log_of_unclosed_tags_is_taken_like_any_other(submit, boinc, opening):
+    """A search from each tag to the log's end would outlast the test's time."""
+    submit(LINUX)
+    [name] = boinc.ask(idle=1).work
+    log = tag("stderr_out", Markup(opening * 100_000))
+    boinc.held = []
+
+    assert boinc.call(tag("result", log, name=name, state=3, exit_status=-185)).acknowledged == [
+        name
+    ]
+
+
 @pytest.mark.parametrize(("runtime", "jobs"), [("1h", 4), ("1m", 12), ("1s", 64)])
 def test_work_buffer_is_capped_however_much_is_asked_for(submit, boinc, runtime, jobs):
     submit(jobs=500, runtime=runtime)
@@ -206,6 +226,14 @@ def test_work_buffer_is_capped_however_much_is_asked_for(submit, boinc, runtime,
 
     assert (len(first.work), second.work) == (jobs, [])
     assert "enough jobs" in second.said
+
+
+def test_jobs_that_take_every_core_are_not_queued_by_the_core(submit, boinc):
+    submit(runtime="1h", cpus=4)
+
+    first, second = boinc.ask(seconds=200_000), boinc.ask(idle=0, seconds=200_000)
+
+    assert (len(first.work), second.work) == (1, [])
 
 
 def test_first_contact_fills_the_cores_and_asking_for_nothing_gets_nothing(submit):
@@ -404,6 +432,26 @@ def test_extended_deadline_is_repeated_on_the_hosts_own_clock(submit, submitter,
     due = attempt(name).deadline.timestamp()
     assert told == pytest.approx([due, due, due + 3600], abs=30)
     assert told[0] != told[1]
+
+
+def test_new_jobs_deadline_is_on_the_hosts_own_clock(submit):
+    submit(jobs=1)
+
+    answer = FakeClient(tag("time_stats", now=timezone.now().timestamp() + 3600)).ask()
+
+    due = attempt(*answer.work).deadline.timestamp()
+    assert answer.number("result/report_deadline") == pytest.approx(due + 3600, abs=30)
+
+
+def test_android_gets_only_programs_on_the_api(submit, submitter, tmp_path):
+    android = "aarch64-android-linux-gnu"
+    phone = FakeClient(tag("alt_platform", name="arm-android-linux-gnu"), platform_name=android)
+    make_batch(submitter, app=make_app(tmp_path / "plain", PLAIN).name)
+    assert "only for: Linux, macOS" in phone.ask().said
+
+    submit("arm-android-linux-gnu", jobs=1)
+
+    assert phone.ask().all("result/platform") == ["arm-android-linux-gnu"]
 
 
 def test_unneeded_sticky_files_and_trickles_are_dropped(boinc):

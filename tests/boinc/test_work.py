@@ -139,6 +139,6 @@ def test_a_sticky_file_is_dropped_once_no_open_batch_has_it(submitter, tmp_path)
     sticky = [task.workunit.findtext("file_ref/file_name")]
     assert work.unneeded(sticky) == []
 
-    control.cancel(batch)
+    control.cancel(batch, actor=submitter)
 
     assert work.unneeded(sticky) == sticky
