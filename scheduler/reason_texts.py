@@ -22,7 +22,8 @@ TEXTS: dict[str, Any] = {
     ),
     "too_few_owners": _(
         "Each job needs matching results from different owners (quorum: %(quorum)d), and the "
-        "suitable hosts that are online have too few. Add a host with another enrolment token."
+        "suitable hosts that are online have too few. Hosts that share an account or an "
+        "enrolment token are one owner, so add a host that shares neither."
     ),
     "jobs_await_class": _(
         "The waiting jobs need a further result from another owner's host of the same class, and "
@@ -30,7 +31,11 @@ TEXTS: dict[str, Any] = {
     ),
     "jobs_await_owners": _(
         "The waiting jobs need a further result from another owner's host, and none that suits "
-        "them is online. Add a host with another enrolment token."
+        "them is online. Add a host with another account and enrolment token."
+    ),
+    "results_differ": _(
+        "The results of the waiting jobs differ, and no further owner has a suitable host online. "
+        "If the program's output varies, the app needs a compare hook, or homogeneous = true."
     ),
     "paused": _("The batch is paused. Resume it to start more jobs."),
     "trial_running": _("The trial is running. The other jobs are held until you resume after it."),
@@ -111,6 +116,7 @@ TEXTS: dict[str, Any] = {
     "job_awaits_copy": _("It is slow on %(hosts)s, so a copy will start on a faster host."),
     "job_awaits_check": _("The app is checking its result."),
     "job_awaits_owner": _("It waits for a result from another owner's host, to compare with."),
+    "job_results_differ": _("Its results differ, so it waits for one from a further owner's host."),
     "job_awaits_class": _(
         "It waits for a result from another owner's host of the same class (%(host_class)s). "
         "From %(open_at)s, any class may take it."

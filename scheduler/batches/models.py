@@ -71,7 +71,7 @@ class BatchQuerySet(models.QuerySet["Batch"]):
         return self._shown().filter(Q(submitter=user) | Q(pk__in=shared.values("batch")))
 
     def _shown(self) -> "BatchQuerySet":
-        return self.visible().select_related("version__app", "schedule", "submitter")
+        return self.visible().select_related("version__app", "schedule", "submitter", "remote")
 
     def active(self) -> "BatchQuerySet":
         """Active batches, which can be filtered by `Batch.ready` as ``ready_count``."""
@@ -249,6 +249,10 @@ class Batch(models.Model):
     @property
     def package_due(self) -> bool:
         return self.to_package > self.packaged
+
+    def has_forgiven(self, started_at: datetime) -> bool:
+        """Whether it has been retried or resumed since an attempt started."""
+        return self.forgiven_at is not None and started_at < self.forgiven_at
 
     def hindrance(self, ledger: Ledger) -> Reason | None:
         """What keeps any job of this batch from starting, whatever the hosts."""

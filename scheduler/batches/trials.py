@@ -27,7 +27,7 @@ class Projection:
     """The whole batch, if its jobs are like those of the sample that succeeded."""
 
     job_seconds: float
-    cpu_seconds: float  # A job's time, by the CPUs that it holds, by the number of jobs.
+    cpu_seconds: float  # A job's time, by the CPUs that it holds, by the results needed.
     peak_memory_bytes: int | None  # Of the sample's hungriest job.
     output_bytes: int
     further_bytes: int  # The part of the output that is still to come.
@@ -71,7 +71,7 @@ def _projection(batch: Batch, samples: list[Sample], reader: Submitter | None) -
     room = quota.current(batch.submitter_id).room_bytes
     return Projection(
         job_seconds=seconds,
-        cpu_seconds=seconds * batch.cpus * batch.total,
+        cpu_seconds=seconds * batch.cpus * batch.total * batch.quorum,
         peak_memory_bytes=max(sample.peak_memory_bytes or 0 for sample in samples) or None,
         output_bytes=round(size * batch.total),
         further_bytes=further,

@@ -22,6 +22,7 @@ class Move(StrEnum):
     SET_ASIDE = auto()
     RECHECK = auto()
     LEAVE_OPEN = auto()
+    DISCARD = auto()
     FAIL = auto()
     INTERRUPT = auto()
     RETURN = auto()
@@ -45,6 +46,9 @@ TRANSITIONS: dict[tuple[str, Move], AttemptState] = {
     (AttemptState.REPORTED, Move.LEAVE_OPEN): AttemptState.UNCONFIRMED,
     (AttemptState.REPORTED, Move.CANCEL): AttemptState.CANCELLED,
     (AttemptState.UNCHECKED, Move.RECHECK): AttemptState.REPORTED,
+    (AttemptState.UNCHECKED, Move.REJECT): AttemptState.INVALID,
+    (AttemptState.UNCHECKED, Move.DISCARD): AttemptState.CANCELLED,
+    (AttemptState.UNCONFIRMED, Move.DISCARD): AttemptState.CANCELLED,
     (AttemptState.LOST, Move.REVIVE): AttemptState.RUNNING,
 }
 

@@ -12,7 +12,7 @@ from scheduler.batches.models import Batch, Job
 from scheduler.database.instances import link
 from scheduler.database.sets import chunked
 from scheduler.database.writing import insert_all, save_all
-from scheduler.dispatch import news, queries
+from scheduler.dispatch import attempts, news, queries
 from scheduler.dispatch.models import (
     WITH_OUTPUTS,
     Attempt,
@@ -22,6 +22,7 @@ from scheduler.dispatch.models import (
     OutputKind,
 )
 from scheduler.hosts.models import Host
+from scheduler.reasons import Reason
 from scheduler.regulation.models import Regulation
 from scheduler.site import background
 from scheduler.trust.records import Records
@@ -103,6 +104,10 @@ class Books:
         """Note that an attempt, and perhaps its job, are to be written."""
         self._changed[attempt.id] = attempt
 
+    def move(self, attempt: Attempt, how: attempts.Move, reason: Reason | None = None) -> None:
+        attempts.move(attempt, how, self.now, reason)
+        self.changed(attempt)
+
     def add_output(self, attempt: Attempt, output: Output) -> None:
         output.attempt_id = attempt.id
         self._charge(attempt.job.batch, output.kind, output.size)
@@ -121,11 +126,11 @@ class Books:
         self.ledgers[batch.submitter_id].stored_bytes += size
 
     def save_attempts(self) -> None:
-        attempts = self._changed.values()
+        changed = self._changed.values()
         self._drop_live_logs_of_ended()
-        jobs = {attempt.job_id: attempt.job for attempt in attempts}.values()
+        jobs = {attempt.job_id: attempt.job for attempt in changed}.values()
         checked = any(batch.checked for batch in self.batches.values())
-        save_all(attempts, _ATTEMPT_FIELDS + ["answer"] * checked)
+        save_all(changed, _ATTEMPT_FIELDS + ["answer"] * checked)
         save_all(jobs, _JOB_FIELDS + ["rejections", "lacking"] * checked)
         self._drop_outputs_of_ended()
         for chunk in chunked(self._dropped_outputs):

@@ -1,33 +1,29 @@
-"""Choosing work for a host, by batch, and claiming its rows, by index."""
+"""Choosing work for a host, by batch, and starting attempts on it."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from datetime import datetime
 from typing import cast
 
-from batchyard import wire
-from scheduler.batches import jobs
 from scheduler.batches.lifecycle import JobMove, move_job
 from scheduler.batches.models import Batch, Job, JobState
 from scheduler.boinc import signing
 from scheduler.database.instances import link, new
 from scheduler.database.writing import insert_all, save_all
-from scheduler.dispatch import backlog, queries
+from scheduler.dispatch import backlog, picking, queries
 from scheduler.dispatch.backlog import Backlog
 from scheduler.dispatch.books import Books
 from scheduler.dispatch.models import Attempt
 from scheduler.hosts.models import Host
-from scheduler.policy import choosing, deadlines, targets, trust
+from scheduler.policy import choosing, deadlines, targets
 from scheduler.policy.choosing import Pick, Room
 from scheduler.policy.facts import BatchFacts, HostFacts
 from scheduler.policy.matching import Needs, misfit
 from scheduler.policy.rules import Rules
 from scheduler.regulation import facts
 from scheduler.regulation.models import Regulation
-from scheduler.site import background
-from scheduler.trust import resting
-from scheduler.trust.openings import Openings
+from scheduler.trust import openings, resting
 from scheduler.trust.resting import Limits
 
 PLENTY = 20
@@ -79,9 +75,9 @@ class Choice:
             if pk in waiting.batches
         }
         if batches := [each for each in waiting.with_quorum() if self._can_run(each)]:
-            openings = Openings(self.host, limits.avoided, self.rules, now)
-            ready |= openings.ready(batches)
-            copies |= openings.copies([batch.id for batch in batches if batch.id in copies])
+            open_here = openings.Openings(self.host, limits.avoided, self.rules, now)
+            ready |= open_here.ready(batches)
+            copies |= open_here.copies([batch.id for batch in batches if batch.id in copies])
         for pk in limits.of_batch.keys() & waiting.batches.keys():
             ready[pk] = min(ready.get(pk, waiting.batches[pk].ready), limits.of_batch[pk])
             copies.pop(pk, None)
@@ -107,7 +103,7 @@ class Choice:
         may_start = {pk for pk in self._facts if _may_start(books, pk)}
         order = list(_within(limits, [pick for pick in self._order if pick.batch in may_start]))
         books.load_plans({pick.batch for pick in order})
-        rows = self._rows(books, Counter(order), limits)
+        rows = picking.rows(books, Counter(order), limits, self.rules)
         started, host = [], self.host.facts
         for pick in order:
             if left := rows.get(pick):
@@ -118,27 +114,11 @@ class Choice:
                     move_job(job, JobMove.START)
                 started.append(attempt := self._attempt(job, pick, host, request_id, books.now))
                 if batch.quorum > 1:
-                    _join_quorum(books, attempt)
+                    openings.join_quorum(books, attempt)
         with_quorum = any(books.batches[pk].quorum > 1 for pk in may_start)
         save_all([attempt.job for attempt in started], ["state"] + ["lacking"] * with_quorum)
         insert_all(started)
         return started
-
-    def _rows(self, books: Books, picks: Counter[Pick], limits: Limits) -> dict[Pick, list[Job]]:
-        """Each pick's jobs, with the first at the end of its list."""
-        plain = {pick: n for pick, n in picks.items() if books.batches[pick.batch].quorum == 1}
-        rows = _waiting_rows(books, plain, limits) | _rows_to_copy(self.host, plain)
-        for pick in picks.keys() - plain.keys():
-            openings = Openings(self.host, limits.avoided, self.rules, books.now)
-            batch, count = books.batches[pick.batch], picks[pick]
-            if pick.copy:
-                rows[pick] = list(openings.stragglers([batch.pk]).order_by("-index"))
-            else:
-                found = openings.first(batch.pk, count)
-                if _stock_up(batch, count, len(found)):
-                    found = openings.first(batch.pk, count)
-                rows[pick] = found[::-1]
-        return rows
 
     def _attempt(
         self, job: Job, pick: Pick, host: HostFacts, request_id: str, now: datetime
@@ -185,45 +165,3 @@ def _within(limits: Limits, order: list[Pick]) -> Iterator[Pick]:
             left[pick.batch] -= 1
         if left.get(pick.batch, 0) >= 0:
             yield pick
-
-
-def _join_quorum(books: Books, attempt: Attempt) -> None:
-    """A trusted host starts a job alone. Whether it is checked is left until it has reported."""
-    job, host = attempt.job, attempt.host
-    if job.batch.version.definition.homogeneous:
-        attempt.host_class = trust.class_of(host.platform, host.attributes)
-    if not attempt.is_copy:
-        wanted = job.lacking or (1 if books.records.trusts(job.batch.app_id) else job.batch.quorum)
-        job.lacking = wanted - 1
-        books.has_news |= bool(job.lacking) and not job.batch.waiting
-
-
-def _by_pick(rows: list[Job], *, copy: bool) -> dict[Pick, list[Job]]:
-    found = defaultdict(list)
-    for job in sorted(rows, key=lambda job: -job.index):
-        found[job.batch_id].append(job)
-    return {Pick(batch, copy): its_jobs for batch, its_jobs in found.items()}
-
-
-def _waiting_rows(books: Books, picks: dict[Pick, int], limits: Limits) -> dict[Pick, list[Job]]:
-    wanted = {p.batch: count + limits.waiting[p.batch] for p, count in picks.items() if not p.copy}
-    for pk, count in wanted.items():
-        _stock_up(books.batches[pk], count, books.batches[pk].ready)
-    rows = queries.ready_jobs.firsts(wanted)
-    return _by_pick([job for job in rows if job.id not in limits.avoided], copy=False)
-
-
-def _rows_to_copy(host: Host, picks: dict[Pick, int]) -> dict[Pick, list[Job]]:
-    batches = {pick.batch for pick in picks if pick.copy}
-    return _by_pick(queries.jobs_to_copy(host.pk, batches) if batches else [], copy=True)
-
-
-def _stock_up(batch: Batch, count: int, ready: int) -> bool:
-    """Make rows if ``count`` are wanted and too few are ``ready``. Says whether it made any."""
-    cursor = batch.cursor
-    if not batch.hooks_jobs:
-        if ready < count:
-            jobs.add_window(batch)
-    elif batch.ready - count < jobs.WINDOW // 2 and batch.cursor < batch.total:
-        background.schedule("prepare_jobs", batch.pk)
-    return batch.cursor > cursor

@@ -108,6 +108,10 @@ def _verdicts(batch: Batch) -> Iterator[str]:
     yield from _any(
         "results of ended jobs have no verdict", over.filter(state=AttemptState.REPORTED)
     )
+    undecided = Q(state__in=[AttemptState.UNCHECKED, AttemptState.UNCONFIRMED])
+    yield from _any(
+        "unused results were kept", attempts.filter(undecided, job__state=JobState.SUCCEEDED)
+    )
     agreed = attempts.filter(state=AttemptState.AGREED)
     yield from _any(
         "results agreed with no accepted one", agreed.exclude(job__accepted__answer=F("answer"))

@@ -1,5 +1,6 @@
 """Running ``validate`` and ``compare`` on the results that await them."""
 
+import os
 import tempfile
 import time
 from collections.abc import Callable
@@ -12,14 +13,13 @@ from django.utils import timezone
 from scheduler.apps.hooks import HookFailed, Hooks, Message
 from scheduler.batches import false_starts, hook_files, jobs, lifecycle
 from scheduler.batches.models import Batch
-from scheduler.dispatch import outcomes
 from scheduler.dispatch.books import Books
 from scheduler.dispatch.models import Attempt, OutputKind
 from scheduler.files import disk
 from scheduler.packages import results
 from scheduler.reasons import because, storable
 from scheduler.regulation.models import Regulation
-from scheduler.trust import tally
+from scheduler.trust import tally, verdicts
 
 TURN_SECONDS = 60
 """After this the worker is freed for other batches, and the sweep comes back to this one."""
@@ -58,17 +58,16 @@ class _Check:
                 if not answer["valid"]:
                     message = storable(answer["message"], MAX_MESSAGE)
                     code = "result_rejected" if message else "result_invalid"
-                    return partial(outcomes.reject, reason=because(code, message=message))
-            return partial(outcomes.count, answer=self._answer(result))
+                    return partial(verdicts.reject, reason=because(code, message=message))
+            return partial(verdicts.count, answer=self._answer(result))
         except HookFailed as failure:
             self._failure = failure
             rival = self._rival and self._rival.pk
-            return partial(outcomes.set_aside, reason=failure.reason, along_with=rival)
+            return partial(verdicts.set_aside, reason=failure.reason, along_with=rival)
 
     def _answer(self, result: Message) -> str:
         if "compare" not in self.definition.hooks:
-            outputs = self.attempt.outputs.filter(kind=OutputKind.OUTPUT)
-            return tally.digest(dict(outputs.values_list("name", "sha256")), self.definition)
+            return tally.digest(self.attempt.outputs.defer("data"), self.definition)
         alike = self.attempt.job.attempts.filter(host_class=self.attempt.host_class)
         for self._rival, *_ in tally.Tally(alike).groups:
             if self._call("compare", a=self._described(self._rival), b=result)["match"]:
@@ -84,16 +83,20 @@ class _Check:
         inputs = recipe.files_of(job.params, jobs.own_files(job))
         given = hook_files.arguments(self._hooks, self.batch, recipe.params_of(job.params), inputs)
         placed = results.files_of([attempt]).get(attempt.pk, [])
-        files = {}
-        for file in results.readable(f for f in placed if f.output.kind == OutputKind.OUTPUT):
+        files, stdout = {}, os.devnull
+        for file in results.readable(f for f in placed if f.output.kind != OutputKind.STDERR):
             disk.require_room(file.output.size)
             copy = file.output.copy_to(self._folder / str(attempt.pk) / file.path, self._renew)
-            files[file.output.name] = str(copy)
+            if file.output.kind == OutputKind.STDOUT:
+                stdout = str(copy)
+            else:
+                files[file.output.name] = str(copy)
         return {
             "name": job.name,
             "params": given["params"],
             "inputs": given["files"],
             "files": files,
+            "stdout": stdout,
         }
 
     @transaction.atomic

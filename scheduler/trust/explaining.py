@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 
+from scheduler.batches.jobs import WINDOW
 from scheduler.batches.models import Batch, Job, JobState
 from scheduler.dispatch.models import AttemptState
 from scheduler.hosts.models import Host
@@ -9,6 +10,7 @@ from scheduler.policy import trust
 from scheduler.policy.matching import misfit
 from scheduler.policy.rules import Rules
 from scheduler.reasons import Reason, because
+from scheduler.regulation import facts
 from scheduler.trust import resting, tally
 from scheduler.trust.openings import Openings
 
@@ -29,7 +31,8 @@ def of_job(job: Job, rules: Rules, now: datetime) -> Reason | None:
             return because(
                 "job_awaits_class", host_class=last.host_class, open_at=open_at.isoformat()
             )
-        return because("job_awaits_owner")
+        differ = len(tally.Tally(results).groups) > len({a.host_class for a in results})
+        return because("job_results_differ" if differ else "job_awaits_owner")
     if tries and resting.is_kept_from(tries[-1], now):
         return because("job_awaits_other_host", hosts=tries[-1].host.name)
     return None
@@ -44,12 +47,16 @@ def of_batch(batch: Batch, rules: Rules, now: datetime) -> Reason | None:
     kinds = {
         (h.owner_id, h.token_id, trust.class_of(h.platform, h.attributes)): h for h in hosts
     }.values()
-    if batch.running or batch.rows_to_make or batch.unprepared or len(kinds) > FEW_OWNERS:
+    if batch.running or batch.unprepared or len(kinds) > FEW_OWNERS:
         return None
-    if any(Openings(host, (), rules, now).first(batch.pk, 1) for host in kinds):
+    work = [facts.of_batch(batch, rules)]
+    if (batch.hooks_jobs and batch.rows_to_make and batch.ready < WINDOW) or any(
+        Openings(host, (), rules, now).ready(work)[batch.pk] for host in kinds
+    ):
         return None
     first = batch.jobs.filter(state=JobState.WAITING).order_by("index").first()
     reason = first and of_job(first, rules, now)
     if reason and reason["code"] == "job_awaits_class":
         return because("jobs_await_class", open_at=reason["open_at"])
-    return because("jobs_await_owners")
+    differ = reason and reason["code"] == "job_results_differ"
+    return because("results_differ" if differ else "jobs_await_owners")

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
 from scheduler.batches.models import Job, JobState
+from scheduler.dispatch.books import Books
 from scheduler.dispatch.models import Attempt, AttemptState
 from scheduler.hosts.models import Host
 from scheduler.policy import trust
@@ -64,9 +65,20 @@ class Openings:
         return Job.objects.filter(pk__in=wanted.values("job"), lacking=0).exclude(self._closed)
 
     def _further(self, batches: Collection[int]) -> QuerySet[Job]:
-        """The running jobs whose quorum needs more attempts."""
+        """The running jobs whose quorum needs more attempts, if these may run at the same time."""
         running = Job.objects.filter(batch__in=batches, state=JobState.RUNNING)
-        return running.filter(lacking__gt=0).exclude(self._closed)
+        return running.filter(lacking__gt=0, batch__copies=True).exclude(self._closed)
+
+
+def join_quorum(books: Books, attempt: Attempt) -> None:
+    """A trusted host starts a job alone. Whether it is checked is left until it has reported."""
+    job, host = attempt.job, attempt.host
+    if job.batch.version.definition.homogeneous:
+        attempt.host_class = trust.class_of(host.platform, host.attributes)
+    if not attempt.is_copy:
+        wanted = job.lacking or (1 if books.records.trusts(job.batch.app_id) else job.batch.quorum)
+        job.lacking = wanted - 1
+        books.has_news |= bool(job.lacking) and not job.batch.waiting
 
 
 def _waiting(batches: Collection[int]) -> QuerySet[Job]:

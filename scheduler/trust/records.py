@@ -39,8 +39,9 @@ class Records:
 
     def trusts(self, app_id: int) -> bool:
         """Whether the host's results for an app are only spot-checked."""
-        is_long = self._clean[app_id] >= self._rules.clean_results
-        return is_long and self._host.pk not in self._doubted
+        if self._rules.spot_check_fraction >= 1 or self._host.pk in self._doubted:
+            return False
+        return self._clean[app_id] >= self._rules.clean_results
 
     def waives_check(self, app_id: int) -> bool:
         return self.trusts(app_id) and dice.random() >= self._rules.spot_check_fraction
@@ -82,7 +83,7 @@ class Records:
 
     def _add(self, record: TrackRecord, verdicts: TrackRecord) -> None:
         rests = record.wrong // trust.MAX_STRAIGHT_FAILURES
-        record.wrong = 0 if verdicts.clean else record.wrong + verdicts.wrong
+        record.wrong = 0 if verdicts.jobs_done else record.wrong + verdicts.wrong
         record.clean += verdicts.clean
         record.jobs_done += verdicts.jobs_done
         record.work_done += verdicts.work_done

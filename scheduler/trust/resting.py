@@ -94,9 +94,8 @@ class _Review:
 
     def _failures(self, job: Job) -> list[Attempt]:
         """On any host. A retry or a resume may have mended the batch, so they count from then."""
-        since = job.batch.forgiven_at
         failures = filter(went_wrong, self._attempts[job])
-        return [attempt for attempt in failures if not since or attempt.created_at >= since]
+        return [attempt for attempt in failures if not job.batch.has_forgiven(attempt.created_at)]
 
     def _own_failures(self, job: Job) -> list[Attempt]:
         return [attempt for attempt in self._failures(job) if attempt.host_id == self.host.pk]
@@ -139,11 +138,11 @@ class _Review:
 
     def _strikes(self) -> Iterator[Job]:
         """What it held when its last rest began is not counted against it again."""
-        rested = self.host.resting_until
+        rested, suspects = self.host.resting_until, self.host.record.suspect_jobs
         for job in self._attempts:
-            if job.state == JobState.SUCCEEDED and job.pk in self.host.record.suspect_jobs:
-                if any(not rested or a.created_at >= rested for a in self._own_failures(job)):
-                    yield job
+            counts = any(not rested or a.created_at >= rested for a in self._own_failures(job))
+            if counts and job.state == JobState.SUCCEEDED and job.pk in suspects:
+                yield job
 
     def _update_record(self, unfinished: Collection[int]) -> None:
         host, before = self.host, self.host.record

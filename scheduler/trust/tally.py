@@ -3,12 +3,13 @@
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from django.db.models import Q
 
+from batchyard import wire
 from scheduler.apps.definition import Definition
-from scheduler.dispatch.models import Attempt, AttemptState
+from scheduler.dispatch.models import Attempt, AttemptState, Output, OutputKind
 from scheduler.hosts.models import Host
 
 CHECKS = frozenset(["validate", "compare"])
@@ -18,11 +19,17 @@ def needs_hooks(definition: Definition) -> bool:
     return not CHECKS.isdisjoint(definition.hooks)
 
 
-def digest(outputs: Mapping[str, str], definition: Definition) -> str:
-    """The answer of a result that is compared by its bytes, from each output's hash by name."""
+def digest(files: Iterable[wire.OutputFile | Output], definition: Definition) -> str:
+    """The answer of a result that is compared by its bytes: its outputs, or else its stdout."""
+    by_kind = defaultdict(list)
+    for file in files:
+        by_kind[OutputKind(file.kind)].append(file)
     declared = definition.templates.outputs if definition.templates else []
     ignored = {file.name for file in declared if not file.validated}
-    compared = sorted(item for item in outputs.items() if item[0] not in ignored)
+    if outputs := by_kind[OutputKind.OUTPUT]:
+        compared = sorted((f.name, f.sha256) for f in outputs if f.name not in ignored)
+    else:
+        compared = [("", log.sha256) for log in by_kind[OutputKind.STDOUT] if log.size]
     return hashlib.sha256(json.dumps(compared).encode()).hexdigest()
 
 

@@ -3,7 +3,7 @@ import pytest
 from scheduler.batches import control, deleting, jobs, lifecycle
 from scheduler.batches.lifecycle import BatchMove
 from scheduler.batches.models import Batch
-from scheduler.dispatch.outcomes import MAX_FAILURES
+from scheduler.dispatch.fates import MAX_FAILURES
 from scheduler.errors import Conflict, NotFound
 from tests.batches.helpers import counts, used, zip_of
 from tests.factories import make_batch, settle

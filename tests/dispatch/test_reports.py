@@ -3,8 +3,9 @@ import pytest
 from batchyard import wire
 from batchyard.wire import Outcome
 from scheduler.batches import jobs
+from scheduler.dispatch.fates import MAX_FAILURES
 from scheduler.dispatch.models import Output
-from scheduler.dispatch.outcomes import MAX_FAILURES, MAX_LOSSES
+from scheduler.dispatch.outcomes import MAX_LOSSES
 from scheduler.reasons import in_words
 from scheduler.site.models import SiteSettings
 from tests.batches.helpers import counts, used

@@ -12,8 +12,9 @@ from django.utils import timezone
 from batchyard import wire
 from scheduler.batches import control, jobs
 from scheduler.dispatch import silence
+from scheduler.dispatch.fates import MAX_FAILURES
 from scheduler.dispatch.models import Attempt
-from scheduler.dispatch.outcomes import MAX_FAILURES, MAX_LOSSES
+from scheduler.dispatch.outcomes import MAX_LOSSES
 from scheduler.files.models import InputFile
 from scheduler.regulation.models import CopyRequest
 from tests.batches.helpers import counts, used

@@ -1,5 +1,6 @@
 """What an app's ``hooks.py`` is given. Build these yourself to test hooks without a server."""
 
+import os
 import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ __all__ = ["Batch", "Job", "Package", "Reject", "Result"]
 
 
 class Reject(Exception):
-    """Raise this to refuse a batch, fail a job or call a result invalid, with a message for the submitter."""
+    """Refuses a batch, fails a job or calls a result invalid, with a message for the submitter."""
 
 
 def _new_folder() -> Path:
@@ -66,7 +67,8 @@ class Batch:
 class Result:
     """What a job returned: ``files`` has its outputs by name.
 
-    For ``validate`` and ``compare``, ``inputs`` has the files that the submitter gave the job.
+    For ``validate`` and ``compare``, ``inputs`` has the files that the submitter gave the job,
+    and ``stdout`` what it printed.
     """
 
     name: str
@@ -74,6 +76,7 @@ class Result:
     files: dict[str, Path] = field(default_factory=dict)
     placements: dict[str, str | None] = field(default_factory=dict)
     inputs: dict[str, Path] = field(default_factory=dict)
+    stdout: Path = Path(os.devnull)
 
     def rename(self, output: str, path: str) -> None:
         """Put an output at ``path`` in the zip, and not under the job's name."""

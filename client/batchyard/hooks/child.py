@@ -96,7 +96,9 @@ def _prepare_outputs(hook: Callable[[Package], Any], call: Message, send: Send) 
 
 def _result(given: Message) -> Result:
     files, inputs = _paths(given["files"]), _paths(given["inputs"])
-    return Result(given["name"], given["params"], files, inputs=inputs)
+    return Result(
+        given["name"], given["params"], files, inputs=inputs, stdout=Path(given["stdout"])
+    )
 
 
 def _validate(hook: Callable[[Result], Any], call: Message, send: Send) -> Message:
