@@ -47,7 +47,7 @@ class Sharing(BatchView):
         sharing.share(self.batch, group, full=grant["full"], actor=self.submitter)
         return Response(self.get_serializer(self.batch).data)
 
-    @extend_schema(parameters=[GroupQuery], responses=BatchSerializer)
+    @extend_schema(parameters=[GroupQuery], responses={200: BatchSerializer})
     def delete(self, request: Request, id: int) -> Response:
         """Stop sharing the batch with a group, even one that you have left."""
         shared_with = Group.objects.filter(sharings__batch=self.batch)

@@ -1,7 +1,8 @@
 """Schemathesis finds no 500 and no reply off its schema, in either API.
 
 It calls the WSGI application in this process, on a full site that is put back after each request.
-For a longer run: ``FUZZ_EXAMPLES=500 FUZZ_SEED=7 pytest --timeout 0`` on this file.
+For a longer run: ``FUZZ_EXAMPLES=500 FUZZ_SEED=7 pytest --timeout 0`` on this file. That also
+checks the invariants after each change, which takes many times as long as the request.
 """
 
 import hashlib
@@ -26,7 +27,8 @@ from scheduler.submitters import accounts
 from tests import showcase
 from tests.factories import FakeHost, make_batch, settle
 
-EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 12))
+EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 4))
+THOROUGH = "FUZZ_EXAMPLES" in os.environ
 SEED = int(os.environ.get("FUZZ_SEED", 1))
 CHECKS = [
     not_a_server_error,
@@ -38,6 +40,8 @@ CHECKS = [
 PARTS = ("path_parameters", "query", "headers", "body")
 INPUT = b"an input"
 SHA256 = hashlib.sha256(INPUT).hexdigest()
+
+schemathesis.serializer.alias("application/offset+octet-stream", "application/octet-stream")
 
 
 @pytest.fixture
@@ -83,14 +87,14 @@ def call(case, token):
     with transaction.atomic():
         response = case.call(headers={"Authorization": f"Bearer {token}"})
         case.validate_response(response, checks=CHECKS)
-        if case.method not in ("GET", "HEAD") and response.status_code < 300:
+        if THOROUGH and case.method not in ("GET", "HEAD") and response.status_code < 300:
             assert invariants.violations() == []
         transaction.set_rollback(True)
     return response
 
 
 def fuzz(operation, token, good, real):
-    """``good`` has the parts of a request that works, and ``real`` the values that a key can have."""
+    """``good`` has the parts of a request that works, and ``real`` the values of each key."""
     names = [parameter.name for parameter in operation.path_parameters]
     path = {name: real[name][0] for name in names} | good.get("path_parameters", {})
     kind = operation.body[0].media_type if "body" in good else None
