@@ -84,15 +84,18 @@ class Draft(ExitStack):
         self._kept = [file for file in earlier.files() if file.name not in names] if earlier else []
         self.unpacked_bytes = 0
         array = spec.get("array", Array([]))
+        outputs = [*self.definition.outputs, *map(check_output, spec.get("outputs", []))]
+        limits = [file.max_bytes for file in templates.outputs if file.max_bytes]
         self.recipe = Recipe(
             command=spec.get("command", []),
-            outputs=[*self.definition.outputs, *map(check_output, spec.get("outputs", []))],
+            outputs=outputs,
             files=[*self._kept, *given],
             file_params=self.definition.file_params,
             array=array.spans,
             index_width=array.width,
             takes_arguments=self.definition.takes_arguments,
             optional_outputs=[file.name for file in templates.outputs if file.optional],
+            max_output_bytes=sum(limits) if len(limits) == len(outputs) else 0,
             bounds=(bounds or (earlier.recipe.bounds if earlier else Bounds())).under(templates),
         )
         hooks = self.definition.hooks

@@ -65,6 +65,7 @@ class Recipe(Struct):
     index_width: int = 0  # The digits that an array's numbers are padded to, as in 001-100.
     takes_arguments: bool = False
     optional_outputs: list[str] = []
+    max_output_bytes: int = 0  # Of all a job's outputs, if a template limits each.
     bounds: Bounds = Bounds()
     # For submitting it again. A stored recipe may lack these.
     listed_by: str = ""  # "table", "each", "jobs", or "app" for its prepare_batch.
@@ -132,6 +133,9 @@ class Recipe(Struct):
 
     def outputs_of(self, own: Params) -> list[str]:
         return placeholders.fill(self.outputs, self.params_of(own))
+
+    def output_limit(self, sites: int) -> int:
+        return min(self.max_output_bytes or sites, sites)
 
     def patterns_of(self, own: Params) -> list[str]:
         """The outputs for an agent, to which ``name/`` is a file or folder that may be absent."""

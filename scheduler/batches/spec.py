@@ -71,8 +71,10 @@ class ArrayField(serializers.CharField):
 class PriorityField(serializers.IntegerField):
     """Orders a submitter's own batches, higher first. It takes nothing from anyone else."""
 
+    LIMIT = 1_000_000
+
     def __init__(self, **options: Any) -> None:
-        super().__init__(min_value=-1_000_000, max_value=1_000_000, **options)
+        super().__init__(min_value=-self.LIMIT, max_value=self.LIMIT, **options)
 
 
 class Again(keys.Keys):

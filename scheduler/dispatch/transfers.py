@@ -38,7 +38,7 @@ def _live(attempt: Attempt | None, key: str) -> Attempt:
 
 def own_attempt(host: Host, key: str) -> Attempt:
     attempts = host.attempts.filter(pk=Attempt.pk_in(key) or 0, job__batch__purge_at=None)
-    return _live(attempts.select_related("job__batch__version").first(), key)
+    return _live(attempts.select_related("job__batch__version", "job__batch__plan").first(), key)
 
 
 def running_on(host: Host) -> QuerySet[Attempt]:
@@ -125,7 +125,9 @@ def _check_limits(output: Output) -> None:
     site = SiteSettings.load()
     others = output.attempt.outputs.filter(kind=output.kind).exclude(name=output.name)
     sent = others.aggregate(size=Sum("size", default=0), files=Count("pk"))
-    limit = site.max_output_bytes if output.kind == OutputKind.OUTPUT else site.max_log_bytes
+    limit = site.max_log_bytes
+    if output.kind == OutputKind.OUTPUT:
+        limit = output.attempt.job.batch.plan.recipe.output_limit(site.max_output_bytes)
     if sent["size"] + output.size > limit or sent["files"] >= wire.MAX_OUTPUT_FILES:
         text = _("“%(name)s” takes the job past its limit of %(limit)s or %(files)d files.")
         raise TooLarge(

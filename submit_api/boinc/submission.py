@@ -8,6 +8,7 @@ from django.utils.translation import gettext as _
 
 from scheduler.batches import drafts
 from scheduler.batches.recipes import COMMAND_LINE, Bounds
+from scheduler.batches.spec import PriorityField
 from scheduler.batches.supply import missing_file
 from scheduler.errors import FaultList, Refusal, located
 from scheduler.files import physical
@@ -68,7 +69,8 @@ class Described:
         self._check()
         priorities = [self._priority(job) for job in self._jobs]
         keys = {"app": self.app.name, "name": xml.text_of(self._batch, "batch_name")}
-        settings = {"priority": max(priorities, default=0), **self._needs()}
+        highest, limit = max(priorities, default=0), PriorityField.LIMIT  # BOINC's go to 2**31.
+        settings = {"priority": min(max(highest, -limit), limit), **self._needs()}
         listed = self._listed()
         if self._definition.makes_jobs and len(listed) == 1:  # Its one job describes the batch.
             return keys | settings | {key: listed[0][key] for key in ("params", "files")}

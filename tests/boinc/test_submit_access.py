@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from django.core import checks
 from django.contrib.auth.models import Group
 from django.db import connection
 
@@ -149,6 +150,7 @@ def test_paths_may_begin_with_two_slashes(script):
     response = script.client.post("/", {"request": "<ping/>"}, PATH_INFO="//submit_rpc_handler.php")
 
     assert b"<success>1</success>" in response.content
+    assert checks.run_checks(tags=[checks.Tags.urls]) == []  # Or each start would warn of them.
 
 
 def test_unreadable_request_gets_an_error_as_its_root(script):

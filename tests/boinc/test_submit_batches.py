@@ -108,6 +108,13 @@ def test_priorities_and_job_params_reach_the_batch(script, host):
     assert [work.job for work in host.take(2)] == ["high", "low"]
 
 
+def test_priorities_beyond_the_sites_range_still_order_jobs(script, host):
+    made = script.submit(job("low", priority=2**31 - 2), job("high", priority=2**31 - 1))
+
+    assert made.priority == 1_000_000
+    assert [work.job for work in host.take(2)] == ["high", "low"]
+
+
 def test_what_cannot_be_honoured_is_refused_and_nothing_is_stored(script):
     other = Markup(scripting.OUTPUT_TEMPLATE.replace("answer", "other"))
     cases = {
