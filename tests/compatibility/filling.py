@@ -42,7 +42,7 @@ HOOKS = """
         package.results[0].rename("out.txt", "first.txt")
         package.add_file("copy.txt", package.results[0].files["out.txt"])
 """
-FLEETING = {"CacheEntry", "Lease", "Node", "Transfer", "UploadPiece"}
+FLEETING = {"CacheEntry", "Lease", "Node", "Receipt", "Stretch", "Transfer", "UploadPiece"}
 
 
 def fill_engine():
@@ -132,6 +132,23 @@ def fill_portal():
     Edit.objects.create(language=language, digest=digest, text="Sign in", forms=["Aanmelden"])
 
 
+def fill_boinc():
+    """Returns the secrets, which are sealed under the site's secret key."""
+    from scheduler.boinc import custody
+    from scheduler.remote import keys as submit_keys
+    from scheduler.remote import leases
+    from scheduler.volunteers import keys as account_keys
+
+    submitter = models.Submitter.objects.get(username="submitter")
+    account_keys.obtain(models.Submitter.objects.get(username="volunteer"))
+    custody.sign(custody.export())
+    leases.create(submitter, "merge", "awaiting", None)
+    leases.retire(leases.create(submitter, "merge", "retired", None))
+    app = models.App.objects.get(name="merge")
+    models.TrackRecord.objects.create(host=models.Host.objects.get(), app=app, clean=3)
+    return {"secret_key": settings.SECRET_KEY, "submit_key": submit_keys.reveal(submitter)}
+
+
 def finish(secrets):
     ours = [m for m in apps.get_models() if m._meta.app_label in ("scheduler", "portal")]
     rows = {m._meta.db_table: m._base_manager.count() for m in ours if m.__name__ not in FLEETING}
@@ -154,4 +171,4 @@ if __name__ == "__main__":
     start()
     secrets = fill_engine()
     fill_portal()
-    finish(secrets)
+    finish(secrets | fill_boinc())

@@ -31,6 +31,8 @@ def known(folder):
 def unpack(folder, data):
     """Make ``data`` the data folder of a stored site, not yet migrated."""
     shutil.copytree(folder / "files", data / "files")
+    if secret_key := known(folder).get("secret_key"):
+        (data / "secret-key").write_text(secret_key)
     with closing(sqlite3.connect(data / "batchyard.sqlite3")) as database:
         database.executescript((folder / "database.sql").read_text(encoding="utf-8"))
 
@@ -48,7 +50,7 @@ def fill(site):
 
 
 def assert_answers_as_before(site, known):
-    """Its token and its host's credential work, and its packages have the same bytes."""
+    """Its credentials work, its sealed keys open, and its packages have the same bytes."""
 
     def get(address, secret):
         answer = requests.get(site.url + address, headers={"Authorization": f"Bearer {secret}"})
@@ -58,6 +60,8 @@ def assert_answers_as_before(site, known):
     for address, sha256 in known["downloads"].items():
         assert hashlib.sha256(get(address, known["token"])).hexdigest() == sha256, address
     get("/dispatch/v1/wait/?news=-1&timeout=0", known["host_credential"])
+    if "submit_key" in known:
+        assert known["submit_key"] in site.manage("submitkey", "submitter").stdout
 
 
 def record():
