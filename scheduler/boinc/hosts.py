@@ -1,16 +1,30 @@
 """Which host a BOINC client is. All of an owner's clients have the same key."""
 
-from django.db.models import Q
+from collections.abc import Iterable
+
+from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 
 from scheduler.boinc.requests import Request
+from scheduler.credentials import digest_of
+from scheduler.database.prepared import prepared
 from scheduler.errors import Forbidden
 from scheduler.hosts import enrolling
-from scheduler.hosts.models import Client, EnrolmentToken, Host, HostQuerySet, Standing
+from scheduler.hosts.models import Client, EnrolmentToken, Host, Standing
+
+
+@prepared
+def _token_with(digest: str) -> QuerySet[EnrolmentToken]:
+    return EnrolmentToken.objects.filter(digest=digest, revoked_at=None).select_related("owner")
+
+
+@prepared
+def _numbered(pk: int) -> QuerySet[Host]:
+    return Host.objects.filter(pk=pk, client=Client.BOINC).select_related("token")
 
 
 def token_for(key: str) -> EnrolmentToken:
-    token = EnrolmentToken.matching(key).select_related("owner").first()
+    token = next(iter(_token_with(digest_of(key))), None)
     if not token or (token.owner and not token.owner.is_active):
         text = _(
             "The account key is unknown or revoked. "
@@ -21,22 +35,27 @@ def token_for(key: str) -> EnrolmentToken:
 
 
 def known(token: EnrolmentToken, request: Request) -> Host | None:
-    theirs, cpid = _hosts_of(token), request.computer.cpid
     if not request.host_id:  # It has just attached, perhaps not for the first time.
-        same = theirs.filter(Q(revoked_at=None) | Q(standing=Standing.BANNED), boinc_cpid=cpid)
-        host = same.order_by("pk").last() if cpid else None
+        same = _with_cpid(cpid) if (cpid := request.computer.cpid) else []
+        host = _opened_by(token, same)
         return host and _admitted(host)
-    host = theirs.filter(pk=request.host_id).first()
+    host = _opened_by(token, _numbered(request.host_id))
     # A lower number comes from a copy of the client's folder, on another computer.
     return host if host and request.seqno >= _admitted(host).boinc_seqno else None
 
 
-def _hosts_of(token: EnrolmentToken) -> HostQuerySet:
+def _with_cpid(cpid: str) -> QuerySet[Host]:
+    hosts = Host.objects.filter(Q(revoked_at=None) | Q(standing=Standing.BANNED), boinc_cpid=cpid)
+    return hosts.filter(client=Client.BOINC).select_related("token").order_by("-pk")
+
+
+def _opened_by(token: EnrolmentToken, hosts: Iterable[Host]) -> Host | None:
     """An owner may have replaced their key. One for a farther pool opens no host of a nearer."""
-    theirs = Q(token=token)
-    if token.owner_id:
-        theirs |= Q(owner=token.owner_id, token__pool=token.pool)
-    return Host.objects.filter(theirs, client=Client.BOINC)
+    for host in hosts:
+        same_owner = token.owner_id and host.owner_id == token.owner_id
+        if host.token == token or (same_owner and host.token and host.token.pool == token.pool):
+            return host
+    return None
 
 
 def _admitted(host: Host) -> Host:

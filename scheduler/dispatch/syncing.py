@@ -6,6 +6,7 @@ Locks are taken in the order host, batches, ledgers.
 
 import math
 import re
+from collections.abc import Collection
 from datetime import datetime
 from typing import NamedTuple
 
@@ -57,7 +58,7 @@ class Exchange(NamedTuple):
 
 def sync(host: Host, request: wire.SyncRequest, now: datetime) -> wire.SyncReply:
     host.trouble = because(code) if (code := _TROUBLES.get(request.trouble)) else None
-    reply, given, site = exchange(host, request, now)
+    reply, given, site = exchange(host, request, now, noted=["trouble"])
     reply.work = assignments.describe(given, site, now)
     reply.contents = assignments.small_contents(given, reply.work)
     return reply
@@ -69,10 +70,12 @@ def exchange(
     now: datetime,
     gpu: str = "",
     call_in: float | None = None,
+    noted: Collection[str] = (),
 ) -> Exchange:
     """With ``gpu``, new work is for the host's GPUs of that kind.
 
     The host is told when to call again by `pacing`, unless the caller tells it to ``call_in``.
+    Its fields that the caller has ``noted`` are saved with its lease, which spares a commit.
     """
     _check(request)
     # The news is read first, so that whatever happens from here on wakes the host again.
@@ -84,16 +87,20 @@ def exchange(
     reply = wire.SyncReply(ask_again_seconds=math.inf, news=pool.count, takes_logs=True)
     [site] = queries.site_settings() or [SiteSettings()]
     [regulation] = queries.regulation() or [Regulation()]
-    _require_disk_room(host, request, now, if_busy)
+    try:
+        _require_disk_room(request)
+    except DiskFull:
+        _renew_lease(host, now, if_busy, noted)
+        raise
     checked = [reports.check(report, site) for report in request.reports]
     with transaction.atomic():
         statements.go_by_index()
         pause = if_busy if request.held or request.reports else if_idle
-        _renew_lease(host, request.machine, now, pause)
+        _renew_lease(host, now, pause, noted, request.machine)
         choice = claims.Choice(host, regulation, site.rules, gpu)
         given = _exchange(choice, request, checked, site, reply, now)
         if (settled := if_busy if given or request.held else if_idle) != pause:
-            _renew_lease(host, None, now, pause := settled)
+            _renew_lease(host, now, pause := settled)
     reply.ask_again_seconds = min(reply.ask_again_seconds, pause or pacing.usual_heartbeat())
     return Exchange(reply, given, site)
 
@@ -106,23 +113,25 @@ def _check(request: wire.SyncRequest) -> None:
         raise TooLarge("too_large", text, limit=wire.MAX_ATTEMPTS)
 
 
-def _require_disk_room(host: Host, request: wire.SyncRequest, now: datetime, pause: float) -> None:
+def _require_disk_room(request: wire.SyncRequest) -> None:
     """Small results go into the database, which shares the disk. The host keeps them meanwhile."""
     if size := sum(len(file.data or b"") for report in request.reports for file in report.files):
-        try:
-            disk.require_room(size)
-        except DiskFull:
-            _renew_lease(host, None, now, pause)
-            raise
+        disk.require_room(size)
 
 
-def _renew_lease(host: Host, machine: wire.Machine | None, now: datetime, pause: float) -> None:
+def _renew_lease(
+    host: Host,
+    now: datetime,
+    pause: float,
+    noted: Collection[str] = (),
+    machine: wire.Machine | None = None,
+) -> None:
     """This write also locks the host, so that its requests are served one at a time."""
-    fields = leases.renewed(host, now, pause) | {"trouble": host.trouble}
+    fields = leases.renewed(host, now, pause)
     fields |= enrolling.described(machine, host) if machine else {}
     for name, value in fields.items():
         setattr(host, name, value)
-    save_all([host], fields)
+    save_all([host], [*fields, *noted])
 
 
 def _exchange(
