@@ -26,6 +26,8 @@ _LABELS: dict[str, Any] = {
     "extended_to": _("deadline"),
     "translator": TRANSLATOR,
     "two_factor": _("Two-factor authentication"),
+    "project_key": _("BOINC project key"),
+    "key_on_server": _("BOINC project key is on the server"),
 }
 
 

@@ -1,11 +1,32 @@
 """Keeping the project's private key off the server, signing with it, and changing it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from django.db import transaction
 
+from scheduler.audit import log
 from scheduler.boinc import keys, signing
 from scheduler.boinc.models import ProjectKey, Signature
 from scheduler.dispatch import news
 from scheduler.errors import Refusal
+from scheduler.site.models import SiteSettings
+
+
+@contextmanager
+def _changing() -> Iterator[None]:
+    """One transaction, which is logged as a change of the site's settings."""
+    with transaction.atomic():
+        before = _custody()
+        yield
+        pairs = {name: [before[name], now] for name, now in _custody().items()}
+        changes = {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
+        log.noted(SiteSettings.load(), changes, actor=None)
+
+
+def _custody() -> dict[str, int | bool]:
+    key = signing.current()
+    return {"project_key": key.number, "key_on_server": bool(key.sealed)}
 
 
 def export() -> str:
@@ -27,13 +48,14 @@ def _private(pem: str | None) -> keys.Private:
     return private
 
 
-@transaction.atomic
+@_changing()
 def remove(pem: str) -> None:
     """Only somebody who has a copy may. What is in use is signed first, so no work stops."""
     sign(pem)
     ProjectKey.objects.update(sealed="")
 
 
+@_changing()
 def put_back(pem: str) -> None:
     ProjectKey.objects.filter(pk=signing.current().pk).update(**signing.columns_of(_private(pem)))
     news.announce()
@@ -72,7 +94,7 @@ def _keep(texts: dict[str, str]) -> None:
     news.announce()
 
 
-@transaction.atomic
+@_changing()
 def change(pem: str | None = None, *, lost: bool = False) -> None:
     """Make a new key, on the server. Clients follow, unless the old one is ``lost``."""
     old, new = signing.current(), signing.columns_of(keys.generate())

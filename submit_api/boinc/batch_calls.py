@@ -70,10 +70,10 @@ def _prepared(batch: Batch) -> Batch:
 
 def estimate_batch(call: Call) -> list[Markup]:
     described = Described(call.intake, _batch_element(call), need_files=False)
-    keys = described.keys()
+    keys, asked_at = described.keys(), timezone.now()
     preview = submitting.preview(call.intake, keys)
     if preview.forecast:
-        return shapes.elements(seconds=(preview.forecast.likely - timezone.now()).total_seconds())
+        return shapes.elements(seconds=(preview.forecast.likely - asked_at).total_seconds())
     seconds = keys.get("runtime") or described.app.version.definition.runtime_seconds
     if not (seconds and preview.jobs):
         text = _("There is nothing to estimate from. Give each job an <rsc_fpops_est>.")

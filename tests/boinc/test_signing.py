@@ -7,6 +7,7 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.urls import reverse
 
+from scheduler.audit.models import Change
 from scheduler.boinc import keys, signing
 from scheduler.boinc.models import ProjectKey
 from scheduler.formats import xml
@@ -125,6 +126,24 @@ def test_clients_follow_a_new_key_on_the_word_of_the_old(off_server):
     assert signing.knows(old)
     command("boinckey", "change", "--lost")
     assert not signing.knows(new)
+
+
+def test_the_key_can_leave_through_a_pipe(site, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.StringIO(command("boinckey", "export", "-")))
+
+    assert "kept off this server" in command("boinckey", "remove", "-")
+
+
+def test_changes_of_custody_are_logged_without_the_key(off_server):
+    command("boinckey", "import", off_server)
+    command("boinckey", "change")
+
+    logged = Change.objects.filter(kind__model="sitesettings").order_by("pk")
+    assert [change.fields for change in logged] == [
+        {"key_on_server": [True, False]},
+        {"key_on_server": [False, True]},
+        {"project_key": [1, 2]},
+    ]
 
 
 def test_under_another_secret_key_the_admin_is_told(site, settings, tmp_path):

@@ -274,6 +274,16 @@ def test_estimate_needs_no_files_and_stores_nothing(script, request):
     assert not Batch.objects.exists()
 
 
+def test_estimate_is_not_negative_for_a_batch_shorter_than_the_call(script, host, monkeypatch):
+    moments = [timezone.now() + timedelta(seconds=2 * n) for n in range(100)]
+    monkeypatch.setattr(timezone, "now", lambda: moments.pop(0))
+
+    reply = script.ok("estimate_batch", batch(job(rsc_fpops_est=1e6)))
+
+    assert float(reply.findtext("seconds")) > 0
+    assert "." in reply.findtext("seconds")  # It is a forecast, and not a sum of run times.
+
+
 def test_reply_of_prepare_batch_comes_back_as_xml(script, tmp_path, monkeypatch):
     toml = """
         name = "split"

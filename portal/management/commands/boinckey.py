@@ -11,7 +11,7 @@ from scheduler.boinc import custody, keys, signing
 
 
 class Command(SiteCommand):
-    help = "Show or manage the key that signs programs for BOINC clients. FILE may be - for stdin."
+    help = "Show or manage the key that signs programs for BOINC clients. A FILE of - is a pipe."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         actions = parser.add_subparsers(dest="action")
@@ -25,7 +25,7 @@ class Command(SiteCommand):
             actions.add_parser(name, help=text).add_argument("file", metavar="FILE")
         actions.add_parser("unsigned", help="list the MD5 and the name of each unsigned file")
         change = actions.add_parser("change", help="make a new key").add_mutually_exclusive_group()
-        change.add_argument("--old", dest="file", metavar="FILE", help="if it is off the server")
+        change.add_argument("--old", dest="file", metavar="FILE", help="the old key, if not here")
         change.add_argument(
             "--lost", action="store_true", help="every client must then add the project again"
         )
@@ -35,7 +35,7 @@ class Command(SiteCommand):
             case "unsigned":
                 return self._list_unsigned()
             case "export":
-                _write(file, custody.export())
+                return self._export(file)
             case "remove":
                 custody.remove(_read(file))
             case "sign":
@@ -47,6 +47,14 @@ class Command(SiteCommand):
             case "change":
                 custody.change(_read(file) if file else None, lost=options["lost"])
         return self._show()
+
+    def _export(self, file: str) -> None:
+        if file == "-":
+            self.say(custody.export())
+            return
+        _write(file, custody.export())
+        self.say(f"The private key is in {file}. Keep that on another machine.")
+        self.say(f"To delete the server's own copy, run “batchyard-server boinckey remove {file}”.")
 
     def _list_unsigned(self) -> None:
         for version, files in signing.unsigned().items():
