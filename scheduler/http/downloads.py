@@ -26,13 +26,21 @@ BYTES = "application/octet-stream"
 def stream(
     request: HttpRequest, chunks: Iterable[bytes], filename: str, content_type: str
 ) -> StreamingHttpResponse:
-    response = StreamingHttpResponse(
-        () if request.method == "HEAD" else _without_connection(chunks), content_type=content_type
-    )
+    body = () if request.method == "HEAD" else _without_connection(_begun(chunks))
+    response = StreamingHttpResponse(body, content_type=content_type)
     response["Content-Disposition"] = content_disposition_header(True, filename) or ""
     response["Content-Security-Policy"] = "sandbox; default-src 'none'"
     response["Cache-Control"] = "private"
     return response
+
+
+def _begun(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Read the first now, while an outage can still be answered as one, and not with a 500.
+
+    A later failure cuts the connection, and the client resumes.
+    """
+    rest = iter(chunks)
+    return chain([next(rest, b"")], rest)
 
 
 def _without_connection(chunks: Iterable[bytes]) -> Iterator[bytes]:

@@ -9,9 +9,11 @@ from scheduler.batches.models import Batch
 from scheduler.files import uploads
 from scheduler.files.intake import Intake
 from scheduler.files.models import Upload
+from scheduler.packages import results
 from scheduler.submitters import accounts
-from tests.api.calls import TUS, UPLOADS, client_of
+from tests.api.calls import TUS, UPLOADS, client_of, refusal, url_of
 from tests.batches.helpers import counts, set_quota, used
+from tests.factories import make_batch, settle
 
 DATA = b"some input"
 
@@ -102,3 +104,13 @@ def test_a_database_that_is_down_is_an_outage_for_clients_to_wait_out(api, monke
     answer = api.get("/api/v1/me/")
 
     assert (answer.status_code, answer.json()["code"]) == (503, "database_down")
+
+
+@pytest.mark.parametrize("route", ["packages/1.zip", "outputs.zip", "results.csv"])
+def test_so_is_one_that_dies_as_a_download_begins(api, submitter, host, monkeypatch, route):
+    batch = make_batch(submitter, outputs=["out"])
+    host.finish(*host.take(), outputs={"out": DATA})
+    settle()
+    monkeypatch.setattr(results, "with_files", raising(OperationalError))
+
+    assert refusal(api.get(url_of(batch, route))) == (503, "database_down")
