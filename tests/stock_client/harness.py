@@ -13,6 +13,7 @@ import subprocess
 from contextlib import suppress
 
 import psutil
+from lxml import etree
 
 from tests.e2e.site import Process, Site, wait_for
 from tests.stock_client import namespace
@@ -21,9 +22,10 @@ CONFIG = """<cc_config>
 <log_flags><unparsed_xml>1</unparsed_xml><sched_op_debug>1</sched_op_debug></log_flags>
 <options>
 <ncpus>{cpus}</ncpus>
+<max_file_xfers>{cpus}</max_file_xfers>
+<max_file_xfers_per_project>{cpus}</max_file_xfers_per_project>
 <no_info_fetch>1</no_info_fetch>
 <dont_contact_ref_site>1</dont_contact_ref_site>
-{options}
 </options>
 </cc_config>
 """
@@ -41,13 +43,13 @@ FLAGS = [
 
 
 class StockClient:
-    """``options`` is XML for cc_config.xml. With no ``override``, the site's preferences rule."""
+    """With no ``override``, the site's preferences rule."""
 
-    def __init__(self, folder, url, cpus=4, options="", override=ALWAYS_RUN):
+    def __init__(self, folder, url, cpus=4, override=ALWAYS_RUN):
         assert namespace.is_entered(), "The stock client must have no route beyond loopback."
         self.folder, self.url, self.process = folder, url, None
         folder.mkdir()
-        (folder / "cc_config.xml").write_text(CONFIG.format(cpus=cpus, options=options))
+        (folder / "cc_config.xml").write_text(CONFIG.format(cpus=cpus))
         (folder / "gui_rpc_auth.cfg").write_text("tests")
         if override:
             (folder / "global_prefs_override.xml").write_text(override)
@@ -89,10 +91,14 @@ class StockClient:
         tasks = ({name: value for name, _colon, value in task} for task in lines)
         return {task["name"]: task for task in tasks}
 
+    def state(self):
+        """All that it has understood of the site's replies."""
+        return etree.parse(self.folder / "client_state.xml", etree.XMLParser(recover=True))
+
     def jobs(self):
         """The processes in its slots, orphans included, as psutil has them."""
         slots = str(self.folder / "slots")
-        everyone = psutil.process_iter(["cwd", "cmdline"])
+        everyone = psutil.process_iter(["cwd", "cmdline", "status"])
         return [p for p in everyone if (p.info["cwd"] or "").startswith(slots)]
 
     def quit(self):
@@ -122,10 +128,11 @@ class Project(Site):
     def account_key(self, pool="home"):
         return self.manage("addhost", "--pool", pool).stdout.split()[-1]
 
-    def start_client(self, key=None, **settings):
+    def start_client(self, key=None, url=None, **settings):
         """Return a running `StockClient`, which has been told to attach if there is a ``key``."""
+        url = url or f"{self.url}/"
         folder = self.folder / f"boinc-{len(self.stock_clients) + 1}"
-        self.stock_clients.append(client := StockClient(folder, f"{self.url}/", **settings))
+        self.stock_clients.append(client := StockClient(folder, url, **settings))
         client.start()
         if key:
             client.attach(key)

@@ -6,8 +6,10 @@ import re
 import pytest
 import requests
 
+from scheduler.boinc.results import ABORTED_BY_PROJECT
 from tests.e2e.site import wait_for
 
+CPUS = 21  # So that the first jobs take one call.
 APP = """
 command = ["./work.sh", "{index}", "{gate}"]
 files = ["work.sh"]
@@ -21,7 +23,7 @@ if [ "$1" = 666 ]; then
     printf 'caf\303\251 \033[31m<b>no & good ]]>\n</stderr_out>\n</result>\n\377\n' >&2
     exit 3
 fi
-until [ -e "$2" ]; do sleep 0.2; done
+until [ -e "$2" ]; do sleep 0.5; done
 echo "$(($1 * $1)) $(cat word.txt)" > out.txt
 """
 
@@ -34,12 +36,12 @@ def sdk(project):
 
 
 @pytest.fixture(scope="module")
-def client(project, sdk):
-    return project.start_client(project.account_key(), cpus=8)
+def client(project):
+    return project.start_client(project.account_key(), cpus=CPUS)
 
 
 @pytest.fixture
-def submit(sdk, client, tmp_path):
+def submit(client, sdk, tmp_path):
     """With a ``gate``, jobs run until that file exists."""
     (word := tmp_path / "word.txt").write_text("squared")
 
@@ -69,18 +71,18 @@ def page(project, path):
 
 
 def test_twenty_jobs_succeed_beside_one_whose_stderr_shows_on_its_page(
-    project, sdk, submit, tmp_path
+    project, submit, sdk, tmp_path
 ):
     failing, batch = submit("666-666"), submit("1-20")
 
     assert_squares(batch, range(1, 21), tmp_path)
 
     wait_for(lambda: failing.job("666")["attempts"][0]["exit_code"] == 3, "the failure")
-    shown = page(project, f"/batches/{failing.id}/jobs/0/")
+    shown = page(project, f"/batches/{failing.id}/jobs/0/?attempt=1")
     assert "café" in shown
     assert html.escape("<b>no & good ]]>\n</stderr_out>\n</result>") in shown
     [host] = sdk.hosts()
-    assert (host["client"], host["cpus"], host["online"]) == ("boinc", 8, True)
+    assert (host["client"], host["cpus"], host["online"]) == ("boinc", CPUS, True)
     failing.cancel()
 
 
@@ -108,17 +110,24 @@ def test_job_gets_more_time_and_outlives_a_restart_of_the_client(sdk, client, su
 def test_agent_and_client_serve_one_batch_and_a_cancel_stops_the_next(
     project, client, submit, tmp_path
 ):
+    client.command("--project", client.url, "nomorework")  # Or it might take the whole batch.
     project.start_agent(2)
     batch = submit("1-6", gate := tmp_path / "gate")
-    wait_for(lambda: working(client, gate), "the client's jobs to start")
-    cancelled = submit("1-8", never := tmp_path / "never")
+    wait_for(lambda: batch.refresh().counts["running"], "the agent's jobs to start")
+    cancelled = submit("1-6", never := tmp_path / "never")
+    client.command("--project", client.url, "allowmorework")
+    wait_for(lambda: working(client, gate) and working(client, never), "the client's to start")
+
     gate.touch()
+    cancelled.cancel()
 
     assert_squares(batch, range(1, 7), tmp_path)
-    hosts = {job["host"] for job in batch.jobs()}
-    assert len(hosts) == 2
+    assert len({job["host"] for job in batch.jobs()}) == 2
+    wait_for(lambda: not client.jobs(), "the cancelled jobs to stop", seconds=45)
+    ids = {str(a["id"]) for job in range(1, 7) for a in cancelled.job(str(job))["attempts"]}
 
-    wait_for(lambda: working(client, never), "the next jobs to start")
-    cancelled.cancel()
-    wait_for(lambda: not client.jobs(), "the client's jobs to stop", seconds=45)
-    assert "aborted by project" in str(client.tasks()).lower()
+    def aborted():
+        names = client.state().xpath(f"result[exit_status={ABORTED_BY_PROJECT}]/name/text()")
+        return ids.intersection(name.partition("-")[0] for name in names)
+
+    wait_for(aborted, "the client to record the abort")
