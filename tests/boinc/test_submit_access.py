@@ -3,8 +3,8 @@
 import re
 
 import pytest
-from django.core import checks
 from django.contrib.auth.models import Group
+from django.core import checks
 from django.db import connection
 
 from scheduler.admission import ending
