@@ -1,6 +1,7 @@
 """Real threads, each with its own connection."""
 
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -9,7 +10,7 @@ from django.db import connection
 from django.utils import timezone
 
 from batchyard import wire
-from scheduler.batches import control, deleting, submitting
+from scheduler.batches import control, deleting, lifecycle, submitting
 from scheduler.batches.models import Batch
 from scheduler.dispatch import silence, syncing
 from scheduler.dispatch.models import Attempt
@@ -32,6 +33,25 @@ def together(*actions):
 
     with ThreadPoolExecutor(len(actions)) as pool:
         return list(pool.map(run, actions))
+
+
+def test_a_write_outside_a_transaction_waits_for_as_long_as_its_turn_takes(submitter):
+    """Left to SQLite's busy timeout, it would hardly ever find the database free."""
+    batch, locked = make_batch(submitter), threading.Event()
+
+    def hold():
+        with lifecycle.changing(batch):
+            locked.set()
+            time.sleep(0.1)
+
+    def rename():
+        if connection.vendor == "sqlite":
+            connection.cursor().execute("PRAGMA busy_timeout = 0")
+        locked.wait()
+        return Batch.objects.filter(pk=batch.pk).update(name="late")
+
+    assert together(hold, rename) == [None, 1]
+    assert Batch.objects.get().name == "late"
 
 
 def work_off(host, size=23):

@@ -10,6 +10,8 @@ from typing import IO, Any
 
 from django.db.backends.sqlite3 import base, features
 
+_WRITES = ("INSERT", "UPDATE", "DELETE")
+
 
 class DatabaseFeatures(features.DatabaseFeatures):
     # Django assumes the limit of old versions, and would split a write of 100 rows in two.
@@ -17,6 +19,15 @@ class DatabaseFeatures(features.DatabaseFeatures):
 
 
 class _Cursor(base.SQLiteCursorWrapper):
+    database: "DatabaseWrapper"
+
+    def execute(self, query: str, params: Any = None) -> Any:
+        """A write outside a transaction waits for its turn too."""
+        if self.connection.in_transaction or not query.lstrip().startswith(_WRITES):
+            return super().execute(query, params)
+        with self.database.wait_for_turn():
+            return super().execute(query, params)
+
     def convert_query(self, query: str, *, param_names: Any = None) -> str:
         if param_names is None and "%%" not in query:
             return query.replace("%s", "?")  # Django's pattern is slow on many rows.
@@ -34,12 +45,19 @@ class DatabaseWrapper(base.DatabaseWrapper):
         return connection
 
     def create_cursor(self, name: str | None = None) -> _Cursor:
-        return self.connection.cursor(factory=_Cursor)
+        cursor = self.connection.cursor(factory=_Cursor)
+        cursor.database = self
+        return cursor
+
+    def wait_for_turn(self) -> IO[bytes]:
+        """The turn lasts until the file is closed."""
+        lock = Path(f"{self.settings_dict['NAME']}.lock").open("ab")  # noqa: SIM115
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        return lock
 
     def _start_transaction_under_autocommit(self) -> None:
-        self._turn = Path(f"{self.settings_dict['NAME']}.lock").open("ab")  # noqa: SIM115
+        self._turn = self.wait_for_turn()
         try:
-            fcntl.flock(self._turn, fcntl.LOCK_EX)
             super()._start_transaction_under_autocommit()  # type: ignore[misc]
         except BaseException:
             self._end_turn()
