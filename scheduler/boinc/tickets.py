@@ -4,7 +4,9 @@ import hashlib
 import hmac
 
 from django.conf import settings
+from django.db.models import QuerySet
 
+from scheduler.database.prepared import prepared
 from scheduler.dispatch.models import Attempt
 from scheduler.hosts.models import Host, Standing
 
@@ -25,6 +27,10 @@ def key_in(ticket: str) -> str | None:
 
 def holder(key: str) -> Host | None:
     """The host that was given the attempt, unless it has been shut out since."""
+    return next(iter(_holders(Attempt.pk_in(key) or 0, key.partition("-")[2])), None)
+
+
+@prepared
+def _holders(attempt: int, request_id: str) -> QuerySet[Host]:
     hosts = Host.objects.enrolled().exclude(standing=Standing.BANNED)
-    request_id = key.partition("-")[2]
-    return hosts.filter(attempts=Attempt.pk_in(key) or 0, attempts__request_id=request_id).first()
+    return hosts.filter(attempts=attempt, attempts__request_id=request_id)

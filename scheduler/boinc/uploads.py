@@ -46,16 +46,18 @@ class Slot:
     def receive(self, size: int, md5: str, offset: int, chunks: Iterable[bytes]) -> None:
         """``chunks`` are the file from ``offset`` on. If they stop short, they are kept."""
         self._check_size(size)
-        earlier = [stretch for stretch in self._chain() if stretch.start < offset]
+        earlier = [stretch for stretch in self._chain() if stretch.start < offset] if offset else []
         if sum(stretch.size for stretch in earlier) != offset or offset > size:
             raise _interrupted()
-        self._stretches.filter(start__gte=offset).delete()
+        if self._stretches.exists():  # Most files come in one piece, and need no write here.
+            self._stretches.filter(start__gte=offset).delete()
         disk.require_room(2 * size)
         release_connection()
         with Staging() as staging:
             last, start = self._take(iter(chunks), offset, size, staging)
             whole = self._joined(last, start, staging) if start else last
-            self._stretches.delete()
+            if start:
+                self._stretches.delete()
             if whole.md5 != md5:
                 kind = Conflict if offset else Refusal  # Sent again from the start, it may match.
                 text = _("The file does not match its hash. Send it again.")

@@ -70,6 +70,13 @@ def attempts_numbered(ids: Collection[int]) -> QuerySet[Attempt]:
 
 
 @prepared
+def attempt_on(host: int, pk: int) -> QuerySet[Attempt]:
+    """With all that says which files it has."""
+    attempts = Attempt.objects.filter(pk=pk, host=host, job__batch__purge_at=None)
+    return attempts.select_related("job__batch__version", "job__batch__plan")
+
+
+@prepared
 def history_of(jobs: Collection[int]) -> QuerySet[Attempt]:
     """All the attempts of jobs that failed on a host, each with its job and its batch."""
     attempts = Attempt.objects.filter(Among("job", jobs), job__batch__purge_at=None)

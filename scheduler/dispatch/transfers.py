@@ -9,8 +9,9 @@ from django.utils import timezone
 
 from batchyard import wire
 from scheduler import phrases
+from scheduler.database.instances import link
 from scheduler.database.sets import release_connection
-from scheduler.dispatch import assignments, outcomes
+from scheduler.dispatch import assignments, outcomes, queries
 from scheduler.dispatch.books import Books
 from scheduler.dispatch.models import Attempt, AttemptState, Output, OutputKind
 from scheduler.errors import NotFound, Refusal, TooLarge
@@ -37,8 +38,9 @@ def _live(attempt: Attempt | None, key: str) -> Attempt:
 
 
 def own_attempt(host: Host, key: str) -> Attempt:
-    attempts = host.attempts.filter(pk=Attempt.pk_in(key) or 0, job__batch__purge_at=None)
-    return _live(attempts.select_related("job__batch__version", "job__batch__plan").first(), key)
+    attempt = _live(next(iter(queries.attempt_on(host.pk, Attempt.pk_in(key) or 0)), None), key)
+    link(attempt, "host", host)
+    return attempt
 
 
 def running_on(host: Host) -> QuerySet[Attempt]:

@@ -25,7 +25,8 @@ def charged(clock: float, work: float, share: float) -> float:
 
 
 def work_in_flight(account: Account) -> float:
-    return sum([(b.running + b.copies_running) * b.held_work for b in account.batches])
+    running = [b for b in account.batches if b.running or b.copies_running]
+    return sum([(b.running + b.copies_running) * b.held_work for b in running])
 
 
 def logical_start(account: Account) -> float:
@@ -38,12 +39,16 @@ def logical_end(start: float, work: float, share: float, outlook: Outlook) -> fl
     return start + min(work / share, outlook.slice)
 
 
-def own_order(account: Account, batches: Iterable[BatchFacts]) -> list[BatchFacts]:
+def own_order(
+    account: Account, batches: Iterable[BatchFacts], express: Collection[int] = ()
+) -> list[BatchFacts]:
     """Small batches go first, but only until the submitter's clock has passed a big one's end."""
-    return sorted(
-        batches,
-        key=lambda b: (-b.priority, b.arrival + b.waiting * b.job_work / account.share, b.id),
-    )
+    share = account.share
+    keyed = [
+        (-b.priority, b.id not in express, b.arrival + b.waiting * b.job_work / share, b.id, b)
+        for b in batches
+    ]
+    return [key[-1] for key in sorted(keyed)]
 
 
 def express_batches(account: Account, outlook: Outlook) -> set[int]:
@@ -54,7 +59,11 @@ def express_batches(account: Account, outlook: Outlook) -> set[int]:
     """
     cpus = outlook.express_cpus * account.share
     express = set()
-    sizes = [((b.waiting + b.running + b.copies_running) * b.cpus, b.id) for b in account.batches]
+    sizes = [
+        ((b.waiting + b.running + b.copies_running) * b.cpus, b.id)
+        for b in account.batches
+        if b.waiting <= cpus
+    ]
     for size, pk in sorted(sizes):
         if (cpus := cpus - size) < 0:
             break
@@ -69,12 +78,10 @@ class Queue:
 
     def __init__(self, account: Account, outlook: Outlook) -> None:
         self._account, self._start = account, logical_start(account)
-        self._express = express = express_batches(account, outlook)
-        self.batches = [batch for batch in account.batches if batch.ready or batch.copies_wanted]
-        self._backlog = sum([batch.waiting * batch.job_work for batch in self.batches])
-        if len(self.batches) > 1:
-            self.batches = own_order(account, self.batches)
-            self.batches.sort(key=lambda batch: (-batch.priority, batch.id not in express))
+        self._express = express_batches(account, outlook)
+        giving = [batch for batch in account.batches if batch.ready or batch.copies_wanted]
+        self._backlog = sum([batch.waiting * batch.job_work for batch in giving])
+        self.batches = own_order(account, giving, self._express)
 
     def rank(self, batch: BatchFacts, jobs: int, outlook: Outlook) -> Rank:
         """Lower goes first. ``jobs`` is how many the batch has left to give."""

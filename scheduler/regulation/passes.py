@@ -6,6 +6,8 @@ import msgspec
 from django.db import transaction
 
 from scheduler.batches.models import Batch, BatchEvent, BatchState
+from scheduler.database.instances import new
+from scheduler.database.writing import save_all
 from scheduler.dispatch import news
 from scheduler.policy import forecasts
 from scheduler.policy.regulator import BatchPlan, Decisions, regulate
@@ -69,8 +71,12 @@ def _store_plans(survey: Survey, decisions: Decisions) -> None:
         if plan and plan.extension and schedule.deadline:
             reason = because(f"deadline_{plan.extension}", new_at=schedule.deadline.isoformat())
             extensions.append(BatchEvent(batch=batch, reason=reason, at=survey.now))
+    save_all([each for each in schedules if each.pk], _PLANNED)
     Schedule.objects.bulk_create(
-        schedules, update_conflicts=True, unique_fields=["batch"], update_fields=_PLANNED
+        [each for each in schedules if not each.pk],
+        update_conflicts=True,
+        unique_fields=["batch"],
+        update_fields=_PLANNED,
     )
     if extensions:
         alive = set(facts.open_batches().values_list("pk", flat=True))
@@ -80,7 +86,9 @@ def _store_plans(survey: Survey, decisions: Decisions) -> None:
 
 def _schedule(batch: Batch, plan: BatchPlan | None, survey: Survey) -> Schedule:
     before = batch.current_schedule or Schedule()
-    schedule = Schedule(
+    schedule = new(
+        Schedule,
+        id=before.pk,
         batch_id=batch.pk,
         running_for=survey.running_for(batch.pk),
         copies_running=survey.copies_running(batch.pk),
