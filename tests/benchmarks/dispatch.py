@@ -10,7 +10,7 @@ import shutil
 import sys
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from tests.benchmarks.measuring import Figure, chosen_runs
 from tests.e2e.site import Site
 
 ROOT = Path(__file__).parents[2]
-RUNS = ("fifty", "one", "rows", "batches", "hosts", "agent", "idle")
+RUNS = ("fifty", "one", "rows", "batches", "hosts", "agent", "idle", "crowd")
 SECONDS = float(os.environ.get("BENCH_SECONDS", 60))
 WARM_UP_SECONDS = 3
 DATABASE = "PostgreSQL" if os.environ.get("DATABASE_URL") else "SQLite"
@@ -52,6 +52,17 @@ def run(folder):
         yield from dispatch_agent.run(folder / "agent")
     if "idle" in chosen:
         yield from dispatch_idle.run(folder / "idle", SECONDS)
+    if "crowd" in chosen:
+        yield from in_a_crowd(folder / "crowd")
+
+
+def in_a_crowd(folder):
+    with closing(Site(folder)) as site:
+        site.manage("migrate")
+        printed = site.run([sys.executable, "-m", "tests.benchmarks.dispatch_crowd"], cwd=ROOT)
+    for line in printed.stdout.splitlines():
+        what, _, microseconds = line.partition(":")
+        yield Figure(what, float(microseconds), "µs")
 
 
 def at_fifty(folder, chosen):
