@@ -52,8 +52,9 @@ def build():
     group.user_set.add(people.submitter, people.teammate)
     for folder in examples.APPS:
         installing.install(folder)
-    secret = _odds_and_ends(people, group)
+    # With a second host online, a job that failed would wait for that one, and not end.
     batches = _batches(people.submitter)
+    secret = _odds_and_ends(people, group)
     sharing.share(batches[0], group, full=False, actor=people.submitter)
     Host.objects.update(last_seen=timezone.now() + timedelta(hours=1))
     settle()

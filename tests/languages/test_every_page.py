@@ -26,8 +26,10 @@ NOT_WALKED = {
     *("mfa_download_recovery_codes", "healthz", "job-find", "account_login", "account_logout"),
     *("google_login", "google_callback", "openid_connect_login", "openid_connect_callback"),
     *("socialaccount_signup", "mfa_authenticate", "metrics", "readyz"),
+    *("boinc-project-config", "boinc-lookup-account", "boinc-create-account", "boinc-download"),
+    *("boinc-server-status", "boinc-output", "boinc-output2", "boinc-output3"),
 }
-"""Downloads, redirects, second names, and allauth's steps that a link does not lead to."""
+"""Downloads, XML, redirects, second names, and allauth's steps that a link does not lead to."""
 
 
 def _stored_names():
