@@ -72,6 +72,22 @@ def test_finished_result_survives_an_outage_and_a_kill(server, agents, tmp_path)
     assert (tmp_path / "runs").read_text() == "\n"
 
 
+def test_agent_that_the_server_has_outgrown_says_so_and_keeps_its_results(server, agents, tmp_path):
+    attempt = server.add(f"echo >> {tmp_path}/runs; head -c 20000 /dev/zero > out", outputs=["out"])
+    server.down["outputs"] = 503
+    agent = agents.start()
+    eventually(lambda: server.refusals["outputs"])
+
+    server.down["sync"] = server.down["outputs"] = 400
+
+    assert agent.wait(10) == 1
+    assert "Upgrade the agent." in agent.said().splitlines()[-1]
+    server.down.clear()
+    agents.start()
+    assert server.files(server.report(attempt)) == {"out": bytes(20_000)}
+    assert (tmp_path / "runs").read_text() == "\n"
+
+
 def test_work_in_a_lost_reply_still_runs(pool):
     pool.lose_next_work = True
 
