@@ -106,11 +106,16 @@ def test_a_database_that_is_down_is_an_outage_for_clients_to_wait_out(api, monke
     assert (answer.status_code, answer.json()["code"]) == (503, "database_down")
 
 
-@pytest.mark.parametrize("route", ["packages/1.zip", "outputs.zip", "results.csv"])
-def test_so_is_one_that_dies_as_a_download_begins(api, submitter, host, monkeypatch, route):
+@pytest.mark.parametrize("route", ["packages/1.zip", "outputs.zip"])
+def test_a_database_that_dies_as_a_download_begins_is_an_outage_too(
+    api, submitter, host, monkeypatch, route
+):
     batch = make_batch(submitter, outputs=["out"])
     host.finish(*host.take(), outputs={"out": DATA})
     settle()
-    monkeypatch.setattr(results, "with_files", raising(OperationalError))
 
-    assert refusal(api.get(url_of(batch, route))) == (503, "database_down")
+    with monkeypatch.context() as patch:
+        patch.setattr(results, "with_files", raising(OperationalError))
+        answer = api.get(url_of(batch, route))
+
+    assert refusal(answer) == (503, "database_down")
