@@ -28,7 +28,8 @@ import batchyard
 
 SERVER = [sys.executable, "-m", "portal.manage"]
 CLIENT = [sys.executable, "-m", "batchyard"]
-PATIENCE = 90
+PATIENCE = int(os.environ.get("TEST_PATIENCE", 90))
+"""Seconds to wait for anything. A machine that is busy with other work may need more."""
 
 
 def wait_for(condition, what="the condition", seconds=PATIENCE):
