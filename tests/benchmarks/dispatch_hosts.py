@@ -5,6 +5,7 @@ import hashlib
 import re
 import secrets
 import time
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 import msgspec
@@ -52,6 +53,14 @@ class Connection:
         return msgspec.json.decode(await self.send(f"/dispatch/v1/{route}", body), type=kind)
 
     async def send(self, path, body):
+        """The server may close an idle connection just as it is used again."""
+        if self._writer:
+            with suppress(ConnectionError, asyncio.IncompleteReadError):
+                return await self._exchange(path, body)
+            self.close()
+        return await self._exchange(path, body)
+
+    async def _exchange(self, path, body):
         address = self._address
         if not self._writer or self._reader.at_eof():
             self.close()
