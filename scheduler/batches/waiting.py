@@ -21,6 +21,7 @@ from scheduler.site.models import SiteSettings
 from scheduler.submitters import quota
 from scheduler.submitters.models import Ledger, Submitter
 from scheduler.trust import explaining
+from scheduler.trust.stalls import Stalls
 
 IN_LINE = (
     *("name", "priority", "submitter__username"),
@@ -135,10 +136,12 @@ class Explainer:
             None if any(not misfit(batch.needs, k.offer) for k in agents) else because("unsigned")
         )
 
+    @cached_property
+    def _stalls(self) -> Stalls:
+        return Stalls(self._rules, timezone.now())
+
     def _no_quorum(self, batch: Batch) -> Reason | None:
-        if batch.quorum == 1 or sum(k.hosts for k in self._kinds or []) > explaining.FEW_HOSTS:
-            return None
-        return explaining.of_batch(batch, self._rules, timezone.now())
+        return explaining.of_batch(batch, self._stalls) if batch.quorum > 1 else None
 
     def no_host_for(self, batch: Batch) -> Reason | None:
         if self._kinds is None:

@@ -28,10 +28,8 @@ class AttemptState(models.TextChoices):
     CANCELLED = "cancelled", pgettext_lazy("attempt", "cancelled")
 
 
-WITH_OUTPUTS = (
-    *(AttemptState.RUNNING, AttemptState.REPORTED, AttemptState.ACCEPTED),
-    *(AttemptState.UNCHECKED, AttemptState.UNCONFIRMED),
-)
+UNDECIDED = (AttemptState.REPORTED, AttemptState.UNCHECKED, AttemptState.UNCONFIRMED)
+WITH_OUTPUTS = (AttemptState.RUNNING, AttemptState.ACCEPTED, *UNDECIDED)
 """Of any other attempt, only the logs are kept."""
 
 
@@ -96,6 +94,11 @@ class Attempt(models.Model):
     def awaits_check(self) -> bool:
         """Its result has yet to be seen by the app's hooks."""
         return self.state == AttemptState.REPORTED and not self.answer
+
+    @property
+    def is_undecided(self) -> bool:
+        """Its result is kept, though it has not been accepted."""
+        return self.state in UNDECIDED
 
     def seconds_left(self, now: datetime) -> float:
         return (self.deadline - now).total_seconds() if self.deadline else 0

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime, timedelta
+from itertools import filterfalse
 from typing import Any
 
 from scheduler.batches.models import Batch
@@ -18,6 +19,7 @@ from scheduler.regulation.models import Regulation
 from scheduler.regulation.pool import EXPECTED_AT, Pool
 from scheduler.site.models import SiteSettings
 from scheduler.submitters.models import Submitter
+from scheduler.trust.stalls import Stalls
 
 IN_TOUCH = timedelta(seconds=15)
 """Three heartbeats."""
@@ -31,7 +33,8 @@ class Survey:
         self.rules = SiteSettings.load().rules
         self.regulation = Regulation.load()
         self.batches = {b.pk: b for b in [*facts.open_batches(), *filter(None, [extra])]}
-        self.accounts = facts.accounts(self.batches.values(), self.regulation, self.rules)
+        moving = filterfalse(Stalls(self.rules, now).is_stalled, self.batches.values())
+        self.accounts = facts.accounts(moving, self.regulation, self.rules)
         self.attempts: dict[int, list[AttemptFacts]] = defaultdict(list)
         self.newest_attempt: dict[int, int] = {}  # Of each running job.
 

@@ -14,6 +14,7 @@ from scheduler.apps.models import AppFile
 from scheduler.batches.models import Batch, BatchFile, Job, JobState
 from scheduler.database.sets import walk
 from scheduler.dispatch.models import (
+    UNDECIDED,
     WITH_OUTPUTS,
     Attempt,
     AttemptState,
@@ -108,9 +109,9 @@ def _verdicts(batch: Batch) -> Iterator[str]:
     yield from _any(
         "results of ended jobs have no verdict", over.filter(state=AttemptState.REPORTED)
     )
-    undecided = Q(state__in=[AttemptState.UNCHECKED, AttemptState.UNCONFIRMED])
     yield from _any(
-        "unused results were kept", attempts.filter(undecided, job__state=JobState.SUCCEEDED)
+        "unused results were kept",
+        attempts.filter(state__in=UNDECIDED, job__state=JobState.SUCCEEDED),
     )
     agreed = attempts.filter(state=AttemptState.AGREED)
     yield from _any(

@@ -2,21 +2,12 @@
 
 from datetime import datetime, timedelta
 
-from scheduler.batches.jobs import WINDOW
 from scheduler.batches.models import Batch, Job, JobState
 from scheduler.dispatch.models import AttemptState
-from scheduler.hosts.models import Host
-from scheduler.policy import trust
-from scheduler.policy.matching import misfit
 from scheduler.policy.rules import Rules
 from scheduler.reasons import Reason, because
-from scheduler.regulation import facts
 from scheduler.trust import resting, tally
-from scheduler.trust.openings import Openings
-
-FEW_HOSTS = 500
-"""With more hosts online than this, a page cannot afford to ask whether owners are lacking."""
-FEW_OWNERS = 10
+from scheduler.trust.stalls import Stalls
 
 
 def of_job(job: Job, rules: Rules, now: datetime) -> Reason | None:
@@ -38,24 +29,14 @@ def of_job(job: Job, rules: Rules, now: datetime) -> Reason | None:
     return None
 
 
-def of_batch(batch: Batch, rules: Rules, now: datetime) -> Reason | None:
-    """For a batch with a quorum and waiting jobs, if the hosts that are online cannot end them."""
-    needs = batch.needs
-    hosts = [host for host in Host.objects.online(now) if not misfit(needs, host.offer)]
-    if tally.owners(hosts) < batch.quorum:
+def of_batch(batch: Batch, stalls: Stalls) -> Reason | None:
+    """For a batch with waiting jobs, if the hosts that are online cannot make their quorum."""
+    if stalls.lacks_owners(batch):
         return because("too_few_owners", quorum=batch.quorum)
-    kinds = {
-        (h.owner_id, h.token_id, trust.class_of(h.platform, h.attributes)): h for h in hosts
-    }.values()
-    if batch.running or batch.unprepared or len(kinds) > FEW_OWNERS:
-        return None
-    work = [facts.of_batch(batch, rules)]
-    if (batch.hooks_jobs and batch.rows_to_make and batch.ready < WINDOW) or any(
-        Openings(host, (), rules, now).ready(work)[batch.pk] for host in kinds
-    ):
+    if not stalls.is_stalled(batch):
         return None
     first = batch.jobs.filter(state=JobState.WAITING).order_by("index").first()
-    reason = first and of_job(first, rules, now)
+    reason = first and of_job(first, stalls.rules, stalls.now)
     if reason and reason["code"] == "job_awaits_class":
         return because("jobs_await_class", open_at=reason["open_at"])
     differ = reason and reason["code"] == "job_results_differ"

@@ -28,6 +28,7 @@ STRIKES_FOR_CARE = 3
 """From this many on, a host is given little of any batch."""
 FIRST_LOOK = 20
 """Hosts to read in search of another one, before reading them all."""
+_VOTING = (AttemptState.RUNNING, AttemptState.REPORTED)
 
 
 def reason(host: Host, now: datetime) -> Reason | None:
@@ -114,10 +115,11 @@ class _Review:
             )
         last = max(attempt.ended_at or self.now for attempt in own)
         wait = trust.wait_for_another_host(len(own), job.batch.record.mean)
-        tried = {attempt.host_id for attempt in self._failures(job)}
-        return (self.now - last).total_seconds() < wait and bool(
-            self._others_for(job.batch) - tried
-        )
+        if (self.now - last).total_seconds() >= wait:
+            return False
+        voting = (attempt for attempt in self._attempts[job] if attempt.state in _VOTING)
+        tried = {attempt.host_id for attempt in (*self._failures(job), *voting)}
+        return bool(self._others_for(job.batch) - tried)
 
     def _others_for(self, batch: Batch) -> set[int]:
         """Some of the other online hosts that could run a batch's jobs."""

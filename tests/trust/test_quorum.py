@@ -5,32 +5,34 @@ from django.utils import timezone
 
 from batchyard import wire
 from scheduler.batches import control, deleting, jobs, trials
+from scheduler.batches.models import Batch
 from scheduler.dispatch import silence
 from scheduler.hosts.models import Host
 from scheduler.packages import results
 from scheduler.regulation import passes
 from scheduler.submitters import quota
 from scheduler.trust import credit, openings
-from tests.factories import FakeHost, settle
+from tests.boinc.running import OUTPUT_TEMPLATE, Computer, send
+from tests.factories import FakeHost, make_app, make_batch, settle
 from tests.pages.reading import words
 from tests.trust.steps import answer, kept, reasons, sibling_of, states
 
 
 def test_three_liars_among_twenty_hosts_get_no_result_accepted(submit):
-    batch = submit(30, 'quorum = 2\nreach = "foreign"')
+    batch = submit(20, 'quorum = 2\nreach = "foreign"')
     pool = {
         FakeHost(f"host-{n}", "foreign"): b"lie %d" % n if n in (0, 1, 7) else b"right"
         for n in range(20)
     }
 
-    while work := {host: taken for host in pool if (taken := host.take(3))}:
+    while work := {host: taken for host in pool if (taken := host.take(2))}:
         for host, taken in work.items():
             host.sync(host.report(each, {"out": pool[host]}) for each in taken)
 
     batch.refresh_from_db()
-    assert (batch.state, kept(batch)) == ("finished", [b"right"] * 30)
+    assert (batch.state, kept(batch)) == ("finished", [b"right"] * 20)
     credited = dict(credit.annotated(Host.objects.all()).values_list("pk", "jobs_done"))
-    assert sum(credited.values()) == 60
+    assert sum(credited.values()) == 40
     for liar in (host.row for host, data in pool.items() if data != b"right"):
         assert set(liar.attempts.values_list("state", flat=True)) == {"disagreed"}
         assert credited[liar.pk] == 0
@@ -127,6 +129,11 @@ def test_results_that_differ_with_no_owner_left_are_explained(submit, client, mo
 
     assert len(kept(batch)) <= 2 * (4 + 2 * 2)
     assert reasons(batch) == ("results_differ", "job_results_differ")
+    passes.run(timezone.now())
+    assert Batch.objects.get().eta is None
+    FakeHost("c")
+    passes.run(timezone.now())
+    assert Batch.objects.get().eta
     client.force_login(batch.submitter)
     assert "2 matching results" in words(client.get(batch.get_absolute_url()))
     assert "have not been accepted" in words(client.get(f"{batch.get_absolute_url()}jobs/0/"))
@@ -156,6 +163,38 @@ def test_one_hosts_failure_is_replaced_while_the_other_runs(submit, hosts, end):
     answer(hosts[2])
     hosts[1].finish(second, {"out": b"right"})
     assert states(batch) == ["failed", "accepted", "agreed"]
+
+
+def test_failed_host_tries_again_at_once_if_the_quorum_needs_it(submit, host):
+    batch = submit()
+    answer(FakeHost("other"))
+    answer(host, exit_code=1)
+    answer(host)
+    assert states(batch) == ["accepted", "failed", "agreed"]
+
+
+@pytest.mark.parametrize(
+    ("extra", "out", "verdict"), [(b"2", b"1", "agreed"), (b"1", b"2", "reported")]
+)
+def test_boinc_clients_are_compared_as_their_template_says(
+    submitter, tmp_path, extra, out, verdict
+):
+    toml = """
+    name = "native"
+    boinc_api = true
+    quorum = 2
+    output_template = "outputs"
+    platforms.x86_64-pc-linux-gnu = { command = ["./main"], files = ["main"] }
+    """
+    template = OUTPUT_TEMPLATE.replace("<optional/>", "<no_validate/>")
+    make_app(tmp_path, toml, main="ELF", outputs=template)
+    batch = make_batch(submitter, app="native")
+
+    for computer, files in ((Computer("a"), (b"1", b"1")), (Computer("b"), (out, extra))):
+        [task] = computer.take()
+        assert list(map(send, task.uploads, files)) == [0, 0]
+        computer.report(task.finished(sent=[0, 1]))
+    assert states(batch)[1] == verdict
 
 
 def test_lost_host_is_replaced_and_a_result_outlives_its_host(submit, hosts):

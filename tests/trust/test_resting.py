@@ -2,14 +2,15 @@ from datetime import timedelta
 
 import pytest
 from django.test import TestCase
+from django.urls import reverse
 from django.utils import timezone
 
 from batchyard import wire
 from scheduler.hosts import hindrances, standing
 from scheduler.hosts.models import Host
-from scheduler.trust.models import TrackRecord
-from tests.factories import FakeHost, make_batch, settle
-from tests.trust.steps import answer, reasons
+from tests.factories import FakeHost, make_batch
+from tests.pages.reading import words
+from tests.trust.steps import reasons
 
 BROKEN = [{"exit_code": 127}, {"outcome": wire.Outcome.HOST_ERROR}]
 
@@ -63,6 +64,11 @@ def test_one_broken_host_of_twenty_fails_no_job_and_is_rested(submitter, how):
     assert hindrances.of(broken.row)["code"] == "host_resting"
 
 
+def test_rest_is_explained_in_the_list_of_hosts(rested, submitter, client):
+    client.force_login(submitter)
+    assert "Jobs keep going wrong on this host" in words(client.get(reverse("hosts")))
+
+
 def test_rested_host_gets_one_job_and_rests_twice_as_long_if_that_fails(rested, host):
     assert rest_of(rested) == pytest.approx(300, abs=60)
     let_its_rest_end(rested)
@@ -106,11 +112,3 @@ def test_host_whose_results_are_all_wrong_is_rested(submit, hosts):
             host.sync([host.report(each, {"out": data}) for each in host.take(10)])
     assert rest_of(hosts[0]) == pytest.approx(300, abs=60)
     assert not hosts[0].take()
-
-
-def test_valid_result_ends_a_run_of_wrong_ones(submit, host):
-    batch = submit(1, "", "def validate(result): pass")
-    TrackRecord.objects.create(host=host.row, app=batch.app, wrong=9)
-    answer(host)
-    settle()
-    assert TrackRecord.objects.get().wrong == 0

@@ -2,7 +2,6 @@ import pytest
 
 from scheduler.trust import records
 from scheduler.trust.models import TrackRecord
-from tests.factories import settle
 from tests.trust.steps import answer, set_rules, states
 
 
@@ -60,14 +59,3 @@ def test_checking_every_result_sends_a_trusted_hosts_job_to_two_at_once(submit, 
     set_rules(spot_check_fraction=1)
     trust(hosts[0], submit())
     assert [len(host.take()) for host in hosts] == [1, 1, 0]
-
-
-def test_result_that_crashes_compare_ends_a_clean_record(submit, hosts, roll):
-    roll(0)
-    batch = submit(hooks="def compare(a, b): return float(a.files['out'].read_text()) == 1")
-    trust(hosts[0], batch)
-    answer(hosts[0], b"garbage")
-    settle()
-    answer(hosts[1], b"1")
-    settle()
-    assert (states(batch), clean(hosts[0])) == (["unchecked", "unchecked"], 0)

@@ -1,8 +1,9 @@
 from scheduler.batches import control
 from scheduler.dispatch.fates import MAX_FAILURES
 from scheduler.trust import checks
+from scheduler.trust.models import TrackRecord
 from tests.factories import settle
-from tests.trust.steps import answer, kept, reasons, states
+from tests.trust.steps import answer, kept, reasons, set_rules, states
 
 VALIDATE = """
 from batchyard.hooks import Reject
@@ -107,3 +108,23 @@ def test_verdict_on_a_job_that_was_cancelled_meanwhile_is_dropped(submit, host, 
     monkeypatch.setattr(checks.Hooks, "call", cancel_then_call)
     settle()
     assert (states(batch), kept(batch)) == (["cancelled"], [])
+
+
+def test_result_that_crashes_compare_ends_a_clean_record(submit, hosts):
+    set_rules(spot_check_fraction=1)
+    batch = submit(hooks="def compare(a, b): return float(a.files['out'].read_text()) == 1")
+    record = TrackRecord.objects.create(host=hosts[0].row, app=batch.app, clean=50)
+    answer(hosts[0], b"garbage")
+    settle()
+    answer(hosts[1], b"1")
+    settle()
+    record.refresh_from_db()
+    assert (states(batch), record.clean) == (["unchecked", "unchecked"], 0)
+
+
+def test_valid_result_ends_a_run_of_wrong_ones(submit, host):
+    batch = submit(1, "", "def validate(result): pass")
+    TrackRecord.objects.create(host=host.row, app=batch.app, wrong=9)
+    answer(host)
+    settle()
+    assert TrackRecord.objects.get().wrong == 0

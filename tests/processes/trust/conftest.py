@@ -1,0 +1,3 @@
+from tests.trust.conftest import hosts, submit
+
+__all__ = ["hosts", "submit"]
