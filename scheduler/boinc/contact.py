@@ -1,6 +1,7 @@
 """A BOINC client's call, put to `syncing.exchange` as our own agent's would be."""
 
 import secrets
+from collections.abc import Collection
 from datetime import datetime
 
 from django.utils.translation import gettext as _
@@ -10,7 +11,6 @@ from scheduler.boinc import hosts, no_work, pacing, results, signing, work
 from scheduler.boinc.machines import CPU
 from scheduler.boinc.replies import Message, Reply
 from scheduler.boinc.requests import Finished, Request
-from scheduler.database.writing import save_all
 from scheduler.dispatch import backlog, news, queries, syncing
 from scheduler.dispatch.models import Attempt
 from scheduler.errors import Refusal
@@ -37,12 +37,14 @@ def answer(
     host: Host, token: EnrolmentToken, request: Request, base_url: str, now: datetime
 ) -> Reply:
     aborts = _aborts(host, request.finished, now)
-    _save(host, hosts.noted(host, token, request) | {"boinc_aborts": aborts})
+    noted = hosts.noted(host, token, request) | {"boinc_aborts": aborts}
+    for name, value in noted.items():
+        setattr(host, name, value)
     pool, computer = news.current(), request.computer
     asks = any(wish.asks for wish in computer.wishes.values())
     waiting = _waiting(pool.count) if asks else []
     rooms = pacing.rooms(host, computer, waiting)
-    visit = _Visit(host, request, now, pacing.delay(pool.boinc_hosts))
+    visit = _Visit(host, request, now, pacing.delay(pool.boinc_hosts), noted)
     first = visit.ask(rooms)
 
     dying = {name for name, at in aborts.items() if now.timestamp() - at < DYING_SECONDS}
@@ -91,8 +93,10 @@ class _Visit:
 
     site: SiteSettings
 
-    def __init__(self, host: Host, request: Request, now: datetime, call_in: int) -> None:
-        self.host, self.now, self.call_in = host, now, call_in
+    def __init__(
+        self, host: Host, request: Request, now: datetime, call_in: int, noted: Collection[str]
+    ) -> None:
+        self.host, self.now, self.call_in, self._noted = host, now, call_in, noted
         self.given: list[Attempt] = []
         self._held = [*request.held, *request.postponed]
         self._finished = request.finished
@@ -125,7 +129,7 @@ class _Visit:
             reports=reports,
             machine=self._machine,
         )
-        exchange = syncing.exchange(self.host, request, self.now, device, call_in=self.call_in)
+        exchange = syncing.exchange(self.host, request, self.now, device, self.call_in, self._noted)
         self.given += exchange.given
         self.site, self._machine = exchange.site, None
         return exchange.reply
@@ -136,12 +140,6 @@ class _Visit:
             return False
         runs = {target.removesuffix(targets.NATIVE) for target in self.host.offer.targets}
         return attempt.seconds_left(self.now) <= 0 or attempt.target not in runs
-
-
-def _save(host: Host, columns: dict[str, object]) -> None:
-    for name, value in columns.items():
-        setattr(host, name, value)
-    save_all([host], columns)
 
 
 def _aborts(host: Host, finished: list[Finished], now: datetime) -> dict[str, float]:

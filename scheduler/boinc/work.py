@@ -102,6 +102,7 @@ class _Reply:
         self.obstacles: dict[Attempt, str] = {}
         self._base, self._clock_ahead = base, clock_ahead
         self._said: set[str] = set()
+        self._versions: dict[tuple[int, str, int], tuple[Version, str]] = {}
         self._batches: dict[tuple[int, str], tuple[Version, str, str]] = {}
 
         host, script = attempts[0].host, launcher.script()
@@ -148,12 +149,20 @@ class _Reply:
         """The version, and what each workunit and each result of the batch has in it."""
         batch = attempt.job.batch
         if (batch.pk, attempt.target) not in self._batches:
+            version, reference = self._version(attempt, ticket)
+            terms = _fields(app_name=version.app.app.name, **self._resources(batch))
+            self._batches[batch.pk, attempt.target] = version, terms, reference
+        return self._batches[batch.pk, attempt.target]
+
+    def _version(self, attempt: Attempt, ticket: str) -> tuple[Version, str]:
+        """With the fields by which a result names it."""
+        batch = attempt.job.batch
+        if (key := (batch.version_id, attempt.target, batch.cpus)) not in self._versions:
             app, uses = self._apps[batch.version_id], targets.used_by(attempt.target)
             version = Version(app, attempt.program, versions.platform_of(attempt), uses, batch.cpus)
             self._add_version(version, ticket)
-            terms = _fields(app_name=app.app.name, **self._resources(batch))
-            self._batches[batch.pk, attempt.target] = version, terms, _fields(**version.reference)
-        return self._batches[batch.pk, attempt.target]
+            self._versions[key] = version, _fields(**version.reference)
+        return self._versions[key]
 
     def _add_version(self, version: Version, ticket: str) -> None:
         name = version.app.app.name
