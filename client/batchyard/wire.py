@@ -73,6 +73,7 @@ class Assignment(Struct):
 
     Past its deadline it may go on, but the job may also be given to another host.
     An ``urgent`` attempt is to be run, and reported, at once.
+    It may succeed without those of its outputs that are ``optional``.
     """
 
     attempt: str
@@ -87,6 +88,7 @@ class Assignment(Struct):
     max_log_bytes: int
     deadline_seconds: float | None = None
     urgent: bool = False
+    optional: list[str] = []
 
 
 class FileKind(StrEnum):

@@ -137,10 +137,6 @@ class Recipe(Struct):
     def output_limit(self, sites: int) -> int:
         return min(self.max_output_bytes or sites, sites)
 
-    def patterns_of(self, own: Params) -> list[str]:
-        """The outputs for an agent, to which ``name/`` is a file or folder that may be absent."""
-        return [name + "/" * (name in self.optional_outputs) for name in self.outputs_of(own)]
-
     def files_of(self, own: Params, own_files: Iterable[FileRef]) -> list[FileRef]:
         """The submitter's files that a job gets."""
         params = self.params_of(own)

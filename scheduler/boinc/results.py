@@ -173,8 +173,10 @@ def _launched_ending(
         return Outcome(receipt.breach), 0, receipt.detail
     if (result.files or receipt) and not (receipt and receipt.outputs == len(stored)):
         return _not_arrived()
-    for pattern in attempt.job.batch.plan.recipe.patterns_of(attempt.job.params):
-        may_lack = pattern.endswith("/") and not names.is_glob(pattern)
+    recipe = attempt.job.batch.plan.recipe
+    for pattern in recipe.outputs_of(attempt.job.params):
+        is_folder = pattern.endswith("/") and not names.is_glob(pattern)
+        may_lack = is_folder or pattern in recipe.optional_outputs
         if not may_lack and not any(bundles.names_output(pattern, name) for name in stored):
             return Outcome.OUTPUT_MISSING, 0, pattern
     return ending

@@ -39,13 +39,14 @@ def _assignment(attempt: Attempt, site: SiteSettings, now: datetime) -> wire.Ass
         job=job.name,
         command=batch.plan.recipe.command_of(job.params, attempt.program),
         files=[wire.InputFile(f.name, f.sha256, f.size, f.executable) for f in files_of(attempt)],
-        outputs=batch.plan.recipe.patterns_of(job.params),
+        outputs=batch.plan.recipe.outputs_of(job.params),
         cpus=batch.cpus,
         memory_bytes=batch.memory_bytes,
-        max_output_bytes=site.max_output_bytes,
+        max_output_bytes=batch.plan.recipe.output_limit(site.max_output_bytes),
         max_log_bytes=site.max_log_bytes,
         deadline_seconds=attempt.seconds_left(now),
         urgent=attempt.is_copy,
+        optional=batch.plan.recipe.optional_outputs,
     )
 
 

@@ -19,7 +19,7 @@ from scheduler.phrases import gettext as _
 from scheduler.reasons import Reason, because
 from scheduler.site.models import SiteSettings
 
-_FINAL = (Outcome.OUTPUT_TOO_LARGE, Outcome.TOO_MANY_OUTPUTS, Outcome.BAD_OUTPUT_NAME)
+_FINAL = (Outcome.TOO_MANY_OUTPUTS, Outcome.BAD_OUTPUT_NAME)
 _NOT_HEARD = (AttemptState.LOST, AttemptState.CANCELLED)
 
 Place = tuple[str, str]  # A kind and a name.
@@ -137,8 +137,13 @@ def _end(books: Books, attempt: Attempt, outcome: Outcome, detail: str, site: Si
         outcomes.take_back(books, attempt)
     elif outcome in (Outcome.HOST_ERROR, Outcome.INTERRUPTED):
         outcomes.lose(books, attempt, Move.INTERRUPT, because(outcome.value, detail=detail))
+    elif outcome == Outcome.OUTPUT_TOO_LARGE:
+        books.load_plans([batch_id := attempt.job.batch_id])
+        limit = books.batches[batch_id].plan.recipe.output_limit(site.max_output_bytes)
+        reason = because(outcome.value, detail=detail, limit_bytes=limit)
+        outcomes.fail(books, attempt, reason, final=True)
     else:
-        reason = _failure(outcome, attempt.exit_code, detail, site)
+        reason = _failure(outcome, attempt.exit_code, detail)
         outcomes.fail(books, attempt, reason, final=outcome in _FINAL)
 
 
@@ -174,14 +179,12 @@ def _inline_output(place: Place, file: wire.OutputFile) -> Output:
     return instances.new(Output, kind=kind, name=name, **content)
 
 
-def _failure(outcome: Outcome, code: int | None, detail: str, site: SiteSettings) -> Reason:
+def _failure(outcome: Outcome, code: int | None, detail: str) -> Reason:
     match outcome:
         case Outcome.EXITED if code is not None and code < 0:
             return because("signal", signal=-code)
         case Outcome.EXITED:
             return because("exit_status", status=code or 255)
-        case Outcome.OUTPUT_TOO_LARGE:
-            return because(outcome.value, detail=detail, limit_bytes=site.max_output_bytes)
         case Outcome.TOO_MANY_OUTPUTS:
             return because(outcome.value, limit=wire.MAX_OUTPUT_FILES)
     return because(outcome.value, detail=detail)

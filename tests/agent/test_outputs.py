@@ -41,6 +41,12 @@ def test_output_folders_exist_when_the_job_starts(pool):
     assert pool.files(report) == {"results/é": b"1 x\n", "a/b/c": b"2\n"}
 
 
+def test_optional_output_may_be_written_or_not(pool):
+    report = pool.run("echo 1 > a", outputs=["a", "b"], optional=["a", "b"])
+
+    assert (report.outcome, pool.files(report)) == (Outcome.EXITED, {"a": b"1\n"})
+
+
 def test_globs_leave_out_inputs_that_did_not_change(pool):
     files = {"same": b"old\n", "edited": b"old\n", "linked": bytes(2**20)}
 

@@ -51,7 +51,7 @@ def test_job_gets_its_inputs_by_position_and_its_arguments_without_a_shell(scrip
         ("in", 4, False),
         ("tool", 6, True),
     ]
-    assert work.outputs == ["notes/", "answer"]  # To an agent, the first may be absent.
+    assert (work.outputs, work.optional) == (["notes", "answer"], ["notes"])
 
 
 def test_app_without_template_takes_files_as_its_file_parameters(script, host, tmp_path):

@@ -14,7 +14,7 @@ from scheduler.boinc import launcher
 from scheduler.dispatch.models import Attempt
 from scheduler.reasons import in_words
 from scheduler.site.models import SiteSettings
-from tests.boinc.running import Computer
+from tests.boinc.running import OUTPUT_TEMPLATE, Computer
 from tests.e2e.site import alive, wait_for
 from tests.factories import make_app, make_batch
 
@@ -169,6 +169,30 @@ def test_a_jobs_own_faults_are_told_as_under_the_agent(ran, script, keys, words)
     attempt = ran(script, **keys)
 
     assert attempt.state == "failed"
+    assert words in in_words(attempt.reason)
+
+
+@pytest.mark.parametrize(
+    ("script", "outputs", "words"),
+    [
+        ("echo > out", {"out"}, ""),
+        ("echo > out; echo > extra", {"out", "extra"}, ""),
+        ("head -c 201 /dev/zero > out", set(), "past its limit of 200 B"),
+    ],
+    ids=["optional, absent", "optional, written", "max_nbytes"],
+)
+def test_a_templates_terms_hold_for_a_plain_program(submitter, tmp_path, script, outputs, words):
+    template = OUTPUT_TEMPLATE.replace("<max_nbytes>100000</max_nbytes>", "")
+    template = template.replace("</name>", "</name><max_nbytes>100</max_nbytes>")
+    toml = 'name = "tool"\ncommand = ["./run"]\nfiles = ["run"]\noutput_template = "o"'
+    make_app(tmp_path / "app", toml, run=f"#!/bin/sh\n{script}\n", o=template)
+    make_batch(submitter, app="tool")
+    computer = Computer()
+
+    computer.report(computer.take()[0].run(tmp_path))
+
+    attempt = Attempt.objects.get()
+    assert (attempt.state, files_of(attempt).keys()) == ("failed" if words else "accepted", outputs)
     assert words in in_words(attempt.reason)
 
 

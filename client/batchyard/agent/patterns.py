@@ -16,7 +16,7 @@ def output_names(root: Path, assignment: Assignment) -> Iterator[str]:
     """Every regular file that a pattern names, some perhaps twice."""
     for pattern in assignment.outputs:
         if not is_glob(pattern):
-            yield from _named(root, pattern)
+            yield from _named(root, pattern, optional=pattern in assignment.optional)
     globs = [pattern for pattern in assignment.outputs if is_glob(pattern)]
     if globs:
         yield from _globbed(root, globs, {file.name: file for file in assignment.files})
@@ -35,14 +35,14 @@ def _globbed(root: Path, globs: list[str], inputs: dict[str, InputFile]) -> Iter
             raise Failed(Outcome.OUTPUT_MISSING, glob)
 
 
-def _named(root: Path, pattern: str) -> Iterator[str]:
+def _named(root: Path, pattern: str, *, optional: bool) -> Iterator[str]:
     name = pattern.removesuffix("/")
     mode = _mode(root, name)
     if stat.S_ISDIR(mode):
         yield from _files_below(root, f"{name}/")
     elif stat.S_ISREG(mode):
         yield name
-    elif name == pattern:
+    elif name == pattern and not optional:
         raise Failed(Outcome.OUTPUT_MISSING, name)
 
 
