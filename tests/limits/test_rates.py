@@ -1,7 +1,6 @@
 """A caller who asks too often gets 429, and is told when to come back."""
 
 from concurrent.futures import ThreadPoolExecutor
-from itertools import count
 from types import SimpleNamespace
 
 import pytest
@@ -28,9 +27,10 @@ def clock(settings, monkeypatch):
 
 def use_up(ask):
     """How many requests are served, and the answer to the next."""
-    for served in count():
-        if (answer := ask()).status_code >= 400 or served > 100:
+    for served in range(100):
+        if (answer := ask()).status_code >= 400:
             return served, answer
+    raise AssertionError("No request was refused.")
 
 
 def test_a_refused_request_does_nothing_and_is_served_after_retry_after(api, clock):
