@@ -54,6 +54,8 @@ class PreferencesForm(forms.Form):
             "only_submitters": ", ".join(names.values_list("username", flat=True)),
         }
         super().__init__(data, initial=initial)
+        for time in (self.fields[name] for name in TIMES):
+            time.widget.attrs["placeholder"] = time.error_messages["invalid"]
         usable = Q(pk__in=App.objects.open_to(user).values("pk"))
         # An app that is limited to groups may still be sent to anyone's computer.
         usable |= Q(enabled=True, current__stored_definition__reach=Pool.FOREIGN)

@@ -64,7 +64,7 @@ def working(client, gate):
 
 def page(project, path):
     with requests.Session() as browser:
-        form = {"login": "submitter", "password": project.passwords["submitter"]}
+        form = {"username": "submitter", "password": project.passwords["submitter"]}
         shown = browser.get(project.url + path)
         form["csrfmiddlewaretoken"] = re.search(r'middlewaretoken" value="(\w+)', shown.text)[1]
         return browser.post(shown.url, form).text
