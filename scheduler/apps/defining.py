@@ -25,7 +25,10 @@ def define(folder: Path, manifest: dict[str, Any], files: dict[str, FileRef]) ->
         chosen = (
             file for pattern in given.get("files", []) for file in _match(folder, pattern, files)
         )
-        return Program(given["command"], list(dict.fromkeys(chosen)), given.get("boinc_api", False))
+        if boinc_api := given.get("boinc_api", False):
+            # BOINC's client lets each file run, and a wrapper counts on that under an agent too.
+            chosen = (replace(file, executable=True) for file in chosen)
+        return Program(given["command"], list(dict.fromkeys(chosen)), boinc_api)
 
     definition = Definition(
         **{key: manifest[key] for key in Definition.__struct_fields__ if key in manifest}

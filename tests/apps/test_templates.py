@@ -124,3 +124,16 @@ def test_a_program_on_boincs_api_runs_only_where_it_is_listed(tmp_path):
         make_app(tmp_path, toml)
     definition = make_app(tmp_path, toml + "[platforms.arm-android-linux-gnu]").current.definition
     assert definition.targets == ["arm-android-linux-gnu", "arm-android-linux-gnu/boinc"]
+
+
+def test_a_wrapper_may_run_its_files_whatever_their_run_bits(tmp_path):
+    toml = """
+        name = "fold"
+        command = ["./wrapper"]
+        files = ["worker"]
+        platforms.x86_64-pc-linux-gnu.boinc_api = true
+    """
+    definition = make_app(tmp_path, toml, worker="").current.definition
+
+    assert [file.executable for file in definition.default.files] == [False]
+    assert [file.executable for file in definition.programs[-1].files] == [True]
