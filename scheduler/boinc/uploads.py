@@ -1,6 +1,6 @@
 """Taking in a client's uploads, which can break off and go on through any web node."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from itertools import chain
 
@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from batchyard import wire
 from scheduler import phrases
+from scheduler.apps.definition import TemplateFile
 from scheduler.boinc import bundles, native
 from scheduler.boinc.models import Receipt, Stretch
 from scheduler.database.sets import release_connection
@@ -34,7 +35,10 @@ class Slot:
         self._attempt, self._number = transfers.own_attempt(host, key), number
         [self._job] = assignments.describe([self._attempt], SiteSettings.load(), timezone.now())
         self._stretches = Stretch.objects.filter(attempt=self._attempt, slot=number)
-        outputs = native.outputs_of(self._attempt) if self._attempt.program.boinc_api else [None]
+        is_native = self._attempt.program.boinc_api
+        outputs: Sequence[TemplateFile | None] = (
+            native.outputs_of(self._attempt) if is_native else [None]
+        )
         if number >= len(outputs):
             raise Forbidden("forbidden", _("This host has no running attempt with that file."))
         self._output = outputs[number]
