@@ -159,10 +159,8 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
-                    "clean",
-                    models.PositiveIntegerField(
-                        default=0, help_text="Confirmed since it was last wrong."
-                    ),
+                    "confirmed",
+                    models.PositiveIntegerField(default=0, help_text="Since it was last wrong."),
                 ),
                 (
                     "wrong",
