@@ -7,7 +7,7 @@ from enum import StrEnum, auto
 from django.db.models import F, Sum, Value
 from django.db.models.functions import Coalesce
 
-from scheduler.batches.models import Batch
+from scheduler.batches.models import Batch, JobState
 from scheduler.dispatch.models import Attempt, AttemptState, LivePiece, Output, OutputKind
 from scheduler.reasons import Reason
 from scheduler.submitters import quota
@@ -22,7 +22,6 @@ class Move(StrEnum):
     SET_ASIDE = auto()
     RECHECK = auto()
     LEAVE_OPEN = auto()
-    DISCARD = auto()
     FAIL = auto()
     INTERRUPT = auto()
     RETURN = auto()
@@ -47,8 +46,8 @@ TRANSITIONS: dict[tuple[str, Move], AttemptState] = {
     (AttemptState.REPORTED, Move.CANCEL): AttemptState.CANCELLED,
     (AttemptState.UNCHECKED, Move.RECHECK): AttemptState.REPORTED,
     (AttemptState.UNCHECKED, Move.REJECT): AttemptState.INVALID,
-    (AttemptState.UNCHECKED, Move.DISCARD): AttemptState.CANCELLED,
-    (AttemptState.UNCONFIRMED, Move.DISCARD): AttemptState.CANCELLED,
+    (AttemptState.UNCHECKED, Move.CANCEL): AttemptState.CANCELLED,
+    (AttemptState.UNCONFIRMED, Move.CANCEL): AttemptState.CANCELLED,
     (AttemptState.LOST, Move.REVIVE): AttemptState.RUNNING,
 }
 
@@ -66,12 +65,13 @@ def extend_all(batch: Batch, by: timedelta, now: datetime) -> None:
 
 
 def cancel_all(batch: Batch, now: datetime, only: Collection[int] | None = None) -> None:
-    """Cancel the attempts that run or await a verdict, and drop their outputs.
+    """Cancel what runs or is undecided in jobs that have not ended, and drop its outputs.
 
     ``only`` has the ids of the jobs, if it is not the whole batch.
     """
     states = [before for before, how in TRANSITIONS if how == Move.CANCEL]
-    live = Attempt.objects.filter(state__in=states, job__batch=batch)
+    unfinished = [JobState.WAITING, JobState.RUNNING]
+    live = Attempt.objects.filter(state__in=states, job__batch=batch, job__state__in=unfinished)
     if only is not None:
         live = live.filter(job__in=only)
     partial = Output.objects.filter(attempt__in=live, kind=OutputKind.OUTPUT)

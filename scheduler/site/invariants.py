@@ -106,13 +106,7 @@ def _verdicts(batch: Batch) -> Iterator[str]:
         return
     attempts = Attempt.objects.filter(job__batch=batch)
     over = attempts.filter(job__state__in=[JobState.SUCCEEDED, JobState.CANCELLED])
-    yield from _any(
-        "results of ended jobs have no verdict", over.filter(state=AttemptState.REPORTED)
-    )
-    yield from _any(
-        "unused results were kept",
-        attempts.filter(state__in=UNDECIDED, job__state=JobState.SUCCEEDED),
-    )
+    yield from _any("results of ended jobs have no verdict", over.filter(state__in=UNDECIDED))
     agreed = attempts.filter(state=AttemptState.AGREED)
     yield from _any(
         "results agreed with no accepted one", agreed.exclude(job__accepted__answer=F("answer"))

@@ -62,7 +62,7 @@ class _Check:
             return partial(verdicts.count, answer=self._answer(result))
         except HookFailed as failure:
             self._failure = failure
-            rival = self._rival and self._rival.pk
+            rival = self._rival.pk if self._rival else None
             return partial(verdicts.set_aside, reason=failure.reason, along_with=rival)
 
     def _answer(self, result: Message) -> str:

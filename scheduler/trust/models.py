@@ -13,7 +13,7 @@ class TrackRecord(models.Model):
 
     host = models.ForeignKey(Host, models.CASCADE, db_index=False, related_name="track_records")
     app = models.ForeignKey(App, models.CASCADE, related_name="+")
-    clean = models.PositiveIntegerField(default=0, help_text="Confirmed since it was last wrong.")
+    confirmed = models.PositiveIntegerField(default=0, help_text="Since it was last wrong.")
     wrong = models.PositiveIntegerField(default=0, help_text="Wrong since it was last right.")
     jobs_done = models.PositiveBigIntegerField(default=0)
     work_done = models.FloatField(default=0)

@@ -39,9 +39,9 @@ class Openings:
     def ready(self, batches: Collection[BatchFacts]) -> dict[int, int]:
         """How many attempts each batch has for the host, apart from copies of stragglers."""
         ids = [batch.id for batch in batches]
-        counts = _waiting(ids).values_list("batch")
+        counts = _waiting(ids).values("batch")
         counts = counts.annotate(rows=Count("pk"), closed=Count("pk", filter=self._closed))
-        waiting = {pk: (rows, closed) for pk, rows, closed in counts}
+        waiting = {row["batch"]: (row["rows"], row["closed"]) for row in counts}
         further = _by_batch(self._further(ids))
         ready = {}
         for batch in batches:

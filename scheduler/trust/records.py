@@ -35,7 +35,7 @@ class Records:
 
     @cached_property
     def _clean(self) -> dict[int, int]:
-        return defaultdict(int, self._host.track_records.values_list("app", "clean"))
+        return defaultdict(int, self._host.track_records.values_list("app", "confirmed"))
 
     def trusts(self, app_id: int) -> bool:
         """Whether the host's results for an app are only spot-checked."""
@@ -50,7 +50,7 @@ class Records:
         verdicts = self._verdicts_on(attempt)
         verdicts.jobs_done += 1
         verdicts.work_done += work
-        verdicts.clean += confirmed
+        verdicts.confirmed += confirmed
 
     def doubt(self, attempt: Attempt) -> None:
         """End its host's clean record, for every app."""
@@ -77,14 +77,14 @@ class Records:
             if verdicts := self._verdicts.get((record.host_id, record.app_id)):
                 self._add(record, verdicts)
             if record.host_id in self._doubted:
-                record.clean = 0
-        save_all(records, ["clean", "wrong", "jobs_done", "work_done"])
+                record.confirmed = 0
+        save_all(records, ["confirmed", "wrong", "jobs_done", "work_done"])
         self._verdicts.clear()
 
     def _add(self, record: TrackRecord, verdicts: TrackRecord) -> None:
         rests = record.wrong // trust.MAX_STRAIGHT_FAILURES
         record.wrong = 0 if verdicts.jobs_done else record.wrong + verdicts.wrong
-        record.clean += verdicts.clean
+        record.confirmed += verdicts.confirmed
         record.jobs_done += verdicts.jobs_done
         record.work_done += verdicts.work_done
         if record.wrong // trust.MAX_STRAIGHT_FAILURES > rests:

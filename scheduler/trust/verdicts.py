@@ -72,6 +72,6 @@ def _overrule(books: Books, attempt: Attempt, accepted: Attempt) -> None:
         case AttemptState.UNCHECKED if (attempt.reason or {}).get("hook") == "validate":
             books.move(attempt, Move.REJECT, attempt.reason)  # The hook works on a sound result.
         case AttemptState.UNCHECKED | AttemptState.UNCONFIRMED:
-            books.move(attempt, Move.DISCARD, attempt.reason)
+            books.move(attempt, Move.CANCEL, attempt.reason)
     if attempt.state in (AttemptState.DISAGREED, AttemptState.INVALID):
         books.records.wrong(attempt)

@@ -146,6 +146,8 @@ def test_job_whose_results_never_agree_fails_and_a_retry_starts_afresh(submit, s
     job = batch.jobs.get()
     assert (job.state, job.reason["code"], len(kept(batch))) == ("failed", "no_agreement", 6)
     assert not any(results.delivered([job]).values())
+    control.cancel_jobs(batch, [0], actor=submitter)  # It has ended, so it is left alone.
+    assert len(kept(batch)) == 6
 
     control.retry(batch, actor=submitter)
     answer(pool[0])

@@ -12,11 +12,11 @@ def roll(monkeypatch):
 
 
 def trust(host, batch):
-    TrackRecord.objects.create(host=host.row, app=batch.app, clean=50)
+    TrackRecord.objects.create(host=host.row, app=batch.app, confirmed=50)
 
 
 def clean(host):
-    return host.row.track_records.get().clean
+    return host.row.track_records.get().confirmed
 
 
 def test_host_earns_being_believed_alone_by_confirmed_results(submit, hosts, roll):

@@ -63,6 +63,14 @@ def test_result_that_crashes_validate_is_invalid_once_another_passes(submit, hos
     assert hosts[0].row.track_records.get().wrong == 1
 
 
+def test_cancelling_frees_a_result_that_was_set_aside(submit, host):
+    batch = submit(1, "", VALIDATE, files=MOST)
+    answer(host, b"garbage")
+    settle()
+    control.cancel(batch, actor=None)
+    assert (states(batch), kept(batch)) == (["cancelled"], [])
+
+
 def test_retry_checks_again_what_a_hook_hung_on(submit, submitter, host, tmp_path):
     hooks = f"""
     import os, time
@@ -113,13 +121,13 @@ def test_verdict_on_a_job_that_was_cancelled_meanwhile_is_dropped(submit, host, 
 def test_result_that_crashes_compare_ends_a_clean_record(submit, hosts):
     set_rules(spot_check_fraction=1)
     batch = submit(hooks="def compare(a, b): return float(a.files['out'].read_text()) == 1")
-    record = TrackRecord.objects.create(host=hosts[0].row, app=batch.app, clean=50)
+    record = TrackRecord.objects.create(host=hosts[0].row, app=batch.app, confirmed=50)
     answer(hosts[0], b"garbage")
     settle()
     answer(hosts[1], b"1")
     settle()
     record.refresh_from_db()
-    assert (states(batch), record.clean) == (["unchecked", "unchecked"], 0)
+    assert (states(batch), record.confirmed) == (["unchecked", "unchecked"], 0)
 
 
 def test_valid_result_ends_a_run_of_wrong_ones(submit, host):
