@@ -39,7 +39,8 @@ def without_logs(body: bytes) -> tuple[bytes, list[bytes]]:
     if logs is None:
         return body, []
     logs += _CLOSE
-    pieces, found, start = [before], [], 0
+    found: list[bytes] = []
+    pieces, start = [before], 0
     for joint in _BETWEEN_LOGS.finditer(logs):
         pieces += [_mark(len(found)), joint["between"]]
         found.append(logs[start : joint.start()])
