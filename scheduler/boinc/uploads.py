@@ -35,10 +35,9 @@ class Slot:
         self._attempt, self._number = transfers.own_attempt(host, key), number
         [self._job] = assignments.describe([self._attempt], SiteSettings.load(), timezone.now())
         self._stretches = Stretch.objects.filter(attempt=self._attempt, slot=number)
-        is_native = self._attempt.program.boinc_api
-        outputs: Sequence[TemplateFile | None] = (
-            native.outputs_of(self._attempt) if is_native else [None]
-        )
+        outputs: Sequence[TemplateFile | None] = [None]  # The launcher has only its bundle.
+        if self._attempt.program.boinc_api:
+            outputs = native.outputs_of(self._attempt)
         if number >= len(outputs):
             raise Forbidden("forbidden", _("This host has no running attempt with that file."))
         self._output = outputs[number]
