@@ -6,6 +6,8 @@
 #   make record [R=site]               at a release, record what later versions must keep working
 #   make messages                      bring the catalogues in locale/ up to the source
 #   make bench [B=latency]             the benchmarks, or one of them
+#   make faults [F="--seed 7"]         a site under 200 kills and mislaid replies
+#   make fuzz [N=100]                  both APIs under generated requests, N for each operation
 
 NEW_ENOUGH := import sys; sys.exit(sys.version_info < (3, 11))
 PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11 python; do \
@@ -16,7 +18,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 # Without it, each of the many processes that the tests start would compile Batchyard anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint record messages bench
+.PHONY: demo test lint record messages bench faults fuzz
 
 demo: .venv/has-run
 	@exec $(BIN)/batchyard-server demo $(if $(BIND),--bind $(BIND))
@@ -43,6 +45,12 @@ messages: .venv/has-dev
 
 bench: .venv/has-dev
 	$(BIN)/python -m tests.benchmarks $(B)
+
+faults: .venv/has-dev
+	$(BIN)/python -m tests.faults $(F)
+
+fuzz: .venv/has-dev
+	FUZZ_EXAMPLES=$(or $(N),100) $(BIN)/pytest --timeout 0 tests/processes/test_fuzzing.py
 
 .venv/has-run: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing Batchyard into .venv…"
