@@ -39,8 +39,8 @@ class Openings:
     def ready(self, batches: Collection[BatchFacts]) -> dict[int, int]:
         """How many attempts each batch has for the host, apart from copies of stragglers."""
         ids = [batch.id for batch in batches]
-        counts = _waiting(ids).values("batch")
-        counts = counts.annotate(rows=Count("pk"), closed=Count("pk", filter=self._closed))
+        by_batch = _waiting(ids).values("batch")
+        counts = by_batch.annotate(rows=Count("pk"), closed=Count("pk", filter=self._closed))
         waiting = {row["batch"]: (row["rows"], row["closed"]) for row in counts}
         further = _by_batch(self._further(ids))
         ready = {}
