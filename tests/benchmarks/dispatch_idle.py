@@ -22,7 +22,7 @@ from tests.benchmarks.measuring import Figure, Stopwatch
 from tests.e2e.site import Site
 
 HOSTS = int(os.environ.get("BENCH_HOSTS", 10_000))
-WARM_UP_SECONDS = 8
+WARM_UP_SECONDS, WAITING_SECONDS = 8, 10
 PAGES = ["/", "/hosts/", "/batches/", "/batches/1/", "/admin/"]
 ENROL = """
 from datetime import timedelta
@@ -147,7 +147,7 @@ def measure(site, client, crowd, seconds):
     # With a batch open, the regulator reads every host in each pass.
     client.submit(command=["true"], cpus=64)
     time.sleep(2)
-    cores, _ = load(server, crowd, seconds / 6)
+    cores, _ = load(server, crowd, WAITING_SECONDS)
     yield Figure(
         "the same hosts, while a batch waits for a larger one", cores, "cores", at_most=0.5
     )
