@@ -145,7 +145,7 @@ def fill_boinc():
     leases.create(submitter, "merge", "awaiting", None)
     leases.retire(leases.create(submitter, "merge", "retired", None))
     app = models.App.objects.get(name="merge")
-    models.TrackRecord.objects.create(host=models.Host.objects.get(), app=app, clean=3)
+    models.TrackRecord.objects.create(host=models.Host.objects.get(), app=app, confirmed=3)
     return {"secret_key": settings.SECRET_KEY, "submit_key": submit_keys.reveal(submitter)}
 
 
