@@ -72,7 +72,7 @@ def _faults_in(form: str, message: Message, optional: set[str]) -> Iterator[str]
         if slot not in needed + _slots(message.text):
             yield _("The original has no %(slot)s. Remove it.") % {"slot": slot}
     for slot in dict.fromkeys(needed + markup.TAG.findall(source)):
-        if slot not in (form if slot[0] == "<" else given) and slot not in optional:
+        if slot not in (form if slot[0] in "<&" else given) and slot not in optional:
             yield _("%(slot)s is missing. Copy it from the original.") % {"slot": slot}
     in_order = [list(filter(_is_positional, slots)) for slots in (needed, given)]
     if set(needed) == set(given) and in_order[0] != in_order[1]:

@@ -65,6 +65,8 @@ RUNS = Message("%(when)s: %(runs)s run", plural="%(when)s: %(runs)s runs")
         ("de", Message("Hi"), ["Hallo {0}"], "has no {0}"),
         ("de", Message("{%(name)s}, or {{"), ["{{ oder {%(name)s}"], None),
         ("de", Message('<a href="%(url)s">Go</a>'), ["<a href=%(url)s>Los</a>"], "is missing"),
+        ("de", Message("Write &amp;"), ["Schreib &amp;"], None),
+        ("de", Message("Write &amp;"), ["Schreib &"], "&amp; is missing"),
         ("de", Message("Hi"), ["Hal\0lo"], "control"),
         ("de", Message("Hi"), [" "], "Fill in"),
         ("de", JOBS, ["ein Job von %(who)s", "%(n)s Jobs von %(who)s"], None),
