@@ -8,7 +8,7 @@ from portal import examples
 from tests.e2e.site import Site
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def shared_site(tmp_path_factory):
     with Site(tmp_path_factory.mktemp("site")) as site:
         site.token = site.add_user("submitter", "--scripts")

@@ -9,13 +9,17 @@
 With ``DATABASE_URL`` and ``REDIS_URL`` set, each site has a database and Redis keys of its own.
 """
 
+import atexit
 import os
 import re
+import shutil
 import subprocess
 import sys
+import tempfile
 import time
 import uuid
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -116,6 +120,7 @@ class Site:
 
     def __enter__(self):
         try:
+            self._copy_migrated_database()
             return self.start()
         except BaseException:
             self.close()
@@ -221,6 +226,27 @@ class Site:
             "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
         }
 
+    def _copy_migrated_database(self):
+        if self.data.exists():  # It has been used.
+            return
+        blank = _blank_site(self._shared_database_url or "")
+        if self._shared_database_url:
+            self._administer(f"DROP DATABASE {self._name}")
+            self._administer(f"CREATE DATABASE {self._name} TEMPLATE {blank._name}")
+        else:
+            self.data.mkdir(mode=0o700)
+            shutil.copy(blank.data / "batchyard.sqlite3", self.data)
+
     def _administer(self, statement):
         with psycopg.connect(self._shared_database_url, autocommit=True) as connection:
             connection.execute(statement)
+
+
+@cache
+def _blank_site(database_url):
+    """Migrating takes several seconds, so each process does it once."""
+    site = Site(tempfile.mkdtemp(prefix="batchyard-blank-"), {"DATABASE_URL": database_url})
+    atexit.register(shutil.rmtree, site.folder)
+    atexit.register(site.close)
+    site.manage("migrate")
+    return site

@@ -136,11 +136,11 @@ def test_why_points_to_ones_own_batch_that_goes_first(lab, submitter):
 
 def test_a_pass_costs_the_same_queries_however_much_there_is(lab, submitter):
     def cost():
+        make_batch(submitter, array="1-100")  # A batch's first plan is inserted, and not updated.
         host = lab.add_host()
         host.finish(host.take(3)[0])
         return len(queries_of(lab.regulate))
 
-    make_batch(submitter, array="1-100")
     cost()
     few = cost()
     for number in range(10):
