@@ -74,6 +74,11 @@ class Tally:
         """The results that make a quorum, if any do."""
         return next((group for group in self.groups if _votes(group) >= quorum), [])
 
+    def disputed(self, host_class: str) -> list[Attempt]:
+        """The results of a class, if they are not all the same."""
+        alike = [attempt for attempt in self.answered if attempt.host_class == host_class]
+        return alike if len({attempt.answer for attempt in alike}) > 1 else []
+
     def is_alone(self, attempt: Attempt) -> bool:
         return self.answered == [attempt] and not self.expected
 

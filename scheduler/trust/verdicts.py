@@ -19,6 +19,8 @@ def count(books: Books, attempt: Attempt, answer: str) -> None:
     elif results.is_alone(attempt) and books.records.waives_check(batch.app_id):
         _conclude(books, [attempt])
     else:
+        for disputed in results.disputed(attempt.host_class):  # The verdict may never come.
+            books.records.doubt(disputed)
         fates.carry_on(books, job)
 
 

@@ -46,6 +46,26 @@ def test_spot_check_catches_a_trusted_host_and_ends_its_record(submit, hosts, ro
     assert [clean(host) for host in hosts] == [0, 1, 1]
 
 
+def test_trust_ends_when_results_differ_though_nobody_settles_the_job(submit, hosts, roll):
+    roll(0.09)
+    batch = submit(2)
+    trust(hosts[0], batch)
+    answer(hosts[0], b"lie")
+    answer(hosts[1])
+    roll(0.99)
+    answer(hosts[0], b"lie")
+
+    assert not batch.jobs.filter(state="succeeded")
+    assert list(TrackRecord.objects.values_list("confirmed", "wrong")) == [(0, 0), (0, 0)]
+
+
+def test_trust_outlasts_a_match_that_is_short_of_the_quorum(submit, hosts):
+    trust(hosts[1], submit(1, "quorum = 3"))
+    answer(hosts[0])
+    answer(hosts[1])
+    assert clean(hosts[1]) == 50
+
+
 def test_trusted_host_does_not_outvote_another(submit, hosts, roll):
     roll(0.99)
     batch = submit()
