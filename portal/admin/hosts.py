@@ -24,9 +24,10 @@ from portal.admin.base import (
 )
 from portal.templatetags.wording import percent, size
 from scheduler import phrases
+from scheduler.boinc.hosts import may_serve
 from scheduler.dispatch.models import Attempt, AttemptState
 from scheduler.hosts import hindrances, standing
-from scheduler.hosts.models import EnrolmentToken, Host, Standing
+from scheduler.hosts.models import Client, EnrolmentToken, Host, Standing
 from scheduler.reasons import in_words
 from scheduler.site.overview import host_states
 
@@ -59,8 +60,22 @@ class AddedOnThePortal(MadeElsewhere):
         return redirect("host-add")
 
 
+class HostForm(forms.ModelForm):
+    def clean_pool(self) -> str:
+        host, pool = self.instance, str(self.cleaned_data["pool"])
+        if host.client == Client.BOINC and host.token and not may_serve(host.token, pool):
+            text = _(
+                "This BOINC host's key is for a less trusted pool, and anyone who has the key can "
+                "pose as the host. Make an enrolment token for the new pool under “Add a host”, "
+                "and add the project again in BOINC with it."
+            )
+            raise forms.ValidationError(text)
+        return pool
+
+
 @admin.register(Host)
 class HostAdmin(AddedOnThePortal, Logged):
+    form = HostForm
     list_display = ["name", "state", "running", "pool", "owner", "cpus", "memory", "seen"]
     list_filter = [StateFilter, "pool", "client", "platform", "allow_scripts"]
     list_select_related = ["owner"]

@@ -11,6 +11,7 @@ from scheduler.database.prepared import prepared
 from scheduler.errors import Forbidden
 from scheduler.hosts import enrolling
 from scheduler.hosts.models import Client, EnrolmentToken, Host, Standing
+from scheduler.policy.matching import POOLS
 
 
 @prepared
@@ -49,9 +50,16 @@ def _with_cpid(cpid: str) -> QuerySet[Host]:
     return hosts.filter(client=Client.BOINC).select_related("token").order_by("-pk")
 
 
+def may_serve(token: EnrolmentToken, pool: str) -> bool:
+    """The key is a client's only credential, so it brings no work of a pool nearer than its own."""
+    return POOLS.index(pool) >= POOLS.index(token.pool)
+
+
 def _opened_by(token: EnrolmentToken, hosts: Iterable[Host]) -> Host | None:
     """An owner may have replaced their key. One for a farther pool opens no host of a nearer."""
     for host in hosts:
+        if not may_serve(token, host.pool):
+            continue
         same_owner = token.owner_id and host.owner_id == token.owner_id
         if host.token == token or (same_owner and host.token and host.token.pool == token.pool):
             return host

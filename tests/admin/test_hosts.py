@@ -1,5 +1,6 @@
 import msgspec
 import pytest
+from django.urls import reverse
 from django.utils import timezone
 
 from batchyard import wire
@@ -9,6 +10,7 @@ from scheduler.hosts import enrolling
 from scheduler.hosts.models import Host
 from scheduler.regulation.survey import Survey
 from tests.admin.doing import act, address, edit, logged, words
+from tests.boinc.fake_client import FakeClient
 from tests.factories import FakeHost, make_batch, make_submitter
 
 
@@ -80,6 +82,18 @@ def test_a_host_is_moved_to_another_pool(browser, host):
     edit(browser, host.row, pool="campus")
 
     assert logged(host.row) == [("admin", {"pool": ["home", "campus"]})]
+
+
+def test_a_boinc_host_moves_no_nearer_than_its_key(browser, site):
+    boinc = FakeClient(pool="campus")
+    boinc.call()
+    url = reverse("admin:scheduler_host_change", args=[boinc.id])
+
+    assert "less trusted pool" in browser.post(url, {"pool": "home"}).text
+    assert boinc.row.pool == "campus"
+    for pool in ("foreign", "campus"):
+        browser.post(url, {"pool": pool})
+        assert boinc.row.pool == pool
 
 
 def test_a_volunteer_sees_only_their_own_hosts(host, submitter):

@@ -96,6 +96,16 @@ def test_another_keys_host_number_opens_nothing(submit, boinc, admin):
     assert attempt(name).state == "running"
 
 
+def test_a_key_opens_no_host_of_a_nearer_pool(submit, outsider):
+    submit()
+    boinc = FakeClient(pool="foreign", owner=outsider)
+    boinc.call()
+    Host.objects.update(pool="home")
+
+    assert boinc.ask().work == []
+    assert boinc.row.pool == "foreign"
+
+
 def test_host_follows_its_owner_to_a_new_key(outsider):
     boinc = FakeClient(pool="foreign", owner=outsider)
     boinc.call()
