@@ -22,6 +22,7 @@ from scheduler.dispatch.books import Books
 from scheduler.dispatch.models import Attempt, AttemptState
 from scheduler.files.models import InputFile
 from scheduler.formats.xml import Markup, tag
+from scheduler.hosts.models import Host
 from scheduler.policy import targets
 from scheduler.reasons import because
 from scheduler.regulation.models import Regulation
@@ -265,7 +266,8 @@ def _link(name: str, open_name: str) -> str:
 @transaction.atomic
 def _fail(obstacles: dict[Attempt, str]) -> None:
     """Left as they are, they would be taken for lost, and block the host's work for ever."""
-    host = next(iter(obstacles)).host
+    # Dispatch locks a host before its batches, and the other order could deadlock with it.
+    host = Host.objects.select_for_update(no_key=True).get(pk=next(iter(obstacles)).host_id)
     books = Books(host, {a.job.batch_id for a in obstacles}, Regulation.load(), timezone.now())
     loaded = books.load({attempt.job_id for attempt in obstacles})
     for given, detail in obstacles.items():

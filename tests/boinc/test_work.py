@@ -1,6 +1,7 @@
 """How jobs are put to the BOINC client."""
 
 from datetime import timedelta
+from unittest.mock import Mock
 
 import pytest
 from django.db import connection
@@ -10,6 +11,7 @@ from scheduler.apps.models import AppVersion
 from scheduler.batches import control
 from scheduler.boinc import native, work
 from scheduler.formats import command_lines
+from scheduler.hosts.models import Host
 from scheduler.reasons import in_words
 from tests.boinc.running import LINUX, WINDOWS, Computer, make_native_app, make_plain_app
 from tests.factories import make_batch
@@ -121,6 +123,20 @@ def test_a_job_that_the_client_would_drop_fails_and_says_why(submitter, tmp_path
     job = batch.jobs.get()
     assert job.state == "failed"
     assert f"cannot pass “{culprit}”" in in_words(job.reason)
+
+
+def test_failing_such_a_job_locks_its_host_before_its_batch(submitter, tmp_path, monkeypatch):
+    make_native_app(tmp_path)
+    make_batch(submitter, app="native", files=[("in", b""), ("50%", b"")])
+    exchange = Computer(platform=WINDOWS).exchange(ahead=1)
+    locks = Mock()
+    locks.host.side_effect, locks.batches.side_effect = Host.objects.select_for_update, work.Books
+    monkeypatch.setattr(Host.objects, "select_for_update", locks.host)
+    monkeypatch.setattr(work, "Books", locks.batches)
+
+    work.describe(exchange.given, exchange.site, "http://testserver/")
+
+    assert [name for name, *_ in locks.mock_calls] == ["host", "batches"]
 
 
 def test_arguments_are_quoted_for_whoever_splits_them():
