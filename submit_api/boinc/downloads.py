@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
 from scheduler.batches.models import Job
-from scheduler.dispatch.models import Attempt, AttemptState
+from scheduler.dispatch.models import WITH_OUTPUTS, Attempt
 from scheduler.errors import NotFound, Refusal, suggestion
 from scheduler.http import downloads, problems, rates
 from scheduler.packages.results import Placed
@@ -19,13 +19,6 @@ from scheduler.remote import keys
 from scheduler.submitters.models import Submitter
 from submit_api.boinc import bundles, naming, outputs, replies
 from submit_api.boinc.bundles import Namer, logical_name, physical_name
-
-_OVERTAKEN = (
-    AttemptState.LOST,
-    AttemptState.INTERRUPTED,
-    AttemptState.CANCELLED,
-    AttemptState.AGREED,
-)
 
 
 class Link:
@@ -121,7 +114,7 @@ def get_output(link: Link) -> HttpResponseBase:
                 link.signer("result_name"), link.text("result_name")
             )
             # The Python client cannot list instances, so scripts guess NAME_0.
-            stand_in = _accepted(job) if attempt.state in _OVERTAKEN else None
+            stand_in = None if attempt.state in WITH_OUTPUTS else _accepted(job)
             return link.file(job, stand_in or attempt, "file_num", physical_name)
         case "workunit_file":
             job = naming.job_named(link.holder("auth_str"), link.text("wu_name"))

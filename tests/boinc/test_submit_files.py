@@ -128,10 +128,12 @@ def test_outputs_come_by_number_and_in_flat_archives(script, submitter, host):
         assert {each.name: archive.extractfile(each).read() for each in archive} == named
 
 
-def test_first_instance_stands_for_the_result_if_its_host_dropped_out(script, host):
+@pytest.mark.parametrize("state", ["interrupted", "disagreed", "invalid", "failed"])
+def test_first_instance_stands_for_the_result_if_another_overtook_it(script, host, state):
     script.submit(job("j"))
     host.finish(host.take()[0], outcome=wire.Outcome.INTERRUPTED)
     FakeHost("lab-2").run_all(lambda _: {"outputs": {"answer": b"42"}})
+    host.row.attempts.update(state=state)
 
     link = {"result_name": "j_0", "file_num": 1, "auth_str": script.signed("j_0")}
 
