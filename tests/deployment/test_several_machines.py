@@ -177,8 +177,17 @@ def test_nginx_logs_no_secret_of_an_address(nginx):
     assert paths == ["/join/-", "/password/reset/-", "/a"]
 
 
-def test_nginx_quotes_no_boinc_query_when_the_nodes_are_down(nginx):
-    for path in ("/lookup_account.php?passwd_hash=secret", "//get_output.php?auth=secret", "/?a"):
+def test_nginx_quotes_no_secret_when_the_nodes_are_down(nginx):
+    upload = f"{nginx.url}/boinc/upload/0?ticket=secret"
+    unsent = {"Content-Length": str(10**10)}  # It is neither refused for its size nor awaited.
+    with requests.Session() as session:
+        request = requests.Request("POST", upload).prepare()
+        request.headers.update(unsent)
+        assert session.send(request, verify=nginx.certificate, timeout=10).status_code == 502
+    for path in (
+        *("/lookup_account.php?passwd_hash=secret", "//get_output.php?auth=secret"),
+        *("/boinc/download/0?ticket=secret", "/join/secret/", "/password/reset/1-secret/", "/?a"),
+    ):
         assert nginx.get(path).status_code == 502
 
     assert "GET /?a" in nginx.process.output
