@@ -75,9 +75,10 @@ class Choice:
             if pk in waiting.batches
         }
         if batches := [each for each in waiting.with_quorum() if self._can_run(each)]:
-            open_here = openings.Openings(self.host, limits.avoided, self.rules, now)
+            ids = [batch.id for batch in batches]
+            open_here = openings.Openings(self.host, ids, limits.avoided, self.rules, now)
             ready |= open_here.ready(batches)
-            copies |= open_here.copies([batch.id for batch in batches if batch.id in copies])
+            copies |= open_here.copies([pk for pk in ids if pk in copies])
         for pk in limits.of_batch.keys() & waiting.batches.keys():
             ready[pk] = min(ready.get(pk, waiting.batches[pk].ready), limits.of_batch[pk])
             copies.pop(pk, None)

@@ -19,7 +19,7 @@ def rows(books: Books, picks: Counter[Pick], limits: Limits, rules: Rules) -> di
     plain = {pick: n for pick, n in picks.items() if books.batches[pick.batch].quorum == 1}
     found = _waiting_rows(books, plain, limits) | _rows_to_copy(books.host, plain)
     for pick in picks.keys() - plain.keys():
-        openings = Openings(books.host, limits.avoided, rules, books.now)
+        openings = Openings(books.host, [pick.batch], limits.avoided, rules, books.now)
         if pick.copy:
             found[pick] = list(openings.stragglers([pick.batch]).order_by("-index"))
         else:

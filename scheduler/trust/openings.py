@@ -14,17 +14,25 @@ from scheduler.policy import trust
 from scheduler.policy.facts import BatchFacts
 from scheduler.policy.rules import Rules
 from scheduler.regulation.models import CopyRequest
-from scheduler.trust import tally
+from scheduler.trust import resting, tally
 
 MAX_LEAD = 2000
 """A host gets no further window of a batch while so many jobs there wait for other hosts."""
 
 
 class Openings:
-    """``avoided`` are the jobs that are kept from the host because they failed there."""
+    """In ``batches``. ``avoided`` are the jobs that are kept from the host, having failed there."""
 
-    def __init__(self, host: Host, avoided: Collection[int], rules: Rules, now: datetime) -> None:
+    def __init__(
+        self,
+        host: Host,
+        batches: Collection[int],
+        avoided: Collection[int],
+        rules: Rules,
+        now: datetime,
+    ) -> None:
         self._host = host
+        avoided = {*avoided, *resting.left_to_other_owners(host, batches, now)}
         running, reported = Q(state=AttemptState.RUNNING), Q(state=AttemptState.REPORTED)
         comparable = Q(host_class__in=["", trust.class_of(host.platform, host.attributes)])
         lately = now - timedelta(seconds=rules.class_wait_seconds)

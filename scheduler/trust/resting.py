@@ -10,8 +10,9 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property
+from typing import Any
 
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 
 from batchyard import wire
 from scheduler.batches.models import Batch, Job, JobState
@@ -19,16 +20,18 @@ from scheduler.database.writing import save_all
 from scheduler.dispatch import queries
 from scheduler.dispatch.models import Attempt, AttemptState
 from scheduler.hosts.models import Host
-from scheduler.hosts.profiles import Profile
 from scheduler.policy import trust
 from scheduler.policy.matching import Needs, misfit
 from scheduler.reasons import Reason, because
+from scheduler.trust import tally
 
 STRIKES_FOR_CARE = 3
 """From this many on, a host is given little of any batch."""
 FIRST_LOOK = 20
 """Hosts to read in search of another one, before reading them all."""
 _VOTING = (AttemptState.RUNNING, AttemptState.REPORTED)
+_WRONG = (AttemptState.FAILED, AttemptState.INVALID, AttemptState.UNCHECKED)
+_UNFINISHED = (JobState.WAITING, JobState.RUNNING)
 
 
 def reason(host: Host, now: datetime) -> Reason | None:
@@ -41,7 +44,7 @@ def reason(host: Host, now: datetime) -> Reason | None:
 def went_wrong(attempt: Attempt) -> bool:
     if attempt.state == AttemptState.INTERRUPTED:
         return (attempt.reason or {}).get("code") == "host_error"
-    return attempt.state in (AttemptState.FAILED, AttemptState.INVALID, AttemptState.UNCHECKED)
+    return attempt.state in _WRONG
 
 
 @dataclass
@@ -68,6 +71,20 @@ def is_kept_from(attempt: Attempt, now: datetime) -> bool:
     if not went_wrong(attempt):
         return False
     return attempt.job_id in _Review(attempt.host, [attempt.job_id], now).avoid().avoided
+
+
+def left_to_other_owners(host: Host, batches: Collection[int], now: datetime) -> set[int]:
+    """The jobs of batches with a quorum that went wrong on any host of this one's owner.
+
+    Or else one owner's hosts could spend all of a job's tries, against another's sound result.
+    """
+    spoilt = Attempt.objects.filter(
+        tally.by_owner_of(host), job=OuterRef("pk"), state__in=[*_WRONG, AttemptState.INTERRUPTED]
+    )
+    tried = Q(failures__gt=0) | Q(losses__gt=0) | Q(rejections__gt=0)
+    jobs = Job.objects.filter(tried, Exists(spoilt), batch__in=batches, state__in=_UNFINISHED)
+    found = list(jobs.values_list("pk", flat=True))
+    return _OwnersReview(host, found, now).avoid().avoided if found else set()
 
 
 class _Review:
@@ -103,40 +120,47 @@ class _Review:
 
     def _may_come_back(self, job: Job) -> bool:
         pending = any(a.awaits_check and a.host_id == self.host.pk for a in self._attempts[job])
-        unfinished = job.state in (JobState.WAITING, JobState.RUNNING)
+        unfinished = job.state in _UNFINISHED
         return unfinished and (pending or bool(self._own_failures(job)))
 
     def _is_left_to_others(self, job: Job) -> bool:
-        if not (own := self._own_failures(job)):
+        if not self._own_failures(job):
             return False
         if job.state == JobState.RUNNING and not job.lacking:
             return not any(
                 a.host_id == self.host.pk and not a.ended_at for a in self._attempts[job]
             )
+        return self._awaits_others(job)
+
+    def _awaits_others(self, job: Job) -> bool:
+        own = self._own_failures(job)
         last = max(attempt.ended_at or self.now for attempt in own)
         wait = trust.wait_for_another_host(len(own), job.batch.record.mean)
         if (self.now - last).total_seconds() >= wait:
             return False
         voting = (attempt for attempt in self._attempts[job] if attempt.state in _VOTING)
         tried = {attempt.host_id for attempt in (*self._failures(job), *voting)}
-        return bool(self._others_for(job.batch) - tried)
+        return self._has_others(job.batch, tried)
+
+    def _has_others(self, batch: Batch, tried: set[int]) -> bool:
+        return bool(self._others_for(batch) - tried)
 
     def _others_for(self, batch: Batch) -> set[int]:
         """Some of the other online hosts that could run a batch's jobs."""
         if (needs := batch.needs) not in self._others:
-            found = {host.id for (host,) in self._first_hosts if not misfit(needs, host.offer)}
+            found = {host.id for host, *_ in self._first_hosts if not misfit(needs, host.offer)}
             if len(self._first_hosts) == FIRST_LOOK and len(found) < FIRST_LOOK // 4:
-                found = {host.id for (host,) in self._all_hosts if not misfit(needs, host.offer)}
+                found = {host.id for host, *_ in self._all_hosts if not misfit(needs, host.offer)}
             self._others[needs] = found
         return self._others[needs]
 
     @cached_property
-    def _first_hosts(self) -> list[tuple[Profile, ...]]:
-        return list(self._online[:FIRST_LOOK].profiles())
+    def _first_hosts(self) -> list[tuple[Any, ...]]:
+        return list(self._online[:FIRST_LOOK].profiles("token", "owner"))
 
     @cached_property
-    def _all_hosts(self) -> list[tuple[Profile, ...]]:
-        return list(self._online.profiles())
+    def _all_hosts(self) -> list[tuple[Any, ...]]:
+        return list(self._online.profiles("token", "owner"))
 
     def _strikes(self) -> Iterator[Job]:
         """What it held when its last rest began is not counted against it again."""
@@ -185,3 +209,30 @@ class _Review:
         waiting = Job.objects.filter(batch=batch, state=JobState.WAITING)
         tried = waiting.filter(Q(failures__gt=0) | Q(losses__gt=0))
         return tried.exclude(pk__in=self.limits.avoided).count()
+
+
+class _OwnersReview(_Review):
+    """For `avoid` alone. It takes all the hosts of an owner for one."""
+
+    @cached_property
+    def _ties(self) -> dict[int, set[tally.Tie]]:
+        ids = {attempt.host_id for attempts in self._attempts.values() for attempt in attempts}
+        rows = Host.objects.filter(pk__in=ids).values_list("pk", "token", "owner")
+        return {row[0]: tally.ties(*row) for row in rows}
+
+    def _own_failures(self, job: Job) -> list[Attempt]:
+        own = tally.ties_of(self.host)
+        return [attempt for attempt in self._failures(job) if own & self._ties[attempt.host_id]]
+
+    def _is_left_to_others(self, job: Job) -> bool:
+        return bool(self._own_failures(job)) and self._awaits_others(job)
+
+    def _has_others(self, batch: Batch, tried: set[int]) -> bool:
+        needs, taken = batch.needs, {tie for pk in tried for tie in self._ties[pk]}
+
+        def is_among(rows: list[tuple[Any, ...]]) -> bool:
+            others = (host for host, *more in rows if taken.isdisjoint(tally.ties(host.id, *more)))
+            return any(not misfit(needs, host.offer) for host in others)
+
+        first = self._first_hosts
+        return is_among(first) or (len(first) == FIRST_LOOK and is_among(self._all_hosts))

@@ -48,6 +48,6 @@ class Stalls:
         }
         work = [facts.of_batch(batch, self.rules)]
         return 0 < len(kinds) <= FEW_OWNERS and not any(
-            Openings(host, (), self.rules, self.now).ready(work)[batch.pk]
+            Openings(host, [batch.pk], (), self.rules, self.now).ready(work)[batch.pk]
             for host in kinds.values()
         )

@@ -14,6 +14,8 @@ from scheduler.hosts.models import Host
 
 CHECKS = frozenset(["validate", "compare"])
 
+Tie = tuple[str, int]
+
 
 def needs_hooks(definition: Definition) -> bool:
     return not CHECKS.isdisjoint(definition.hooks)
@@ -33,22 +35,25 @@ def digest(files: Iterable[wire.OutputFile | Output], definition: Definition) ->
     return hashlib.sha256(json.dumps(compared).encode()).hexdigest()
 
 
-def _ties(host: Host) -> dict[str, int]:
+def ties(host: int, token: int | None, owner: int | None) -> set[Tie]:
     """Hosts that have any of these in common are one owner."""
-    ties = {"id": host.pk, "token": host.token_id, "owner": host.owner_id}
-    return {name: pk for name, pk in ties.items() if pk}
+    return {(name, pk) for name, pk in (("id", host), ("token", token), ("owner", owner)) if pk}
+
+
+def ties_of(host: Host) -> set[Tie]:
+    return ties(host.pk, host.token_id, host.owner_id)
 
 
 def by_owner_of(host: Host) -> Q:
     """For attempts."""
-    return Q(*((f"host__{name}", pk) for name, pk in _ties(host).items()), _connector=Q.OR)
+    return Q(*((f"host__{name}", pk) for name, pk in sorted(ties_of(host))), _connector=Q.OR)
 
 
 def owners(hosts: Iterable[Host]) -> int:
-    count, seen = 0, set[tuple[str, int]]()
-    for ties in (_ties(host).items() for host in hosts):
-        count += seen.isdisjoint(ties)
-        seen.update(ties)
+    count, seen = 0, set[Tie]()
+    for its_ties in map(ties_of, hosts):
+        count += seen.isdisjoint(its_ties)
+        seen |= its_ties
     return count
 
 

@@ -167,6 +167,35 @@ def test_one_hosts_failure_is_replaced_while_the_other_runs(submit, hosts, end):
     assert states(batch) == ["failed", "accepted", "agreed"]
 
 
+@pytest.mark.parametrize("end", [{"exit_code": 1}, {"outcome": wire.Outcome.HOST_ERROR}])
+def test_job_that_fails_for_one_owner_is_left_to_another(submit, hosts, end):
+    batch = submit()
+    answer(hosts[0])
+    answer(hosts[1], **end)
+    assert not sibling_of(hosts[1]).take()
+
+    answer(hosts[2])
+    assert batch.jobs.get().state == "succeeded"
+
+
+def test_owner_tries_again_if_the_other_does_not_come(submit, hosts):
+    submit()
+    answer(hosts[0])
+    answer(hosts[1], exit_code=1)
+    sibling, later = sibling_of(hosts[1]), timezone.now() + timedelta(seconds=601)
+    Host.objects.update(last_seen=later)
+    assert sibling.take(now=later)
+
+
+def test_owner_tries_again_at_once_if_no_other_could_vote(submit, host):
+    submit(cpus=2)
+    answer(voter := FakeHost("voter"))
+    sibling_of(voter)
+    FakeHost("too-small", cpus=1)
+    answer(host, exit_code=1)
+    assert sibling_of(host).take()
+
+
 def test_failed_host_tries_again_at_once_if_the_quorum_needs_it(submit, host):
     batch = submit()
     answer(FakeHost("other"))
