@@ -60,7 +60,7 @@ def answer(
             for name, left in first.deadlines.items()
             if name in held
         },
-        dropped_files=work.unneeded(request.sticky_files),
+        dropped_files=work.unneeded(request.sticky_files, host.pool),
         drops_trickles=request.has_trickles,
         parts=[
             for_clients.greeting(host, request.preferences_time),

@@ -24,6 +24,7 @@ from scheduler.files.models import InputFile
 from scheduler.formats.xml import Markup, tag
 from scheduler.hosts.models import Host
 from scheduler.policy import targets
+from scheduler.policy.matching import POOLS
 from scheduler.reasons import because
 from scheduler.regulation.models import Regulation
 from scheduler.site.models import SiteSettings
@@ -52,18 +53,23 @@ def describe(
     return Markup("".join(reply.parts))
 
 
-def unneeded(sticky_names: Collection[str]) -> list[str]:
-    """Those of a client's sticky files that no open batch has."""
-    held = {name: match[2] for name in sticky_names if (match := _INPUT_NAME.fullmatch(name))}
+def unneeded(sticky_names: Collection[str], pool: str) -> list[str]:
+    """Those of a client's sticky files that their submitter has in no open batch for its pool.
+
+    A client can name any hash, so the answer must tell nothing of other batches.
+    """
+    matches = filter(None, map(_INPUT_NAME.fullmatch, sticky_names))
+    held = {match[0]: (int(match[1]), match[2]) for match in matches}
     if not held:
         return []
     asked = dict(list(held.items())[:10_000])
     holds = BatchFile.objects.filter(
         batch__state__in=[BatchState.PREPARING, BatchState.ACTIVE, BatchState.PAUSED],
-        file__sha256__in=asked.values(),
+        batch__reach__in=POOLS[POOLS.index(pool) :],
+        file__sha256__in={sha256 for _submitter, sha256 in asked.values()},
     )
-    needed = set(holds.values_list("file__sha256", flat=True))
-    return [name for name, sha256 in asked.items() if sha256 not in needed]
+    needed = set(holds.values_list("batch__submitter", "file__sha256"))
+    return [name for name, file in asked.items() if file not in needed]
 
 
 @prepared

@@ -1,5 +1,6 @@
 """How jobs are put to the BOINC client."""
 
+import hashlib
 from datetime import timedelta
 from unittest.mock import Mock
 
@@ -153,8 +154,19 @@ def test_a_sticky_file_is_dropped_once_no_open_batch_has_it(submitter, tmp_path)
     batch = make_batch(submitter, app="native", files=[("in", b"data")])
     [task] = Computer(platform=WINDOWS).take()
     sticky = [task.workunit.findtext("file_ref/file_name")]
-    assert work.unneeded(sticky) == []
+    assert work.unneeded(sticky, "home") == []
 
     control.cancel(batch, actor=submitter)
 
-    assert work.unneeded(sticky) == sticky
+    assert work.unneeded(sticky, "home") == sticky
+
+
+def test_sticky_files_tell_nothing_of_other_submitters_or_nearer_pools(submitter, tmp_path):
+    make_native_app(tmp_path)
+    make_batch(submitter, app="native", files=[("in", b"data")], reach="campus")
+    sha256 = hashlib.sha256(b"data").hexdigest()
+    own, others = (f"in_{pk}_{sha256}" for pk in (submitter.pk, submitter.pk + 1))
+
+    dropped = [work.unneeded([own, others], pool) for pool in ("home", "campus", "foreign")]
+
+    assert dropped == [[others], [others], [own, others]]
