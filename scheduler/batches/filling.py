@@ -21,7 +21,7 @@ def is_empty(batch: Batch) -> bool:
 
 def require_empty(batch: Batch) -> None:
     if not is_empty(batch):
-        text = _("A batch takes jobs once, and this one has had its turn. Create another.")
+        text = _("A batch takes jobs only once, and this one takes no more. Create another batch.")
         raise Conflict("not_empty", text)
 
 

@@ -64,7 +64,10 @@ def _passed_over(host: Host, computer: Computer, fitting: list[BatchFacts]) -> s
     facts = host.facts
     if all(too_long(batch, facts) for batch in fitting):
         return _owners_choice()
-    return _("The waiting jobs need a faster computer, more free cores, or another owner's.")
+    return _(
+        "The waiting jobs need a faster computer, more free cores, "
+        "or a computer with another owner."
+    )
 
 
 def _missing_tools(computer: Computer, offer: Offer, kinds: Iterable[Needs]) -> list[Message]:

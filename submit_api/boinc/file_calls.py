@@ -29,7 +29,9 @@ def query_files(call: Call) -> list[Markup]:
 def upload_files(call: Call) -> list[Markup]:
     batch, names, files = _batch(call), _names(call), [file.staged for file in call.files]
     if len(names) != len(files):
-        text = _("The number of files is %(files)d, and of names %(names)d. Give each file one.")
+        text = _(
+            "The number of files is %(files)d, and of names %(names)d. Give each file one name."
+        )
         raise Refusal("invalid", text, files=len(files), names=len(names))
     physical.store(call.intake, list(zip(names, files, strict=True)), _until(call, batch))
     _tie(call, batch, {file.sha256 for file in files})

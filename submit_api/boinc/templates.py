@@ -90,5 +90,8 @@ def _agrees(definition: Definition, imported: importing.Imported, is_input: bool
 
 
 def differs(name: str) -> Refusal:
-    text = _("<%(tag)s> differs from the app's. Ask an admin to install it as another app.")
+    text = _(
+        "<%(tag)s> differs from the app's. "
+        "Ask an admin to install a separate app with this template."
+    )
     return Refusal("not_supported", text, tag=name)
