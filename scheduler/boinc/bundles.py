@@ -13,6 +13,7 @@ from typing import BinaryIO
 
 from batchyard import names, wire
 from batchyard.wire import FileKind, Outcome
+from scheduler.dispatch import declared
 from scheduler.errors import Refusal
 from scheduler.files.models import BLOCK
 from scheduler.files.names import folders_of
@@ -47,12 +48,6 @@ def max_bytes(job: wire.Assignment) -> int:
     return job.max_output_bytes + 2 * job.max_log_bytes + (wire.MAX_OUTPUT_FILES + 3) * _MAX_LINE
 
 
-def names_output(pattern: str, name: str) -> bool:
-    if names.is_glob(pattern):
-        return names.matches(name, pattern)
-    return f"{name}/".startswith(f"{pattern.removesuffix('/')}/")
-
-
 def unpack(file: BinaryIO, job: wire.Assignment, staging: Staging) -> Bundle:
     bundle, room = Bundle(), job.max_output_bytes
     while line := file.readline(_MAX_LINE):
@@ -77,7 +72,7 @@ def unpack(file: BinaryIO, job: wire.Assignment, staging: Staging) -> Bundle:
     bundle.outputs = {
         name: member
         for name, member in bundle.outputs.items()
-        if any(names_output(pattern, name) for pattern in job.outputs)
+        if declared.allows(job.outputs, name)
     }
     return bundle
 

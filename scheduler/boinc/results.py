@@ -8,9 +8,9 @@ from contextlib import suppress
 
 from django.db.models import QuerySet
 
-from batchyard import names, wire
+from batchyard import wire
 from batchyard.wire import FileKind, Outcome
-from scheduler.boinc import bundles, launcher, native, salvaging
+from scheduler.boinc import launcher, native, salvaging
 from scheduler.boinc.models import Receipt
 from scheduler.boinc.requests import Finished
 from scheduler.database.instances import link
@@ -94,7 +94,7 @@ def _report(
     elif attempt.program.boinc_api:
         outcome, code, detail = _native_ending(attempt, result, outputs)
     else:
-        outcome, code, detail = _launched_ending(attempt, result, outputs, receipt, printed)
+        outcome, code, detail = _launched_ending(result, outputs, receipt, printed)
         printed = b""  # The job's own is in its bundle.
     if result.exit_status in OUT_OF_BOUNDS:
         printed += f"{message}\n".encode()
@@ -165,7 +165,7 @@ def _native_ending(attempt: Attempt, result: Finished, stored: list[str]) -> End
 
 
 def _launched_ending(
-    attempt: Attempt, result: Finished, stored: list[str], receipt: Receipt | None, printed: bytes
+    result: Finished, stored: list[str], receipt: Receipt | None, printed: bytes
 ) -> Ending:
     if (ending := launcher.ending(printed))[1] != 0:
         return ending
@@ -173,12 +173,6 @@ def _launched_ending(
         return Outcome(receipt.breach), 0, receipt.detail
     if (result.files or receipt) and not (receipt and receipt.outputs == len(stored)):
         return _not_arrived()
-    recipe = attempt.job.batch.plan.recipe
-    for pattern in recipe.outputs_of(attempt.job.params):
-        is_folder = pattern.endswith("/") and not names.is_glob(pattern)
-        may_lack = is_folder or pattern in recipe.optional_outputs
-        if not may_lack and not any(bundles.names_output(pattern, name) for name in stored):
-            return Outcome.OUTPUT_MISSING, 0, pattern
     return ending
 
 

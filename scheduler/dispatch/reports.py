@@ -2,18 +2,21 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from batchyard import names, wire
 from batchyard.wire import Outcome
 from scheduler.batches import causes
+from scheduler.batches.recipes import Recipe
 from scheduler.database import instances
-from scheduler.dispatch import outcomes, queries
+from scheduler.dispatch import declared, outcomes, queries
 from scheduler.dispatch.attempts import Move
 from scheduler.dispatch.books import Books
 from scheduler.dispatch.models import Attempt, AttemptState, Output, OutputKind
 from scheduler.errors import Refusal
+from scheduler.files.names import folders_of
 from scheduler.files.staging import Checksums
 from scheduler.phrases import gettext as _
 from scheduler.reasons import Reason, because
@@ -40,12 +43,17 @@ class Checked:
     def succeeded(self) -> bool:
         return self.outcome == Outcome.EXITED and self.report.exit_code == 0
 
+    def keep_outputs(self, wanted: Collection[str]) -> None:
+        """And the logs."""
+        files = self.kept.items()
+        self.kept = {p: f for p, f in files if f.kind != wire.FileKind.OUTPUT or f.name in wanted}
+
 
 def check(report: wire.Report, site: SiteSettings) -> Checked:
     outcome, detail = _breach(report.files, site) or (report.outcome, report.detail)
     checked = Checked(report, outcome, detail, {_place(file): file for file in report.files})
     if not checked.succeeded:
-        checked.kept = {p: f for p, f in checked.kept.items() if f.kind != wire.FileKind.OUTPUT}
+        checked.keep_outputs(())
     for place, file in checked.kept.items():
         try:
             if file.data is not None:
@@ -65,6 +73,7 @@ def take(
     """Apply the reports on ``attempts``, which are this host's, and put a verdict on each."""
     keys = [checked.report.attempt for checked in reports]
     uploads = _uploads([attempts[key].id for key in keys if key in attempts])
+    _hold_to_recipes(books, reports, attempts, site)
     for key, checked in zip(keys, reports, strict=True):
         attempt = attempts.get(key)
         if not attempt or attempt.state in _NOT_HEARD:
@@ -75,6 +84,38 @@ def take(
             reply.accepted.append(key)
         else:
             reply.incomplete.append(key)
+
+
+def _hold_to_recipes(
+    books: Books, reports: list[Checked], attempts: dict[str, Attempt], site: SiteSettings
+) -> None:
+    """A success keeps only the outputs that its job declares, and must have those."""
+    successes = ((each, attempts.get(each.report.attempt)) for each in reports if each.succeeded)
+    held = [(each, one) for each, one in successes if one and declared.is_enforced(one)]
+    books.load_plans({attempt.job.batch_id for _each, attempt in held})
+    for checked, attempt in held:
+        recipe = attempt.job.batch.plan.recipe
+        patterns = recipe.outputs_of(attempt.job.params)
+        sizes = {
+            file.name: file.size
+            for file in checked.kept.values()
+            if file.kind == wire.FileKind.OUTPUT and declared.allows(patterns, file.name)
+        }
+        if breach := _breach_of_recipe(sizes, patterns, recipe, site):
+            checked.outcome, checked.detail = breach
+        checked.keep_outputs(() if breach else sizes)
+
+
+def _breach_of_recipe(
+    sizes: dict[str, int], patterns: list[str], recipe: Recipe, site: SiteSettings
+) -> tuple[Outcome, str] | None:
+    if (missing := declared.first_missing(patterns, recipe.optional_outputs, sizes)) is not None:
+        return Outcome.OUTPUT_MISSING, missing
+    if sum(sizes.values()) > recipe.output_limit(site.max_output_bytes):
+        return Outcome.OUTPUT_TOO_LARGE, max(sizes, key=sizes.__getitem__)
+    if both := [folder for name in sizes for folder in folders_of(name) if folder in sizes]:
+        return Outcome.BAD_OUTPUT_NAME, both[0]
+    return None
 
 
 def _uploads(attempts: list[int]) -> dict[int, dict[Place, Output]]:

@@ -11,7 +11,7 @@ from batchyard import wire
 from scheduler import phrases
 from scheduler.database.instances import link
 from scheduler.database.sets import release_connection
-from scheduler.dispatch import assignments, outcomes, queries
+from scheduler.dispatch import assignments, declared, outcomes, queries
 from scheduler.dispatch.books import Books
 from scheduler.dispatch.models import Attempt, AttemptState, Output, OutputKind
 from scheduler.errors import NotFound, Refusal, TooLarge
@@ -79,7 +79,10 @@ def receive(host: Host, key: str, file: wire.OutputFile, chunks: Iterable[bytes]
 def expect(host: Host, key: str, file: wire.OutputFile) -> Output:
     """The output that a file is to become, if the host may send it."""
     attempt = own_attempt(host, key)
-    name = check_path(file.name) if file.kind == wire.FileKind.OUTPUT else ""
+    name, job = check_path(file.name) if file.kind == wire.FileKind.OUTPUT else "", attempt.job
+    patterns = job.batch.plan.recipe.outputs_of(job.params)
+    if name and declared.is_enforced(attempt) and not declared.allows(patterns, name):
+        raise not_yours()
     output = Output(
         attempt=attempt, kind=file.kind.value, name=name, size=file.size, executable=file.executable
     )

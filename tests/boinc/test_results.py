@@ -101,6 +101,18 @@ def test_a_bundle_that_is_not_in_the_store_is_no_success(plain, arrived):
     assert Attempt.objects.get().state == "interrupted"
 
 
+def test_a_bundle_that_lacks_an_output_fails_in_any_pool(submitter, tmp_path):
+    make_plain_app(tmp_path)
+    make_batch(submitter, app="plain", outputs=["fit"])
+    computer = Computer()
+    [task] = computer.take()
+    send(task.uploads[0], b"file 0 out/a\n")
+
+    computer.report(task.finished(sent=[0]))
+
+    assert "did not write its output “fit”" in in_words(Attempt.objects.get().reason)
+
+
 def test_reports_of_other_hosts_attempts_are_refused_and_repeats_accepted(plain):
     computer, task = plain
     finished = task.finished()

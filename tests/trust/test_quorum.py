@@ -114,7 +114,7 @@ def test_disagreement_brings_a_further_copy_and_only_one_result_is_charged(submi
     ],
 )
 def test_outputs_are_compared_or_else_what_was_printed(submit, hosts, first, second, match):
-    batch = submit()
+    batch = submit(outputs=["a/", "b/"])
     for host, result in zip(hosts, (first, second), strict=False):
         host.finish(*host.take(), **result)
     assert ("accepted" in states(batch)) == match
