@@ -55,7 +55,7 @@ def test_no_process_logs_a_secret_even_when_requests_crash(tmp_path, s3, style):
                 browser.post(f"{site.url}/login/?code={SECRET}", form),
                 browser.get(f"{site.url}/api/v1/me/", headers={"Authorization": f"Bearer {token}"}),
             ]
-        assert [answer.status_code for answer in crashes] == [500] * 4
+        assert [answer.status_code for answer in crashes] == [500, 500, 500, 503]
         with socket.create_connection(("127.0.0.1", urlsplit(site.url).port)) as raw:
             raw.sendall(f"GET /join/byi_{SECRET}/\r\n\r\n".encode())  # gunicorn refuses this.
             raw.recv(100)
