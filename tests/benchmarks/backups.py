@@ -25,7 +25,7 @@ def run(folder):
     yield Figure("its size", backup.stat().st_size / 1e6, "MB")
     with closing(Site(folder / "copy")) as copy:
         yield from timed(copy, "restore", backup)
-        copy.verify()
+        copy.manage("verify")
 
 
 def scrape(site, token):

@@ -49,6 +49,8 @@ def add_batch(submitter, hosts, *, rows, total):
     if not is_open:
         batch.state, batch.finished_at = "finished", NOW - timedelta(days=1)
     batch.save()
+    span = {"after": 0, "through": batch.sequence, "jobs": batch.succeeded}
+    batch.packages.create(number=1, size=0, announced=True, **span)  # It has no manifest.
     return batch
 
 

@@ -93,10 +93,13 @@ class Host:
         self._connection = Connection(url, token)
         self.exchanges = []  # When each ended, and how many results it had accepted.
 
-    async def work(self, size, until):
+    async def enrol(self):
         enrolment = wire.Enrolment(wire.VERSION, MACHINE)
         enrolled = await self._connection.ask("enrol/", enrolment, wire.Enrolled)
-        self._connection.secret, work = enrolled.credential, []
+        self._connection.secret = enrolled.credential
+
+    async def work(self, size, until):
+        work = []
         while time.monotonic() < until:
             work = await self._sync(work, size)
         await self._sync(work, 0)
@@ -115,6 +118,8 @@ def drive(url, token, *, hosts, size, until):
     pool = [Host(url, token) for _ in range(hosts)]
 
     async def together():
+        for host in pool:  # They share a token, whose requests stand in one short line.
+            await host.enrol()
         await asyncio.gather(*(host.work(size, until) for host in pool))
 
     asyncio.run(together())
