@@ -74,6 +74,7 @@ class SubmitterAdmin(GroupsAsCheckboxes, Logged, UserAdmin):
     change_user_password_template = "admin/scheduler/submitter/password.html"
     list_display = ["username", "role", "used", "quota_bytes", "share", "scripts", "last_day"]
     list_editable = ["quota_bytes", "share", "scripts"]
+    list_per_page = 25  # Each row is a form, and forms are slow to draw.
     list_select_related = ["ledger"]
     list_filter = [KindFilter, "groups", "scripts"]
     filter_horizontal = ()

@@ -77,7 +77,10 @@ def add_window(batch: Batch) -> None:
 
 
 def with_attempts(jobs: QuerySet[Job]) -> QuerySet[Job]:
-    attempts = Attempt.objects.select_related("host").order_by("pk")
+    """Of an attempt's host, only the name and the platform are read."""
+    own = (field.name for field in Attempt._meta.concrete_fields)
+    attempts = Attempt.objects.select_related("host").only(*own, "host__name", "host__platform")
+    attempts = attempts.order_by("pk")
     return jobs.prefetch_related(Prefetch("attempts", attempts, to_attr="fetched_attempts"))
 
 
