@@ -11,7 +11,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
+from axe_playwright_python.base import AXE_SCRIPT
 
 from tests import chromium, crawling, showcase
 
@@ -21,6 +21,9 @@ PHONE, DESK = {"width": 375, "height": 700}, {"width": 1200, "height": 700}
 OVERFLOW = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
 IS_DARK = """() => document.getAnimations().length == 0 &&
     parseInt(getComputedStyle(document.body).backgroundColor.slice(4)) < 100"""
+# The whole of axe's answer takes longer to fetch from the browser than to work out.
+VIOLATIONS = """async options => (await axe.run(options)).violations.map(
+    found => [found.impact, found.id, found.nodes[0].html])"""
 
 
 @pytest.fixture
@@ -60,12 +63,20 @@ def photograph(page, name):
 
 
 def serious(page, **options):
-    found = Axe().run(page, options={"resultTypes": ["violations"]} | options).response
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(AXE_SCRIPT)
+    found = page.evaluate(VIOLATIONS, {"resultTypes": ["violations"]} | options)
     return [
-        f"{violation['id']}: {violation['nodes'][0]['html'][:150]}"
-        for violation in found["violations"]
-        if violation["impact"] in ("serious", "critical")
+        f"{rule}: {html[:150]}" for impact, rule, html in found if impact in ("serious", "critical")
     ]
+
+
+def test_axe_notices_a_fault():
+    with chromium.launched() as browser:
+        page = browser.new_page()
+        page.set_content("<html lang=en><title>A picture</title><main><img src=a.png></main>")
+
+        assert serious(page) == ['image-alt: <img src="a.png">']
 
 
 def test_axe_finds_nothing_serious_in_light_or_dark(tour, live_server):

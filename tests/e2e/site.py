@@ -120,14 +120,26 @@ class Site:
 
     def __enter__(self):
         try:
-            self._copy_migrated_database()
-            return self.start()
+            return self.migrated().start()
         except BaseException:
             self.close()
             raise
 
     def __exit__(self, *exception):
         self.close()
+
+    def migrated(self):
+        """Give a site that has not been used its tables, sooner than its first command would."""
+        if self.data.exists():
+            return self
+        blank = _blank_site(self._shared_database_url or "")
+        if self._shared_database_url:
+            self._administer(f"DROP DATABASE {self._name}")
+            self._administer(f"CREATE DATABASE {self._name} TEMPLATE {blank._name}")
+        else:
+            self.data.mkdir(mode=0o700)
+            shutil.copy(blank.data / "batchyard.sqlite3", self.data)
+        return self
 
     def start(self, *flags, command="serve"):
         """Serve on a free port, or after a stop on the same one, and wait until it answers."""
@@ -225,17 +237,6 @@ class Site:
             # Jobs that call python3 get this one, and not a version manager's slow shim.
             "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
         }
-
-    def _copy_migrated_database(self):
-        if self.data.exists():  # It has been used.
-            return
-        blank = _blank_site(self._shared_database_url or "")
-        if self._shared_database_url:
-            self._administer(f"DROP DATABASE {self._name}")
-            self._administer(f"CREATE DATABASE {self._name} TEMPLATE {blank._name}")
-        else:
-            self.data.mkdir(mode=0o700)
-            shutil.copy(blank.data / "batchyard.sqlite3", self.data)
 
     def _administer(self, statement):
         with psycopg.connect(self._shared_database_url, autocommit=True) as connection:

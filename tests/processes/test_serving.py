@@ -24,26 +24,26 @@ def signs_in(url, username, password):
         return "sessionid" in browser.cookies
 
 
-def test_demo_runs_its_batch_and_finds_it_the_second_time(own_site):
-    password = run_demo(own_site)
-    results = Path(own_site.server.expect(r"Results: (.+)")[1])
-    processes = own_site.server.descendants()
+def test_demo_runs_its_batch_and_finds_it_the_second_time(new_site):
+    password = run_demo(new_site)
+    results = Path(new_site.server.expect(r"Results: (.+)")[1])
+    processes = new_site.server.descendants()
 
-    assert "finished: 12 of 12 jobs succeeded" in own_site.server.output
+    assert "finished: 12 of 12 jobs succeeded" in new_site.server.output
     assert len(list(results.glob("part-*/stats.tsv"))) == 12
-    assert signs_in(own_site.url, "admin", password)
-    assert (own_site.data / "demo-password").stat().st_mode & 0o777 == 0o600
-    rival = own_site.manage("demo", "--bind", "127.0.0.1:0", check=False)
+    assert signs_in(new_site.url, "admin", password)
+    assert (new_site.data / "demo-password").stat().st_mode & 0o777 == 0o600
+    rival = new_site.manage("demo", "--bind", "127.0.0.1:0", check=False)
     assert "Another server is already running" in rival.stderr
 
-    own_site.server.send_signal(signal.SIGINT)
-    assert own_site.server.wait(30) == 0
+    new_site.server.send_signal(signal.SIGINT)
+    assert new_site.server.wait(30) == 0
     wait_for(lambda: not alive(processes), "everything to stop", seconds=10)
 
-    assert run_demo(own_site) == password
-    assert "earlier run, number 1." in own_site.server.output
-    own_site.server.expect("Host 1 of pool home")
-    assert "Traceback" not in own_site.server.output
+    assert run_demo(new_site) == password
+    assert "earlier run, number 1." in new_site.server.output
+    new_site.server.expect("Host 1 of pool home")
+    assert "Traceback" not in new_site.server.output
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux kills children with their parent")
@@ -73,16 +73,16 @@ def test_dead_children_are_restarted_and_none_outlives_the_server(own_site, tmp_
         wait_for(lambda left=processes: not alive(left), "everything to stop", seconds=10)
 
 
-def test_two_servers_can_start_at_once_on_one_new_data_folder(own_site):
+def test_two_servers_can_start_at_once_on_one_new_data_folder(new_site):
     second = Process(
-        [*SERVER, "serve", "--bind", "0"], own_site.folder / "second.log", own_site.env
+        [*SERVER, "serve", "--bind", "0"], new_site.folder / "second.log", new_site.env
     )
     try:
-        token = own_site.start("--local-host").add_user("submitter", "--scripts")
+        token = new_site.start("--local-host").add_user("submitter", "--scripts")
         other_door = {"BATCHYARD_URL": second.expect(r"serving at (\S+)")[1]}
-        own_site.cli("submit", "--wait", "--", "true", token=token, env=other_door)
+        new_site.cli("submit", "--wait", "--", "true", token=token, env=other_door)
     finally:
         second.stop()
 
-    assert requests.get(f"{own_site.url}/healthz").status_code == 200
-    assert "Traceback" not in second.output + own_site.server.output
+    assert requests.get(f"{new_site.url}/healthz").status_code == 200
+    assert "Traceback" not in second.output + new_site.server.output
