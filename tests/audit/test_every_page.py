@@ -18,6 +18,7 @@ from tests import chromium, crawling, showcase
 pytestmark = pytest.mark.timeout(900)
 
 PHONE, DESK = {"width": 375, "height": 700}, {"width": 1200, "height": 700}
+COLOUR_RULES = ["color-contrast", "link-in-text-block"]  # Of those that axe runs by default.
 OVERFLOW = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
 IS_DARK = """() => document.getAnimations().length == 0 &&
     parseInt(getComputedStyle(document.body).backgroundColor.slice(4)) < 100"""
@@ -86,7 +87,7 @@ def test_axe_finds_nothing_serious_in_light_or_dark(tour, live_server):
         page.emulate_media(color_scheme="dark")
         page.wait_for_function(IS_DARK)
         photograph(page, f"dark {name}")
-        faults[f"{name} in the dark"] = serious(page, runOnly=["cat.color"])
+        faults[f"{name} in the dark"] = serious(page, runOnly=COLOUR_RULES)
         page.emulate_media(color_scheme="light")
 
     assert {name: found for name, found in faults.items() if found} == {}
