@@ -40,7 +40,7 @@ JSON_COLUMNS = {
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):
     """A site on SQLite with one of everything, and its backup."""
-    site = Site(tmp_path_factory.mktemp("original"), sites.EMBEDDED)
+    site = Site(tmp_path_factory.mktemp("original"), sites.EMBEDDED).migrated()
     sites.fill(site)
     site.backup = site.folder / "site.tar"
     site.manage("backup", site.backup)
@@ -111,7 +111,7 @@ def test_restore_that_fails_halfway_changes_nothing(original, tmp_path, env):
             if "scheduler_host/" not in member.name:
                 writer.add(member)
     with closing(Site(tmp_path, env)) as site:
-        site.add_user("resident")
+        site.migrated().add_user("resident")
         key = (site.data / "secret-key").read_text()
 
         occupied = site.manage("restore", original.backup, check=False)

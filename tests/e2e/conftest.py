@@ -20,12 +20,17 @@ def shared_site(tmp_path_factory):
         assert "Traceback" not in site.server.output
 
 
-@pytest.fixture
-def live(shared_site, tmp_path, monkeypatch):
-    """The shared site, verified after the test, which runs in an empty folder."""
-    monkeypatch.chdir(tmp_path)
+@pytest.fixture(scope="module")
+def verified_site(shared_site):
     yield shared_site
     shared_site.verify()
+
+
+@pytest.fixture
+def live(verified_site, tmp_path, monkeypatch):
+    """The shared site, verified after the file's last test. A test runs in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+    return verified_site
 
 
 @pytest.fixture

@@ -248,6 +248,12 @@ def _blank_site(database_url):
     """Migrating takes several seconds, so each process does it once."""
     site = Site(tempfile.mkdtemp(prefix="batchyard-blank-"), {"DATABASE_URL": database_url})
     atexit.register(shutil.rmtree, site.folder)
-    atexit.register(site.close)
+    atexit.register(_close_if_reachable, site)
     site.manage("migrate")
     return site
+
+
+def _close_if_reachable(site):
+    """A fault run has a PostgreSQL of its own, which has gone by now."""
+    with suppress(psycopg.OperationalError):
+        site.close()
