@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from django.db.models import Exists, OuterRef, Q
@@ -190,7 +190,7 @@ class _Review:
     def _ration(self, suspects: list[Job]) -> None:
         """Whatever the host holds may be about to fail too."""
         undecided = [job for job in suspects if job.pk in self.limits.avoided]
-        strikes, batches = self.host.record.strikes, {job.batch_id for job in undecided}
+        strikes, batches = self.host.record.strikes, {job.batch_id: job.batch for job in undecided}
         if not batches and strikes < STRIKES_FOR_CARE:
             return
         held = [attempt.job.batch_id for attempt in queries.running_on(self.host.pk)]
@@ -198,21 +198,27 @@ class _Review:
         if strikes >= STRIKES_FOR_CARE:
             self.limits.in_all = max(left - len(held), 0)
         left = max(left - sum(batch in batches for batch in held), 0)
-        for batch in batches:
-            self.limits.of_batch[batch] = left or self._failed_elsewhere(batch)
+        for pk, batch in batches.items():
+            self.limits.of_batch[pk] = left or self._failed_elsewhere(batch)
 
-    def _failed_elsewhere(self, batch: int) -> int:
+    def _failed_elsewhere(self, batch: Batch) -> int:
         """Hosts that all wait for a second opinion must give one another theirs.
 
         Jobs go out in order, so these are the first that the host gets.
         """
         waiting = Job.objects.filter(batch=batch, state=JobState.WAITING)
         tried = waiting.filter(Q(failures__gt=0) | Q(losses__gt=0))
+        if batch.quorum > 1:
+            tried = tried.exclude(pk__in=left_to_other_owners(self.host, [batch.pk], self.now))
         return tried.exclude(pk__in=self.limits.avoided).count()
 
 
 class _OwnersReview(_Review):
     """For `avoid` alone. It takes all the hosts of an owner for one."""
+
+    def __init__(self, host: Host, jobs: Collection[int], now: datetime) -> None:
+        super().__init__(host, jobs, now)
+        self._has_other_owner = cache(self._find_other_owner)  # Many jobs ask the same.
 
     @cached_property
     def _ties(self) -> dict[int, set[tally.Tie]]:
@@ -228,8 +234,10 @@ class _OwnersReview(_Review):
         return bool(self._own_failures(job)) and self._awaits_others(job)
 
     def _has_others(self, batch: Batch, tried: set[int]) -> bool:
-        needs, taken = batch.needs, {tie for pk in tried for tie in self._ties[pk]}
+        taken = frozenset(tie for pk in tried for tie in self._ties[pk])
+        return self._has_other_owner(batch.needs, taken)
 
+    def _find_other_owner(self, needs: Needs, taken: frozenset[tally.Tie]) -> bool:
         def is_among(rows: list[tuple[Any, ...]]) -> bool:
             others = (host for host, *more in rows if taken.isdisjoint(tally.ties(host.id, *more)))
             return any(not misfit(needs, host.offer) for host in others)

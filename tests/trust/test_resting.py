@@ -10,7 +10,7 @@ from scheduler.hosts import hindrances, standing
 from scheduler.hosts.models import Host
 from tests.factories import FakeHost, make_batch
 from tests.pages.reading import words
-from tests.trust.steps import reasons
+from tests.trust.steps import reasons, sibling_of
 
 BROKEN = [{"exit_code": 127}, {"outcome": wire.Outcome.HOST_ERROR}]
 
@@ -93,6 +93,16 @@ def test_jobs_that_fail_everywhere_rest_nobody(submitter, hosts):
     batch.refresh_from_db()
     assert batch.failed == 20
     assert not Host.objects.exclude(resting_until=None)
+
+
+def test_broken_hosts_of_one_owner_do_not_go_on_through_a_quorum_batch(submit, hosts):
+    batch = submit(200)
+    for sound in hosts[1:]:  # Or the batch would pause itself.
+        succeed(sound, 1)
+    siblings = [hosts[0], sibling_of(hosts[0])]
+    for host in siblings * 4:
+        fail_all(host)
+    assert batch.jobs.filter(failures__gt=0).count() == 20
 
 
 def test_failed_job_is_left_to_others_but_not_for_ever(submitter, hosts):
