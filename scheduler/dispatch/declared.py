@@ -17,6 +17,13 @@ def allows(patterns: Collection[str], name: str) -> bool:
     return name in patterns or any(_names(pattern, name) for pattern in patterns)
 
 
+def may_be_empty_folders(attempt: Attempt, patterns: list[str]) -> list[str]:
+    """A report does not tell these from missing files. An agent has looked, and is believed."""
+    if attempt.host.client != Client.AGENT or attempt.job.batch.checked:
+        return []
+    return [pattern for pattern in patterns if not names.is_glob(pattern)]
+
+
 def first_missing(
     patterns: list[str], optional: Collection[str], found: Collection[str]
 ) -> str | None:

@@ -101,15 +101,17 @@ def _hold_to_recipes(
             for file in checked.kept.values()
             if file.kind == wire.FileKind.OUTPUT and declared.allows(patterns, file.name)
         }
-        if breach := _breach_of_recipe(sizes, patterns, recipe, site):
+        optional = [*recipe.optional_outputs, *declared.may_be_empty_folders(attempt, patterns)]
+        missing = declared.first_missing(patterns, optional, sizes)
+        if breach := _breach_of_recipe(sizes, missing, recipe, site):
             checked.outcome, checked.detail = breach
         checked.keep_outputs(() if breach else sizes)
 
 
 def _breach_of_recipe(
-    sizes: dict[str, int], patterns: list[str], recipe: Recipe, site: SiteSettings
+    sizes: dict[str, int], missing: str | None, recipe: Recipe, site: SiteSettings
 ) -> tuple[Outcome, str] | None:
-    if (missing := declared.first_missing(patterns, recipe.optional_outputs, sizes)) is not None:
+    if missing is not None:
         return Outcome.OUTPUT_MISSING, missing
     if sum(sizes.values()) > recipe.output_limit(site.max_output_bytes):
         return Outcome.OUTPUT_TOO_LARGE, max(sizes, key=sizes.__getitem__)

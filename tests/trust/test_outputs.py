@@ -32,10 +32,22 @@ def test_only_declared_outputs_are_kept(start):
     assert kept(batch) == [name.encode() for name in wanted]
 
 
+def test_agents_folder_may_be_empty_without_a_slash(submit):
+    batch, host = submit(1, 'reach = "foreign"', outputs=["plots"]), FakeHost(pool="foreign")
+    host.finish(*host.take(), {})
+    assert states(batch) == ["accepted"]
+
+
+def test_checked_result_needs_a_file_for_each_name(submit, host):
+    batch = submit(outputs=["out"])
+    host.finish(*host.take(), {"other.sh": b""})
+    reason = batch.jobs.get().tries[0].reason
+    assert (reason["code"], reason["detail"]) == ("output_missing", "out")
+
+
 @pytest.mark.parametrize(
     ("files", "code", "detail"),
     [
-        ({"other.sh": b"", "a.csv": b""}, "output_missing", "out"),
         ({"out": b""}, "output_missing", "*.csv"),
         ({"out": b"123456", "a.csv": b"12345"}, "output_too_large", "out"),
         ({"out": b"", "out/a": b"", "a.csv": b""}, "bad_output_name", "out"),
