@@ -38,17 +38,17 @@ with transaction.atomic():
     for number in range(%d):
         print(Host.issue(name=f"idle-{number}", pool="home", due_at=due_at, **machine)[1])
 pacing.count_hosts(timezone.now())
-print(news.current().idle_hosts / pacing.IDLE_HEARTBEATS)
+print(*(news.current().idle_hosts / rate for rate in (pacing.IDLE_HEARTBEATS, pacing.POLLS)))
 """
 
 
 class Crowd:
     """Agents that do as they are told, each on two connections, from one thread."""
 
-    def __init__(self, url, secrets, pause):
+    def __init__(self, url, secrets, pauses):
         self.requests = self.waiting = 0
         self.starts = SimpleQueue()
-        self._url, self._secrets, self._pause = url, secrets, pause
+        self._url, self._secrets, self._pauses = url, secrets, pauses
         self._chance, self._failure = random.Random(1), None
         self._thread = threading.Thread(target=asyncio.run, args=[self._live()])
         self._over = False
@@ -103,8 +103,8 @@ class Crowd:
 
         await asyncio.gather(
             *(
-                talk(Connection(self._url, secret), self._chance.uniform(0, self._pause))
-                for talk in (keep_in_sync, listen)
+                talk(Connection(self._url, secret), self._chance.uniform(0, pause))
+                for talk, pause in zip((keep_in_sync, listen), self._pauses, strict=True)
             )
         )
 
@@ -125,8 +125,8 @@ def run(folder, seconds):
     try:
         token = site.add_user("admin", "--admin")
         shell = [sys.executable, "-m", "django", "shell", "-v0", "-c", ENROL % HOSTS]
-        *secrets, pause = site.run(shell).stdout.split()
-        with Crowd(site.start().url, secrets, float(pause)) as crowd:
+        *secrets, heartbeat, poll = site.run(shell).stdout.split()
+        with Crowd(site.start().url, secrets, (float(heartbeat), float(poll))) as crowd:
             yield from measure(site, site.client(token), crowd, seconds)
         assert "Traceback" not in site.server.output, site.server.output
         yield Figure("a host's row, with its indexes", row_bytes(site)["Host"], "bytes")
