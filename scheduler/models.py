@@ -13,6 +13,7 @@ from scheduler.nodes.models import Node
 from scheduler.packages.models import Package, PackageFile, Placement
 from scheduler.regulation.models import CopyRequest, GroupShare, Regulation, Schedule, ShareSample
 from scheduler.remote.models import RemoteBatch, RetiredBatch, SubmitKey
+from scheduler.rounds.models import Round
 from scheduler.site.models import Article, Lease, Milestone, SiteSettings
 from scheduler.submitters.models import ApiToken, Ledger, Notice, Submitter
 from scheduler.trust.models import TrackRecord
@@ -63,6 +64,7 @@ __all__ = [
     "Regulation",
     "RemoteBatch",
     "RetiredBatch",
+    "Round",
     "Schedule",
     "ShareSample",
     "Sharing",

@@ -134,7 +134,7 @@ def move_batch(batch: Batch, move: BatchMove, *, actor: Submitter | None = None)
 
 
 def start(batch: Batch) -> None:
-    batch.closed = True
+    batch.closed = not batch.grows
     ledger = quota.lock(batch.submitter_id)
     batch.arrival = ledger.clock = priorities.settled(ledger.clock, Regulation.load().outlook)
     ledger.save(update_fields=["clock"])

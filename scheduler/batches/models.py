@@ -136,6 +136,8 @@ class Batch(models.Model):
     # Jobs. The five states are counted here, and the rest are waiting.
     total = models.PositiveIntegerField(_("jobs"), default=0)
     closed = models.BooleanField(default=False, help_text="The total will not grow.")
+    grows = models.BooleanField(default=False, help_text="Its jobs come after it has started.")
+    in_rounds = models.BooleanField(default=False, help_text="It grows as a script adds rounds.")
     cursor = models.PositiveIntegerField(default=0)
     running = models.PositiveIntegerField(default=0)
     succeeded = models.PositiveIntegerField(default=0)
@@ -231,12 +233,12 @@ class Batch(models.Model):
     @property
     def was_split(self) -> bool:
         """It has jobs beyond its recipe, and others that were narrowed."""
-        return self.closed and self.total > self.plan.recipe.total
+        return self.closed and not self.grows and self.total > self.plan.recipe.total
 
     @property
     def rows_differ(self) -> bool:
-        """A hook may have made its jobs other than the recipe gives them."""
-        return self.hooks_jobs or self.was_split
+        """Its jobs may be other than the recipe gives them."""
+        return self.hooks_jobs or self.grows or self.was_split
 
     @property
     def held_rows(self) -> int:

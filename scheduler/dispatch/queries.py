@@ -23,7 +23,7 @@ _BATCH = (
     *("submitter", "app", "version", "name", "state", "reason"),
     *("cpus", "memory_bytes", "reach", "own_command", "platforms", "checked", "quorum"),
     *("disk_bytes", "gpus", "time_limit_seconds", "resumable", "requirement"),
-    *("network", "image", "vm"),
+    *("network", "image", "vm", "grows", "in_rounds"),
     *("total", "closed", "cursor", "running", "succeeded", "failed", "held", "cancelled"),
     *("hooks_jobs", "unprepared", "sequence", "trial", "on_trial", "strikes", "forgiven_at"),
     *("priority", "copies", "arrival", "expected_seconds", "extended_to", "stored_record"),

@@ -76,7 +76,9 @@ def _counters(batch: Batch) -> Iterator[str]:
         yield from _differs("Awaiting a word", batch.paused_itself, batch.trial_is_over)
     if batch.only_held_left:
         yield from _differs("Awaiting a word", batch.paused_itself, True)
-    if batch.closed:
+    if batch.grows:
+        yield from _differs("The total", batch.total, batch.cursor)
+    elif batch.closed:
         may_grow = "split" in batch.version.definition.hooks
         pieces = batch.jobs.filter(index__gte=batch.plan.recipe.total).count() if may_grow else 0
         yield from _differs("The total", batch.total, batch.plan.recipe.total + pieces)

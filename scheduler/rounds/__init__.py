@@ -1,0 +1,1 @@
+"""Open batches, which a script feeds round by round."""
