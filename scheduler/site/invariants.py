@@ -82,6 +82,7 @@ def _counters(batch: Batch) -> Iterator[str]:
         may_grow = "split" in batch.version.definition.hooks
         pieces = batch.jobs.filter(index__gte=batch.plan.recipe.total).count() if may_grow else 0
         yield from _differs("The total", batch.total, batch.plan.recipe.total + pieces)
+    if batch.closed:
         yield from _differs("Having ended", batch.has_ended, batch.done == batch.total)
 
 
