@@ -55,7 +55,7 @@ def _flags(keys: Keys) -> Iterator[str]:
         match key:
             case "command":
                 continue
-            case "unpack" | "copies" | "network":
+            case "unpack" | "copies" | "network" | "warm":
                 yield f"--{'' if value else 'no-'}{key}"
             case "params":
                 yield from (option(flag, f"{name}={text}") for name, text in value.items())

@@ -179,7 +179,7 @@ class NeedsKeys(Keys):
 
     NAMES = (
         *("cpus", "memory_bytes", "disk_bytes", "gpus", "runtime_seconds", "time_limit_seconds"),
-        *("resumable", "requirement", "reach", "network", "image", "vm"),
+        *("resumable", "requirement", "reach", "network", "warm", "image", "vm"),
     )
 
     cpus = serializers.IntegerField(min_value=1, max_value=100_000, required=False)
@@ -192,5 +192,6 @@ class NeedsKeys(Keys):
     require = RequirementField(source="requirement", allow_blank=True, required=False)
     reach = WordField(Pool.choices, required=False)
     network = serializers.BooleanField(required=False)
+    warm = serializers.BooleanField(required=False)
     image = serializers.CharField(max_length=1000, allow_blank=True, required=False)
     vm = serializers.CharField(max_length=1000, allow_blank=True, required=False)

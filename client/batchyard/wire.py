@@ -127,6 +127,7 @@ class Assignment(Struct):
     ``own_command`` marks a submitter's script. An older server does not say, so any may be one.
     ``image`` names a container image: one of ``files``, or else one in a registry.
     ``vm`` names the one of ``files`` that is the disk of a virtual machine.
+    The process of a ``warm`` one may be kept, to serve later jobs of its batch.
     """
 
     attempt: str
@@ -150,6 +151,7 @@ class Assignment(Struct):
     vm: str = ""
     limits: Limits | None = None
     resuming: Resuming | None = None
+    warm: bool = False
 
 
 class FileKind(StrEnum):
@@ -221,6 +223,7 @@ class Report(Struct):
     """The end of an attempt. A negative ``exit_code`` is the signal that killed it.
 
     A resumable one that is interrupted or over time has its checkpoint among its ``files``.
+    Of its ``elapsed_seconds``, ``load_seconds`` went into starting a warm worker.
     """
 
     attempt: str
@@ -231,6 +234,7 @@ class Report(Struct):
     files: list[OutputFile] = []
     peak_memory_bytes: int | None = None
     peak_disk_bytes: int | None = None
+    load_seconds: float = 0
 
 
 class Held(Struct):
@@ -269,6 +273,7 @@ class SyncRequest(Struct):
     is neither held nor reported is sent again, since the reply that carried it must have been lost.
     A host that can run a job for only ``seconds_left`` gets those that are shorter, or resumable.
     ``trouble`` says why the host asks for no work. A code that the server does not know is ignored.
+    ``warm`` are the batches for which it has kept an idle worker for a while.
     """
 
     version: int
@@ -284,6 +289,7 @@ class SyncRequest(Struct):
     free_disk_bytes: int | None = None
     free_gpus: int = 0
     seconds_left: float | None = None
+    warm: list[int] = []
 
 
 class SyncReply(Struct):
@@ -295,6 +301,7 @@ class SyncReply(Struct):
     Those in ``hand_back`` are to be reported as returned, unless they have started by now.
     Those in ``evict`` are to be stopped, and reported as interrupted with their checkpoints.
     ``logs`` may be sent once a reply has ``takes_logs``. Somebody is reading those of ``followed``.
+    The idle workers of the batches in ``cool`` are to be ended.
     """
 
     accepted: list[str] = []
@@ -310,6 +317,7 @@ class SyncReply(Struct):
     takes_logs: bool = False
     followed: list[str] = []
     evict: list[str] = []
+    cool: list[int] = []
 
 
 class DemandRequest(Struct):

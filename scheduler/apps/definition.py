@@ -59,6 +59,7 @@ class Definition(Struct):
     resumable: list[str] = []
     requirement: str = ""
     network: bool = False
+    warm: bool = False
     image: str = ""
     vm: str = ""
     copies: bool = True

@@ -118,6 +118,7 @@ class Batch(models.Model):
     limits_raised = models.JSONField(default=dict, blank=True, help_text="When each last was.")
     requirement = models.TextField(_("requirement"), blank=True)
     network = models.BooleanField(_("network"), default=False)
+    warm = models.BooleanField(default=False, help_text="A process may serve job after job.")
     image = models.CharField(_("container image"), max_length=1000, blank=True)
     vm = models.CharField(_("virtual machine"), max_length=1000, blank=True)
     reach = models.CharField(_("reach"), max_length=10, choices=Pool, default=Pool.HOME)

@@ -54,6 +54,7 @@ def _assignment(attempt: Attempt, site: SiteSettings, now: datetime) -> wire.Ass
         gpus=batch.gpus,
         own_command=batch.own_command,
         network=batch.network,
+        warm=batch.warm,
         image=batch.image,
         vm=batch.vm,
         limits=overruns.limits_of(batch, site.rules),

@@ -34,6 +34,7 @@ _ATTEMPT_FIELDS = [
     "reason",
     "exit_code",
     "elapsed_seconds",
+    "load_seconds",
     "ended_at",
     "deadline",
     "progress",

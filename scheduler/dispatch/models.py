@@ -55,6 +55,7 @@ class Attempt(models.Model):
     reason = models.JSONField(null=True, blank=True)
     exit_code = models.IntegerField(null=True)
     elapsed_seconds = models.FloatField(null=True)
+    load_seconds = models.FloatField(default=0, help_text="Of that, for starting a warm worker.")
     created_at = models.DateTimeField()
     deadline = models.DateTimeField(null=True, help_text="Passing it calls for another attempt.")
     allowed_seconds = models.FloatField(default=0, help_text="The time that it was first given.")

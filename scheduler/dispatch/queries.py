@@ -22,7 +22,7 @@ _PLANNED = ("deadline", "running_for", "copies_running")
 _BATCH = (
     *("submitter", "app", "version", "name", "state", "reason"),
     *("cpus", "memory_bytes", "reach", "own_command", "platforms", "checked", "quorum"),
-    *("disk_bytes", "gpus", "time_limit_seconds", "resumable", "requirement"),
+    *("disk_bytes", "gpus", "time_limit_seconds", "resumable", "requirement", "warm"),
     *("network", "image", "vm", "grows", "in_rounds"),
     *("total", "closed", "cursor", "running", "succeeded", "failed", "held", "cancelled"),
     *("hooks_jobs", "unprepared", "sequence", "trial", "on_trial", "strikes", "forgiven_at"),

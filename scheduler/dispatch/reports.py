@@ -158,6 +158,7 @@ def _apply(
     code, seconds = report.exit_code, report.elapsed_seconds
     attempt.exit_code = code if code is not None and abs(code) < 2**31 else None
     attempt.elapsed_seconds = round(max(seconds, 0), 4) if math.isfinite(seconds) else None
+    attempt.load_seconds = round(min(max(0, report.load_seconds), attempt.elapsed_seconds or 0), 4)
     peak = report.peak_memory_bytes
     attempt.peak_memory_bytes = peak if peak and 0 < peak < 2**63 else None
     if outcome == Outcome.EXITED and causes.explains_itself(attempt.exit_code):

@@ -22,6 +22,7 @@ from scheduler.dispatch import (
     assignments,
     backlog,
     claims,
+    cooling,
     live_logs,
     news,
     outcomes,
@@ -70,6 +71,7 @@ def sync(host: Host, request: wire.SyncRequest, now: datetime) -> wire.SyncReply
     reply, given, site = exchange(host, request, now, noted=["trouble"])
     if request.trouble == wire.LEFT and not request.held and not reply.incomplete:
         leaving.note(host, now)
+    reply.cool = cooling.unneeded(request.warm)
     reply.work = assignments.describe(given, site, now)
     reply.contents = assignments.small_contents(given, reply.work)
     return reply

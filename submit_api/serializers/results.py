@@ -69,7 +69,7 @@ class AttemptSerializer(Explained, WithFiles, s.ModelSerializer):
         fields = [
             *("id", "number", "state", "host", "exit_code", "elapsed_seconds", "created_at"),
             *("ended_at", "deadline", "progress", "is_copy", "reason", "reason_code", "files"),
-            "peak_memory_bytes",
+            *("peak_memory_bytes", "load_seconds"),
         ]
 
     def get_number(self, attempt: Attempt) -> int:

@@ -12,6 +12,7 @@ KEYS = {
     "time_limit": "2h",
     "resumable": "./state.json",
     "require": "host.cpus >= 4",
+    "warm": True,
     "network": True,
     "image": "example.org/tools:1",
 }
@@ -21,6 +22,7 @@ COLUMNS = {
     "time_limit_seconds": 7200,
     "resumable": ["state.json"],
     "requirement": "host.cpus >= 4",
+    "warm": True,
     "network": True,
     "image": "example.org/tools:1",
 }

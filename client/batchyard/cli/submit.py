@@ -97,6 +97,7 @@ def _grid(ctx: click.Context, option: click.Parameter, typed: tuple[str, ...]) -
     "--require", multiple=True, metavar="EXPR", help="Choose hosts, like 'host.memory_gb >= 8'."
 )
 @click.option("--network/--no-network", default=None, help="Whether jobs need the network.")
+@click.option("--warm/--no-warm", default=None, help="Whether a process may serve job after job.")
 @click.option("--image", metavar="IMAGE", help="Run in a container: an image's name or file.")
 @click.option("--vm", metavar="FILE", help="Run in a virtual machine, from this disk image.")
 @click.option("--reach", metavar="home|campus|foreign", help="The farthest pool to use.")
