@@ -1,0 +1,60 @@
+"""Preferring the hosts that already hold what a batch wants, such as its datasets.
+
+Nothing here bars a host for long. Whatever gives way to a holder gives way by no more than the
+time that the fetching would take, so a wrong bet costs at most that time again.
+"""
+
+import math
+from collections.abc import Collection, Iterable
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from scheduler.policy.facts import BatchFacts, HostFacts
+
+BYTES_A_SECOND = 50e6
+"""What a host is taken to fetch and check."""
+LEAST_SECONDS = 2.0
+"""Enough for an idle host to hear of a batch and ask for it."""
+
+
+class Want(NamedTuple):
+    """Something that a host gets once, and keeps for all the jobs that need it."""
+
+    kind: str  # One of `Machine.keeps`.
+    digest: str
+    bytes: int = 0
+    seconds: float = 0  # To make it ready, beside fetching the bytes.
+
+
+def lacking(wants: Iterable[Want], holdings: Collection[str]) -> list[Want]:
+    return [want for want in wants if want.digest not in holdings]
+
+
+def bytes_to_fetch(wants: Iterable[Want], holdings: Collection[str]) -> int:
+    return sum(want.bytes for want in lacking(wants, holdings))
+
+
+def setup_seconds(batch: "BatchFacts", host: "HostFacts") -> float:
+    """How much later the batch's first job would start on this host than on a holder."""
+    return sum(
+        LEAST_SECONDS + want.seconds + want.bytes / BYTES_A_SECOND
+        for want in lacking(batch.wants, host.holdings)
+    )
+
+
+def left_to_holders(batch: "BatchFacts", setup: float, now: float) -> int:
+    """The waiting jobs that other hosts would start within the ``setup`` seconds of this one.
+
+    Slots that run the batch count for as long as they get on. Other holders may be busy with
+    anything, so they count only while the batch is younger than that.
+    """
+    head_start = max(batch.held_at + setup - now, 0)
+    unused = max(batch.held_cpus // max(batch.cpus, 1) - batch.running, 0) if head_start else 0
+    job_seconds = max(batch.job_seconds, batch.running_for, 0.01)
+    by_running = batch.running * math.floor(setup / job_seconds)
+    return by_running + unused * math.ceil(head_start / job_seconds)
+
+
+def may_copy(batch: "BatchFacts", setup: float) -> bool:
+    """A straggler may only be fetching, and a second host would fetch no sooner."""
+    return batch.running_for >= setup
