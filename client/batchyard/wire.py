@@ -25,6 +25,8 @@ MAX_CHECKPOINT_FILES = 1000
 """The most files of one checkpoint. Their size is limited as that of outputs is."""
 LIVE_LOG_BYTES = 1024 * 1024
 """The most log of running attempts that one request carries."""
+MAX_HOLDINGS = 200
+"""The most datasets, environments and the like that a host says it has."""
 
 CUT_NOTICE = re.compile(rb"\[The first (\d[\d,]{0,25}) bytes of this log were cut\.\]\n")
 
@@ -55,6 +57,7 @@ class Machine(Struct):
     """What a host offers. Sent to enrol, and again whenever the agent starts or it changes.
 
     A ``disk_bytes`` of 0 is unknown. ``app_names`` are its owner's choice, and none means all.
+    It ``keeps`` some kinds of thing for many jobs, such as "dataset", in up to ``cache_bytes``.
     """
 
     name: str
@@ -69,6 +72,8 @@ class Machine(Struct):
     runners: list[str] = []
     allow_network: bool = True
     app_names: list[str] = []
+    keeps: list[str] = []
+    cache_bytes: int = 0
 
 
 class Enrolment(Struct):
@@ -273,6 +278,7 @@ class SyncRequest(Struct):
     is neither held nor reported is sent again, since the reply that carried it must have been lost.
     A host that can run a job for only ``seconds_left`` gets those that are shorter, or resumable.
     ``trouble`` says why the host asks for no work. A code that the server does not know is ignored.
+    ``holdings`` are the digests of all that it keeps ready for jobs, and come when they change.
     ``warm`` are the batches for which it has kept an idle worker for a while.
     """
 
@@ -289,6 +295,7 @@ class SyncRequest(Struct):
     free_disk_bytes: int | None = None
     free_gpus: int = 0
     seconds_left: float | None = None
+    holdings: list[str] | None = None
     warm: list[int] = []
 
 

@@ -14,6 +14,7 @@ from scheduler.batches import causes, jobs
 from scheduler.batches.models import Batch, BatchState, Job, JobState
 from scheduler.dispatch import news
 from scheduler.errors import Conflict, NotFound
+from scheduler.hosts import holders
 from scheduler.policy import priorities
 from scheduler.reasons import Reason, because
 from scheduler.regulation.models import Regulation
@@ -138,6 +139,9 @@ def start(batch: Batch) -> None:
     ledger = quota.lock(batch.submitter_id)
     batch.arrival = ledger.clock = priorities.settled(ledger.clock, Regulation.load().outlook)
     ledger.save(update_fields=["clock"])
+    if batch.wants:
+        batch.held_at = now = timezone.now()
+        batch.held_cpus = holders.cpus_ready_for(batch.needs, now)
     if 0 < batch.trial < batch.total:
         batch.on_trial, batch.held = True, batch.total - batch.trial
         jobs.add_window(batch)

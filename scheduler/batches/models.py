@@ -19,6 +19,7 @@ from scheduler.files.models import InputFile
 from scheduler.files.refs import FileRef
 from scheduler.hosts.models import Pool
 from scheduler.policy.learning import JobRecord
+from scheduler.policy.locality import Want
 from scheduler.policy.matching import Needs
 from scheduler.policy.rules import Rules
 from scheduler.policy.targets import ANY
@@ -124,6 +125,7 @@ class Batch(models.Model):
     reach = models.CharField(_("reach"), max_length=10, choices=Pool, default=Pool.HOME)
     own_command = models.BooleanField(default=False)
     platforms = models.JSONField(default=list, blank=True, help_text="Its app's targets.")
+    wants = models.JSONField(default=list, blank=True, help_text="Each a `locality.Want`.")
 
     # What its app asks of a result.
     checked = models.BooleanField(default=False, help_text="It needs a quorum, or validate.")
@@ -158,6 +160,8 @@ class Batch(models.Model):
     priority = models.IntegerField(default=0, help_text="Among its submitter's, higher first.")
     copies = models.BooleanField(default=True, help_text="A job may run on two hosts at once.")
     arrival = models.FloatField(default=0, help_text="Its submitter's clock when it started.")
+    held_cpus = models.PositiveIntegerField(default=0, help_text="That had its wants at held_at.")
+    held_at = models.DateTimeField(null=True, blank=True)
     expected_seconds = models.FloatField(null=True, blank=True, help_text="Until results say.")
     extended_to = models.DateTimeField(null=True, blank=True)
     stored_record = models.JSONField(default=dict, blank=True)
@@ -221,6 +225,7 @@ class Batch(models.Model):
             runners_for(self.image, self.vm),
             self.network,
             self.requirement,
+            tuple(map(Want._make, self.wants)),
         )
 
     def time_limit(self, rules: Rules) -> float:

@@ -117,6 +117,8 @@ def _nearest_miss(offer: Offer, kinds: Collection[Needs]) -> str:
             return text % {"platforms": ", ".join(known[:8])}
         case Misfit.RUNNER:
             return _("The waiting jobs run in an image, which only Batchyard's agent can do.")
+        case Misfit.KEEPING:
+            return _("The waiting jobs use a dataset or an environment, which BOINC is never sent.")
         case Misfit.NETWORK:
             return _owners_choice()
     return _shortfall(nearest, offer, near)

@@ -36,7 +36,7 @@ from scheduler.dispatch.books import Books
 from scheduler.dispatch.models import Attempt, AttemptState
 from scheduler.errors import DiskFull, Refusal, TooLarge
 from scheduler.files import disk
-from scheduler.hosts import enrolling, leases, leaving
+from scheduler.hosts import enrolling, holders, leases, leaving
 from scheduler.hosts.models import Host
 from scheduler.policy.choosing import Room
 from scheduler.policy.rules import Rules
@@ -68,7 +68,8 @@ class Exchange(NamedTuple):
 
 def sync(host: Host, request: wire.SyncRequest, now: datetime) -> wire.SyncReply:
     host.trouble = because(code) if (code := _TROUBLES.get(request.trouble)) else None
-    reply, given, site = exchange(host, request, now, noted=["trouble"])
+    noted = ["trouble", *holders.note(host, request.holdings)]
+    reply, given, site = exchange(host, request, now, noted=noted)
     if request.trouble == wire.LEFT and not request.held and not reply.incomplete:
         leaving.note(host, now)
     reply.cool = cooling.unneeded(request.warm)

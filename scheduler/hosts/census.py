@@ -14,6 +14,7 @@ from scheduler.hosts import traits
 from scheduler.hosts.models import Host, Standing, in_touch
 from scheduler.hosts.profiles import AppNames, Profile, column
 from scheduler.policy import requirements
+from scheduler.policy.locality import Want, bytes_to_fetch
 from scheduler.policy.matching import Misfit, Needs, Offer, misfit
 from scheduler.policy.sieve import Sieve
 
@@ -40,7 +41,7 @@ class Clause(NamedTuple):
 
 
 class Census:
-    """The database counts the hosts, unless a batch asks for disk or has a requirement.
+    """The database counts the hosts, unless a batch asks for disk, or has wants or a requirement.
 
     Then each host is read, once for any number of batches. Hosts with ``memory_bytes`` are never
     counted together with hosts that have less.
@@ -69,8 +70,8 @@ class Census:
         return serving.filter(in_touch(timezone.now()), trouble__code__in=_SUSPENDED).exists()
 
     def _kinds(self, needs: Needs) -> list[Kind]:
-        if needs.disk_bytes or needs.requirement:
-            kinds, numbers = self._sorted_out(needs.memory_bytes, needs.disk_bytes)
+        if needs.disk_bytes or needs.wants or needs.requirement:
+            kinds, numbers = self._sorted_out(needs.memory_bytes, needs.disk_bytes, needs.wants)
             passing = Counter(compress(numbers, self._sieve.passing(needs.requirement)))
         else:
             kinds = self._counted
@@ -97,13 +98,17 @@ class Census:
             kinds.append(Kind(offer, row["hosts"], row["limits_length"]))
         return kinds
 
-    def _sort_out(self, memory_bytes: int, disk_bytes: int) -> tuple[list[Kind], list[int]]:
+    def _sort_out(
+        self, memory_bytes: int, disk_bytes: int, wants: tuple[Want, ...]
+    ) -> tuple[list[Kind], list[int]]:
         """The kinds, and the number of each host's."""
         groups: dict[object, list[Profile]] = defaultdict(list)
-        keys = [
+        keys: list[object] = [
             (_SAME(host), host.memory_bytes < memory_bytes, 0 < host.disk_bytes < disk_bytes)
             for host in self._hosts
         ]
+        if wants:
+            keys = list(zip(keys, (_keeping(host, wants) for host in self._hosts), strict=True))
         for key, host in zip(keys, self._hosts, strict=True):
             groups[key].append(host)
         numbers = {key: number for number, key in enumerate(groups)}
@@ -118,9 +123,13 @@ class Census:
         return traits.sieve(self._hosts)
 
 
+def _keeping(host: Profile, wants: tuple[Want, ...]) -> object:
+    return host.keeps, bytes_to_fetch(wants, host.holdings) > host.cache_bytes
+
+
 def _kind_of(hosts: list[Profile]) -> Kind:
     memory, disk = max(h.memory_bytes for h in hosts), max(h.disk_bytes for h in hosts)
-    first = hosts[0]
+    first = max(hosts, key=attrgetter("cache_bytes"))
     return Kind(first.offer_of(first.cpus, memory, disk), len(hosts), first.longest_job_seconds > 0)
 
 

@@ -81,6 +81,8 @@ def described(machine: wire.Machine, host: Host | None = None) -> dict[str, Any]
         "allow_scripts": machine.allow_scripts,
         "allow_network": machine.allow_network,
         "app_names": [storable(name, 60) for name in machine.app_names[:1000]],
+        "keeps": [storable(kind, 20) for kind in machine.keeps[:20]],
+        "cache_bytes": min(max(machine.cache_bytes, 0), 2**60),
         "attributes": attributes,
         "agent_version": storable(machine.agent_version, 40),
     }

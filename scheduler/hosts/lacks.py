@@ -1,6 +1,7 @@
 """What a batch needs that no online host has, and the best that is on offer."""
 
 from dataclasses import replace
+from functools import partial
 
 from scheduler.hosts.census import Census
 from scheduler.policy import targets
@@ -35,6 +36,12 @@ def _short_of(miss: Misfit, needs: Needs, offers: list[Offer]) -> Reason:
             have = sorted({name for offer in offers for name in offer.runners or ["plain"]})
             wanted = ", ".join(needs.runners)
             return because("no_host_with_runner", runners=wanted, best=", ".join(have))
+        case Misfit.KEEPING:
+            kinds = [want.kind for want in needs.wants]
+            return because(f"no_host_for_{min(kinds, key=partial(_keepers, offers))}")
+        case Misfit.CACHE:
+            size, best = sum(w.bytes for w in needs.wants), max(o.cache_bytes for o in offers)
+            return because("no_host_with_cache", needed_bytes=size, best_bytes=best)
         case Misfit.GPUS:
             best = max(offer.gpus_for(needs) for offer in offers)
             return because("no_host_with_gpus", gpus=needs.gpus, best=best)
@@ -48,6 +55,10 @@ def _short_of(miss: Misfit, needs: Needs, offers: list[Offer]) -> Reason:
             best = max(offer.disk_bytes for offer in offers)
             return because("no_host_with_disk", disk_bytes=needs.disk_bytes, best_bytes=best)
     return because("no_host_in_reach", reach=needs.reach)
+
+
+def _keepers(offers: list[Offer], kind: str) -> int:
+    return sum(kind in offer.keeps for offer in offers)
 
 
 def _unmet(needs: Needs, census: Census) -> Reason:

@@ -18,9 +18,12 @@ from scheduler.policy.requirements import Traits
 
 _JSON = {
     **dict.fromkeys(("runners", "only_apps", "only_submitters", "app_names"), tuple),
+    **dict.fromkeys(("keeps", "holdings"), tuple),
     **dict.fromkeys(("stored_record", "attributes"), dict),
 }
 _NO_APP = -1
+FOR_WANTS = ("keeps", "cache_bytes", "holdings")
+"""The columns that matter only to a batch with wants."""
 
 
 class Profile(NamedTuple):
@@ -46,6 +49,9 @@ class Profile(NamedTuple):
     shortest_job_seconds: int = 0
     longest_job_seconds: int = 0
     attributes: Mapping[str, Any] = {}
+    keeps: Sequence[str] = ()
+    cache_bytes: int = 0
+    holdings: Sequence[str] = ()
 
     @property
     def offer(self) -> Offer:
@@ -65,6 +71,9 @@ class Profile(NamedTuple):
             tuple(self.runners),
             self.allow_network,
             is_boinc=bool(self.targets),
+            keeps=tuple(self.keeps or ()),
+            cache_bytes=self.cache_bytes or 0,
+            holdings=tuple(self.holdings or ()),
             traits=Traits(partial(traits.of, self)),
         )
 
@@ -85,6 +94,7 @@ class Profile(NamedTuple):
             disk_bytes=self.disk_bytes,
             gpus=self.gpus,
             is_agent=not self.targets,
+            holdings=self.holdings or (),
         )
 
 

@@ -5,9 +5,10 @@ is work per unit of share, so that submitters who get their shares stay level wi
 """
 
 import math
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass, field
 
+from scheduler.policy.locality import Want
 from scheduler.policy.sizes import Size
 
 SETTLING_SECONDS = 1800
@@ -30,6 +31,7 @@ class HostFacts:
     disk_bytes: int = 0  # Zero is unknown.
     gpus: int = 0
     is_agent: bool = True  # A BOINC client decides by itself which of its jobs run when.
+    holdings: Collection[str] = ()  # The digests of the wants that it has ready.
 
     @property
     def size(self) -> Size:
@@ -71,6 +73,9 @@ class BatchFacts:
     kind: Hashable = None  # Batches of one kind can run on the same hosts.
     quorum: int = 1  # The attempts that a job may have at once without any being a copy.
     usual_seconds: float = 0  # `job_seconds`, unless jobs that are still out have raised that.
+    wants: tuple[Want, ...] = ()
+    held_cpus: int = 0  # Of the hosts that held all its wants at `held_at`, when it started.
+    held_at: float = 0
 
     def __post_init__(self) -> None:
         self.usual_seconds = self.usual_seconds or self.job_seconds

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from enum import IntEnum, auto
 
+from scheduler.policy.locality import Want, bytes_to_fetch
 from scheduler.policy.requirements import Traits
 from scheduler.policy.rules import Rules
 from scheduler.policy.targets import ANY, for_device, is_on_gpu
@@ -25,6 +26,7 @@ class Needs:
     runners: tuple[str, ...] = ()  # Any one of them. With none, any host will do.
     network: bool = False
     requirement: str = ""
+    wants: tuple[Want, ...] = ()
 
     def is_forbidden(self, rules: Rules) -> bool:
         """By the pool's rules, whatever the host."""
@@ -45,6 +47,9 @@ class Offer:
     runners: tuple[str, ...] = ()
     allow_network: bool = True
     is_boinc: bool = False
+    keeps: tuple[str, ...] = ()  # Kinds of want.
+    cache_bytes: int = 0
+    holdings: tuple[str, ...] = ()
     traits: Traits = field(default_factory=Traits, compare=False)
 
     def of_device(self, gpu: str) -> "Offer":
@@ -67,10 +72,12 @@ class Misfit(IntEnum):
     PLATFORM = auto()
     RUNNER = auto()
     NETWORK = auto()
+    KEEPING = auto()
     GPUS = auto()
     CPUS = auto()
     MEMORY = auto()
     DISK = auto()
+    CACHE = auto()
     REQUIREMENT = auto()
 
 
@@ -89,6 +96,8 @@ def misfit(needs: Needs, offer: Offer) -> Misfit | None:
         return Misfit.RUNNER
     if needs.network and not offer.allow_network:
         return Misfit.NETWORK
+    if needs.wants and any(want.kind not in offer.keeps for want in needs.wants):
+        return Misfit.KEEPING
     return _shortfall(needs, offer)
 
 
@@ -101,6 +110,8 @@ def _shortfall(needs: Needs, offer: Offer) -> Misfit | None:
         return Misfit.MEMORY
     if needs.disk_bytes > offer.disk_bytes > 0:
         return Misfit.DISK
+    if needs.wants and bytes_to_fetch(needs.wants, offer.holdings) > offer.cache_bytes:
+        return Misfit.CACHE
     if needs.requirement and not offer.traits.meet(needs.requirement):
         return Misfit.REQUIREMENT
     return None

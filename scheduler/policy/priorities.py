@@ -1,7 +1,7 @@
 """Step 1: the order of batches, by logical end time."""
 
 import heapq
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from operator import attrgetter
 
 from scheduler.policy.facts import Account, BatchFacts, Outlook
@@ -44,14 +44,20 @@ def logical_end(start: float, work: float, share: float, outlook: Outlook) -> fl
 
 
 def own_order(
-    account: Account, batches: Iterable[BatchFacts], express: Collection[int] = ()
+    account: Account,
+    batches: Iterable[BatchFacts],
+    express: Collection[int] = (),
+    setups: Mapping[int, float] = {},
 ) -> list[BatchFacts]:
-    """Small batches go first, but only until the submitter's clock has passed a big one's end."""
+    """Small batches go first, but only until the submitter's clock has passed a big one's end.
+
+    ``setups`` is the work that the host at hand would do before it could start each batch.
+    """
     share = account.share
-    keyed = [
-        (-b.priority, b.id not in express, b.arrival + b.waiting * b.job_work / share, b.id, b)
-        for b in batches
-    ]
+    ends = (
+        (b, b.arrival + (b.waiting * b.job_work + setups.get(b.id, 0)) / share) for b in batches
+    )
+    keyed = [(-b.priority, b.id not in express, end, b.id, b) for b, end in ends]
     return [key[-1] for key in sorted(keyed)]
 
 
@@ -78,9 +84,15 @@ def express_batches(account: Account, outlook: Outlook) -> set[int]:
 class Queue:
     """A submitter's batches that have a job to give, in order, as one request goes through them."""
 
-    __slots__ = ("_account", "_backlog", "_express", "_giving", "_in_order", "_start", "_works")
+    __slots__ = (
+        *("_account", "_backlog", "_express", "_giving"),
+        *("_in_order", "_setups", "_start", "_works"),
+    )
 
-    def __init__(self, account: Account, outlook: Outlook) -> None:
+    def __init__(
+        self, account: Account, outlook: Outlook, setups: Mapping[int, float] = {}
+    ) -> None:
+        self._setups = setups
         self._account, self._start = account, logical_start(account)
         self._express = express_batches(account, outlook)
         self._giving = [batch for batch in account.batches if batch.ready or batch.copies_wanted]
@@ -91,7 +103,7 @@ class Queue:
     @property
     def batches(self) -> list[BatchFacts]:
         if not self._in_order:
-            self._giving = own_order(self._account, self._giving, self._express)
+            self._giving = own_order(self._account, self._giving, self._express, self._setups)
             self._in_order = True
         return self._giving
 
@@ -109,13 +121,17 @@ class Queue:
     def rank(self, batch: BatchFacts, jobs: int, outlook: Outlook) -> Rank:
         """Lower goes first. ``jobs`` is how many the batch has left to give."""
         work, share = jobs * batch.job_work, self._account.share
+        setup = self._setups.get(batch.id, 0)
         if batch.id in self._express:
-            return EXPRESS, jobs, work, batch.id
+            return EXPRESS, jobs, work + setup, batch.id
         if charged(self._start, work, share) < outlook.clock:
-            return PREPAID, work, work, batch.id  # Credit covers it, so the shortest goes first.
+            # Credit covers it, so the shortest goes first.
+            return PREPAID, work + setup, work, batch.id
         # The slice is of all that the submitter has waiting, however that is cut into batches.
         ahead = max(work, self._backlog) if batch.waiting else work
-        return IN_TURN, logical_end(self._start, ahead, share, outlook), work, batch.id
+        # A host's setup is not charged. It puts a batch back by at most a slice, and only there.
+        start = logical_end(self._start, setup, share, outlook) if setup else self._start
+        return IN_TURN, logical_end(start, ahead, share, outlook), work, batch.id
 
     def advance(self, batch: BatchFacts, jobs: int = 1) -> None:
         self._start = charged(self._start, jobs * batch.job_work, self._account.share)

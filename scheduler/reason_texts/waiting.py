@@ -82,6 +82,15 @@ TEXTS: dict[str, Any] = {
         "Each job needs %(disk_bytes)s of disk space, and the largest suitable host has "
         "%(best_bytes)s. Submit again with less, or add a larger host."
     ),
+    "no_host_for_dataset": _(
+        "The jobs use a dataset, and the suitable hosts are BOINC clients or older agents, "
+        "which cannot show one. Upgrade an agent, or add a host."
+    ),
+    "no_host_with_cache": _(
+        "The jobs' datasets take %(needed_bytes)s, and the largest suitable host can keep "
+        "%(best_bytes)s. Ask its owner for more disk or a larger --cache-size, or to name a local "
+        "copy with --dataset."
+    ),
     "no_host_with_gpus": _(
         "Each job needs more GPUs (%(gpus)d) than any suitable host can give it (%(best)d). "
         "Submit again with fewer, or add a larger host."

@@ -39,6 +39,7 @@ def of_batch(batch: Batch, rules: Rules, *, held_back: bool = False) -> BatchFac
     schedule, deadline, record = batch.current_schedule, batch.deadline, batch.record
     running_for = schedule.running_for if schedule else 0
     waiting = 0 if held_back else batch.waiting
+    needs = batch.needs
     unhooked = max(waiting - batch.unprepared, 0)
     return BatchFacts(
         id=batch.pk,
@@ -62,7 +63,10 @@ def of_batch(batch: Batch, rules: Rules, *, held_back: bool = False) -> BatchFac
         is_guess=not record.count and not batch.expected_seconds,
         running_for=running_for,
         quorum=batch.quorum,
-        kind=batch.needs,
+        kind=needs,
+        wants=needs.wants,
+        held_cpus=batch.held_cpus,
+        held_at=batch.held_at.timestamp() if batch.held_at else 0,
         usual_seconds=record.job_seconds(batch.expected_seconds, 0, rules),
     )
 

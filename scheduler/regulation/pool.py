@@ -14,7 +14,7 @@ from django.db.models.functions import Coalesce
 from scheduler.database.expressions import Epoch
 from scheduler.hosts import traits
 from scheduler.hosts.models import Host
-from scheduler.hosts.profiles import Profile
+from scheduler.hosts.profiles import FOR_WANTS, Profile
 from scheduler.policy.capacity import Capacity
 from scheduler.policy.facts import HostFacts
 from scheduler.policy.matching import Needs, Offer, misfit
@@ -43,6 +43,7 @@ class Pool:
         self._cpus = sorted({0, *(kind.cpus for kind in kinds)})
         self._memory = sorted({0, *(kind.memory_bytes for kind in kinds)})
         self._disk = sorted({0, 1, *(kind.disk_bytes for kind in kinds)})  # Only 0 is unknown.
+        self._wanted = {want.digest for kind in kinds for want in kind.wants}
         self._places: dict[int, int] = {}  # Of each host, in the two lists.
         self._groups: list[int] = []
         self._sizes: list[_Size] = []
@@ -51,9 +52,8 @@ class Pool:
         described = []
 
         online = Host.objects.online(now)
-        rows = online.profiles(
-            "owner", "group", EXPECTED_AT, without=[] if choosy else ["attributes"]
-        )
+        unasked = [*(() if choosy else ["attributes"]), *(() if self._wanted else FOR_WANTS)]
+        rows = online.profiles("owner", "group", EXPECTED_AT, without=unasked)
         for place, (profile, owner, group, expected_at) in enumerate(rows):
             host = self.hosts[profile.id] = profile.facts
             self.expected_at[host.id], self._places[host.id] = expected_at, place
@@ -78,6 +78,8 @@ class Pool:
 
     def _rounded(self, host: Profile) -> Offer:
         """The least offer that fits the same batches."""
+        if host.holdings:
+            host = host._replace(holdings=sorted(self._wanted.intersection(host.holdings)))
         return host.offer_of(
             self._cpus[bisect_right(self._cpus, host.cpus) - 1],
             self._memory[bisect_right(self._memory, host.memory_bytes) - 1],

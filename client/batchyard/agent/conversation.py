@@ -15,6 +15,7 @@ from batchyard.agent.board import Board
 from batchyard.agent.deadlines import Deadlines
 from batchyard.agent.disk import Disk
 from batchyard.agent.errors import Banned, Unavailable
+from batchyard.agent.holdings import Holdings
 from batchyard.agent.live_logs import LiveLogs
 from batchyard.agent.server import Server, backoff
 from batchyard.names import path_fault
@@ -37,11 +38,14 @@ class Conversation:
         attempts: Path,
         disk: Disk,
         evict: Callable[[Collection[str]], None],
+        holdings: Holdings,
     ) -> None:
         self._server = server
         self._board = board
         self._machine = machine
         self._described: wire.Machine | None = None
+        self._holdings = holdings
+        self._told_of: list[str] | None = None
         self._evict = evict
         self._has_worked = False
         self._attempts = attempts
@@ -108,6 +112,8 @@ class Conversation:
         self._board.fill(request)
         if (machine := self._machine) is not self._described:
             request.machine = machine
+        if (holdings := self._holdings.digests) != self._told_of:
+            request.holdings = holdings
         for held in request.held:
             if held.started:
                 held.progress = progress.read(self._attempts / held.attempt)
@@ -120,7 +126,7 @@ class Conversation:
         self._longest_pause = max(_LONGEST_PAUSE_SECONDS, reply.ask_again_seconds if idle else 0)
         self._logs.note(request, reply)
         self._deadlines.note(request, reply, time.monotonic())
-        self._described = machine
+        self._described, self._told_of = machine, holdings
         self._board.settle(request, reply, self._new_tasks(reply))
         if reply.evict:
             self._evict(reply.evict)

@@ -19,6 +19,7 @@ from batchyard.agent.errors import Abandoned, Fatal
 from batchyard.agent.execution import Executor
 from batchyard.agent.freezer import Freezer
 from batchyard.agent.gpus import Gpu
+from batchyard.agent.holdings import Holdings
 from batchyard.agent.processes import Processes
 from batchyard.agent.resumable import GRACE_SECONDS
 from batchyard.agent.runners import Runners
@@ -69,12 +70,13 @@ class Service:
         self._slots = machine.cpus
         self._companions = companions
         self._board = board = Board(machine, gpus, cpu_percent)
+        holdings = Holdings()
         cache = Cache(workdir.cache, cache_size, server)
         disk = Disk(workdir.path, make_room=cache.empty, spare_bytes=lambda: cache.size)
         freezer = Freezer(board.running)
         self._watcher = watcher = Watcher(board, freezer, server, self._start)
         self._conversation = Conversation(
-            server, board, machine, workdir.attempts, disk, watcher.evict
+            server, board, machine, workdir.attempts, disk, watcher.evict, holdings
         )
         self.controls = Steering(
             board, freezer, watcher, self._conversation, wall_seconds, idle_seconds

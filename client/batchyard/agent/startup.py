@@ -138,12 +138,14 @@ def _describe(
         log.warning("Warning: --memory is more than the %s that there is.", format_size(memory))
     detected = this_machine.known_attributes() | graphics.attributes(gpus)
     room = max(this_machine.MAX_ATTRIBUTES - len(stated), 0)
+    disk = choices.disk or this_machine.usable_disk(workdir.path)
     return Machine(
         name=choices.name or socket.gethostname(),
         platform=this_machine.platform_name(),
         cpus=choices.slots or this_machine.usable_cpus(),
         memory_bytes=choices.memory or memory,
-        disk_bytes=choices.disk or this_machine.usable_disk(workdir.path),
+        disk_bytes=disk,
+        cache_bytes=min(choices.cache_size, disk or choices.cache_size),
         gpus=len(gpus),
         runners=list(runners.names),
         allow_scripts=choices.allow_scripts,
