@@ -2,9 +2,10 @@
 
 import heapq
 import math
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from scheduler.policy import locality
 from scheduler.policy.facts import Account, BatchFacts, Drain, HostFacts, Outlook
 from scheduler.policy.lifetimes import fits_lifetime
 from scheduler.policy.priorities import Queue, Rank
@@ -114,6 +115,7 @@ class _Choice:
         self.host, self.room, self.limit = host, room, limit
         self.outlook, self.rules, self.now = outlook, rules, now
         self.picks: list[Pick] = []
+        self.setups: Mapping[int, float] = {}  # Seconds, by batch, if the host lacks its wants.
         self._taken: dict[int, list[int]] = {}  # Of each batch: waiting jobs, then copies.
         self._asked_ahead = room.ahead
         self._queued_seconds = 0.0  # Until the host has worked off the picks that it must queue.
@@ -164,11 +166,15 @@ class _Choice:
         for batch in queue.batches:
             if not self._has_room(batch) or not wanted(batch):
                 continue
+            ready, copies_wanted = batch.ready, batch.copies_wanted if copies else 0
+            if setup := self.setups.get(batch.id):
+                ready = min(ready, batch.waiting - locality.left_to_holders(batch, setup, self.now))
+                copies_wanted *= locality.may_copy(batch, setup)
             while self._has_room(batch):
                 sent, copied = self._taken.get(batch.id, (0, 0))
-                if copies and copied < batch.copies_wanted:
+                if copied < copies_wanted:
                     copy, jobs = True, batch.copies_wanted - copied
-                elif sent < batch.ready:
+                elif sent < ready:
                     copy, jobs = False, batch.waiting - sent
                 else:
                     break
@@ -225,12 +231,18 @@ def choose(
     A batch that is not ``worthwhile`` for the device that asks does not suit it.
     """
     choice = _Choice(host, room, outlook, rules, now, limit)
-    queues = [Queue(account, outlook) for account in accounts]
+    wanting = [batch for account in accounts for batch in account.batches if batch.wants]
+    choice.setups = {batch.id: locality.setup_seconds(batch, host) for batch in wanting}
+    setup_work = {batch.id: choice.setups[batch.id] * batch.cpus for batch in wanting}
+    queues = [Queue(account, outlook, setup_work) for account in accounts]
     verdicts: dict[int, bool] = {}
     reliable = host.reliability >= RELIABLE
 
     def is_possible(batch: BatchFacts) -> bool:
         barred = too_long(batch, host) or awaits_plan(batch, host, outlook, rules)
+        if batch.wants:
+            to_fetch = locality.bytes_to_fetch(batch.wants, host.holdings)
+            barred |= to_fetch > room.disk_bytes
         in_time = room.seconds == math.inf or fits_lifetime(batch, room.seconds, rules, host.pace)
         return in_time and not barred and can_run(batch)
 
