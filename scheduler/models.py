@@ -16,6 +16,7 @@ from scheduler.remote.models import RemoteBatch, RetiredBatch, SubmitKey
 from scheduler.rounds.models import Round
 from scheduler.site.models import Article, Lease, Milestone, SiteSettings
 from scheduler.submitters.models import ApiToken, Ledger, Notice, Submitter
+from scheduler.timing.models import Timesheet
 from scheduler.trust.models import TrackRecord
 from scheduler.volunteers.models import Volunteer
 from scheduler.webhooks.models import Delivery, Webhook
@@ -73,6 +74,7 @@ __all__ = [
     "Stretch",
     "SubmitKey",
     "Submitter",
+    "Timesheet",
     "TrackRecord",
     "Transfer",
     "Upload",

@@ -141,6 +141,7 @@ class Batch(models.Model):
     closed = models.BooleanField(default=False, help_text="The total will not grow.")
     grows = models.BooleanField(default=False, help_text="Its jobs come after it has started.")
     in_rounds = models.BooleanField(default=False, help_text="It grows as a script adds rounds.")
+    expected_rounds = models.PositiveIntegerField(default=0, help_text="If its script has said.")
     cursor = models.PositiveIntegerField(default=0)
     running = models.PositiveIntegerField(default=0)
     succeeded = models.PositiveIntegerField(default=0)

@@ -2,6 +2,8 @@ from django.db import models
 from django.utils import timezone
 
 from scheduler.batches.models import Batch
+from scheduler.database.stored import Stored
+from scheduler.policy.round_times import RoundTime
 
 
 class Round(models.Model):
@@ -13,9 +15,17 @@ class Round(models.Model):
     jobs = models.PositiveIntegerField()
     sizes = models.JSONField(default=list, help_text="Of a map: the items in each job.")
     created_at = models.DateTimeField(default=timezone.now)
+    ended_at = models.DateTimeField(null=True, help_text="Stored with its times, a little later.")
+    stored_times = models.JSONField(default=dict)
+    times = Stored(RoundTime, "stored_times")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["batch", "number"], name="round_numbered")]
+        indexes = [
+            models.Index(
+                fields=["batch", "number"], condition=models.Q(ended_at=None), name="round_to_time"
+            )
+        ]
 
     def __str__(self) -> str:
         return f"round {self.number} of {self.batch_id}"
