@@ -1,6 +1,7 @@
 """A batch's holds on input files, which are what its submitter is charged for."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from django.db import transaction
@@ -28,13 +29,32 @@ def take(
     ``lock`` runs first in each transaction. It locks the batch, and raises if that is gone.
     """
     for chunk in chunked(hashes):
-        # Big files reach the store before the locks are taken.
-        staged = [sha256 for sha256 in chunk if sha256 in intake.files]
-        stored = inputs.sizes(batch.submitter_id, staged)
-        contents = {h: intake.files[h].store() for h in staged if h not in stored}
+        contents = _store_new(batch, chunk, intake)
         with transaction.atomic():
             lock()
             _take_chunk(batch, chunk, contents, intake, lender_id or batch.submitter_id)
+
+
+@contextmanager
+def taking(
+    batch: Batch, hashes: Iterable[str], intake: Intake, lock: Callable[[], None]
+) -> Iterator[None]:
+    """As `take`, with the block in the last transaction. A refusal there undoes that one."""
+    listed = list(hashes)
+    take(batch, listed[CHUNK:], intake, lock)
+    contents = _store_new(batch, last := listed[:CHUNK], intake)
+    with transaction.atomic():
+        lock()
+        if last:
+            _take_chunk(batch, last, contents, intake, batch.submitter_id)
+        yield
+
+
+def _store_new(batch: Batch, hashes: list[str], intake: Intake) -> dict[str, dict[str, Any]]:
+    """Big files reach the store before the locks are taken."""
+    staged = [sha256 for sha256 in hashes if sha256 in intake.files]
+    stored = inputs.sizes(batch.submitter_id, staged)
+    return {h: intake.files[h].store() for h in staged if h not in stored}
 
 
 def _take_chunk(

@@ -1,0 +1,44 @@
+"""What is particular to submitting an open batch."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from batchyard.names import MAP_RESULTS
+from scheduler.apps.definition import Definition
+from scheduler.batches.recipes import Recipe
+from scheduler.batches.spec import SOURCES
+from scheduler.errors import Refusal
+from scheduler.phrases import gettext as _
+
+CLOSE_AFTER_SECONDS = 3600
+_OF_ALL_JOBS = (*SOURCES, "grid", "trial")
+_HOOKS_THAT_MAKE_JOBS = ("prepare_batch", "split")
+
+
+def check(spec: Mapping[str, Any], definition: Definition) -> None:
+    """Every job of an open batch belongs to a round, so nothing else may make one."""
+    if not spec.get("open"):
+        if "close_after_seconds" in spec:
+            text = _("“close_after” is for an open batch. Set “open” too, or leave it out.")
+            raise Refusal("invalid", text, field="close_after")
+        return
+    for key in filter(spec.get, _OF_ALL_JOBS):
+        text = _("An open batch starts with no jobs, so it takes no “%(key)s”. Add jobs in rounds.")
+        raise Refusal("invalid", text, field=key, key=key)
+    for hook in set(_HOOKS_THAT_MAKE_JOBS).intersection(definition.hooks):
+        text = _("This app has the hook %(hook)s, so its batches cannot be open. Leave “open” out.")
+        raise Refusal("invalid", text, field="open", hook=hook)
+
+
+def allow_maps(recipe: Recipe, definition: Definition) -> None:
+    """Any round may be a map, and none need be."""
+    if MAP_RESULTS not in recipe.outputs:
+        recipe.outputs.append(MAP_RESULTS)
+    if MAP_RESULTS not in definition.outputs:
+        recipe.optional_outputs.append(MAP_RESULTS)
+
+
+def columns(spec: Mapping[str, Any]) -> dict[str, Any]:
+    """Of the new batch."""
+    seconds = spec.get("close_after_seconds", CLOSE_AFTER_SECONDS)
+    return {"grows": True, "in_rounds": True, "close_after_seconds": seconds}

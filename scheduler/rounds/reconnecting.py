@@ -1,0 +1,41 @@
+"""A script that is run again opens its batch with the same idempotency key."""
+
+from typing import Any
+
+from django.utils import timezone
+
+from scheduler.batches.drafts import Draft
+from scheduler.batches.models import Batch
+from scheduler.batches.recipes import Recipe
+from scheduler.errors import Conflict, Refusal
+from scheduler.files import uploads
+from scheduler.files.intake import Intake
+from scheduler.phrases import gettext as _
+from scheduler.rounds import closing
+
+
+def reconnect(batch: Batch, intake: Intake, data: Any) -> None:
+    """Refuse a submission whose jobs would differ, since it would be handed the old results."""
+    try:
+        with Draft(intake, data) as draft:
+            draft.check()
+    except Refusal as refusal:
+        if refusal.code == "missing_file":
+            return  # The request is a repeat of the first, which has used up their uploads.
+        raise
+    for upload in draft.supply.uploads:
+        uploads.terminate(upload)
+    new = draft.new_batch()
+    if _program(new, draft.recipe) != _program(batch, batch.plan.recipe):
+        text = _(
+            "Batch %(batch)d has this key, but another command, other parameters or other files. "
+            "To start afresh, use a new key or delete that batch."
+        )
+        raise Conflict("key_taken", text, batch=batch.pk)
+    closing.attend(batch, timezone.now())
+
+
+def _program(batch: Batch, recipe: Recipe) -> tuple[object, ...]:
+    """What decides the results. Needs and the name do not."""
+    software = (batch.app_id, batch.image, batch.vm, list(map(list, batch.wants)))
+    return (*software, recipe.command, recipe.params, set(recipe.sent_files), recipe.outputs)
