@@ -4,10 +4,12 @@ from django.views.decorators.csrf import csrf_exempt
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSplitView
 
 from scheduler.batches import control
+from scheduler.rounds import closing
 from submit_api.views import (
     batches,
     outcomes,
     results,
+    rounds,
     scheduling,
     sharing,
     site,
@@ -22,6 +24,9 @@ _batch = [
     path("pause/", batches.BatchAction.as_view(act=control.pause), name="batch-pause"),
     path("resume/", batches.BatchAction.as_view(act=control.resume), name="batch-resume"),
     path("cancel/", batches.BatchAction.as_view(act=control.cancel), name="batch-cancel"),
+    path("close/", batches.BatchAction.as_view(act=closing.close), name="batch-close"),
+    path("rounds/", rounds.RoundList.as_view(), name="rounds"),
+    path("rounds/preview/", rounds.RoundPreview.as_view(), name="round-preview"),
     path("retry/", batches.Retry.as_view(), name="batch-retry"),
     path("keep/", batches.Keep.as_view(), name="batch-keep"),
     path("extend/", scheduling.Extend.as_view(), name="batch-extend"),

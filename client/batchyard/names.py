@@ -17,6 +17,8 @@ MANIFEST = "manifest.csv"
 FETCH_MARKER = ".batchyard-batch.json"
 RESERVED_NAMES = (RESULTS_TABLE, MANIFEST, FETCH_MARKER)
 """The files that lie beside the jobs' folders, so that no job can have their names."""
+MAP_ITEMS, MAP_SHARED, MAP_RESULTS = "items.json", "shared.json", "results.json"
+"""What a task of a map finds in its folder, and what it leaves there."""
 
 _FORBIDDEN = re.compile(r"[\x00-\x1f\x7f\\\ud800-\udfff]")
 

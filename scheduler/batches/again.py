@@ -124,6 +124,8 @@ class Earlier:
             "array": self._array(),
             "grid": dict(recipe.grid),
         }
+        if batch.in_rounds:
+            keys |= {"open": True, "close_after": batch.close_after_seconds}
         if recipe.archive:
             keys |= {"each": [_as_key(recipe.archive.file)], "per": recipe.archive.per}
         if batch.priority and batch.submitter_id == self.submitter.pk:

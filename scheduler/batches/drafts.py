@@ -22,6 +22,7 @@ from scheduler.formats import archives
 from scheduler.hosts import vetting
 from scheduler.phrases import gettext as _
 from scheduler.regulation import forecasting
+from scheduler.rounds import opening
 from scheduler.site.models import SiteSettings
 from scheduler.submitters import accounts
 from scheduler.submitters.models import Submitter
@@ -31,8 +32,8 @@ QUICK_TAR_BYTES = 1_000_000
 """A larger tar has no index to read, so it is first opened when the batch is prepared."""
 
 
-def check_total(recipe: Recipe) -> None:
-    if recipe.total > MAX_JOBS:
+def check_total(jobs: int) -> None:
+    if jobs > MAX_JOBS:
         text = _("A batch can have at most %(most)s jobs. Let each job do more, or split it.")
         raise TooLarge("too_large", text, most=phrases.number(MAX_JOBS))
 
@@ -72,10 +73,12 @@ class Draft(ExitStack):
         self.definition = self.app.version.definition
         self._needs = needs.chosen(self.definition, spec)
         needs.check_allowed(self.definition, spec, SiteSettings.load().rules)
+        opening.check(spec, self.definition)
+        self.is_open = spec.get("open", False)
         self._source = next((key for key in SOURCES if key in spec), "")
         if self.definition.makes_jobs and self._source:
             raise makes_own_jobs(self._source)
-        if keeps_jobs and not self.definition.makes_jobs:
+        if keeps_jobs and not self.definition.makes_jobs and not self.is_open:
             self._source = "again"
         self.supply = Supply(intake, spec, earlier)
         given = list(dict.fromkeys(map(self.supply.ref, spec.get("files", []))))
@@ -101,6 +104,8 @@ class Draft(ExitStack):
             max_output_bytes=sum(limits) if len(limits) == len(outputs) else 0,
             bounds=(bounds or (earlier.recipe.bounds if earlier else Bounds())).under(templates),
         )
+        if self.is_open:
+            opening.allow_maps(self.recipe, self.definition)
         hooks = self.definition.hooks
         self._hook_lists = "prepare_batch" in hooks and not self._source
         self.recipe.listed_by = "app" if self._hook_lists else self._source
@@ -112,12 +117,13 @@ class Draft(ExitStack):
     def check(self) -> None:
         misplaced.check_unused(self._spec, self._rules.wanted)
         self._set_params(self._spec.get("params", {}), self._spec.get("grid", {}))
-        self._list_jobs()
+        if not self.is_open:
+            self._list_jobs()
         if self._earlier:
             self._reuse_files(self._earlier)
         if not self.recipe.archive:
             self.listing.complete()
-        check_total(self.recipe)
+        check_total(self.recipe.total)
         if self.app.is_script:
             shared = [file.name for file in self.recipe.files]
             needs.check_image(self._needs["image"], self._needs["vm"], shared)
@@ -235,6 +241,8 @@ class Draft(ExitStack):
     @property
     def total(self) -> int | None:
         """The number of jobs, if it is known before the batch is prepared."""
+        if self.is_open:
+            return 0
         if self.recipe.archive:
             return self.listing.count * self.recipe.points or None
         return None if self._hook_lists else self.recipe.total
@@ -260,7 +268,8 @@ class Draft(ExitStack):
             hooks_jobs="prepare_job" in definition.hooks,
             checked=definition.quorum > 1 or "validate" in definition.hooks,
             quorum=definition.quorum,
-            total=0 if self.needs_preparing else self.recipe.total,
+            total=0 if self.needs_preparing or self.is_open else self.recipe.total,
+            **(opening.columns(spec) if self.is_open else {}),
             **self._needs,
         )
         batch.expected_seconds = forecasting.expected_seconds(batch)

@@ -142,6 +142,9 @@ class Batch(models.Model):
     grows = models.BooleanField(default=False, help_text="Its jobs come after it has started.")
     in_rounds = models.BooleanField(default=False, help_text="It grows as a script adds rounds.")
     expected_rounds = models.PositiveIntegerField(default=0, help_text="If its script has said.")
+    close_after_seconds = models.PositiveIntegerField(default=0, help_text="Without its script.")
+    attended_at = models.DateTimeField(null=True, blank=True, help_text="Last, by its script.")
+    abandoned = models.BooleanField(default=False, help_text="Closed, until its script is back.")
     cursor = models.PositiveIntegerField(default=0)
     running = models.PositiveIntegerField(default=0)
     succeeded = models.PositiveIntegerField(default=0)
@@ -302,6 +305,11 @@ class Batch(models.Model):
     @property
     def has_ended(self) -> bool:
         return self.state in ENDED
+
+    @property
+    def is_open(self) -> bool:
+        """A script may add rounds to it."""
+        return self.in_rounds and not self.closed and not self.has_ended
 
     @property
     def package_due(self) -> bool:

@@ -82,7 +82,7 @@ class _Preparation:
             reply = self._run_hook()
         self.listing.complete()
         self.recipe.archive = None
-        check_total(self.recipe)
+        check_total(self.recipe.total)
         holds.take(self.batch, self.intake.files, self.intake, self._lock)
         self.listing.store(self.batch, self._keep_alive)
 

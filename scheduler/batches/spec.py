@@ -95,6 +95,8 @@ class Submission(keys.NeedsKeys, Again):
     table = FileKeys(required=False)
     priority = PriorityField(required=False)
     trial = serializers.IntegerField(required=False, min_value=0, max_value=20)
+    open = serializers.BooleanField(required=False, help_text="Its jobs are added in rounds.")
+    close_after = keys.DurationField(source="close_after_seconds", required=False)
     copies = serializers.BooleanField(required=False)
     encoding = serializers.CharField(required=False, max_length=40)
     each = keys.OneOrMore(child=EachKeys(), required=False, allow_empty=False)

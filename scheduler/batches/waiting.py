@@ -77,6 +77,8 @@ class Explainer:
     def reason(self, batch: Batch) -> Reason | None:
         if batch.state == BatchState.PREPARING:
             return batch.reason or self._awaits_seat(batch)
+        if batch.is_open and batch.state == BatchState.ACTIVE and batch.done == batch.total:
+            return because("awaiting_jobs")
         if batch.has_ended or (batch.state == BatchState.ACTIVE and not batch.waiting):
             return because("trial_running") if batch.on_trial else batch.reason
         blocked = self.obstacle(batch)

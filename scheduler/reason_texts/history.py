@@ -23,6 +23,11 @@ TEXTS: dict[str, Any] = {
     "batch_unshared": _("No longer shared with %(group)s."),
     "batch_handed_over": _("Handed over from %(former)s to %(heir)s."),
     "batch_reopen": _("Opened again."),
+    "batch_closed": _("Closed to further jobs."),
+    "batch_abandoned": _(
+        "Closed by itself, since its script had not been heard from for %(absent_seconds)s. "
+        "It opens again if the script adds a round."
+    ),
     "cpus_changed": _("CPUs for each job were set to %(cpus)d."),
     "memory_changed": _("Memory for each job was set to %(memory_bytes)s."),
     "disk_changed": _("Disk for each job was set to %(disk_bytes)s."),

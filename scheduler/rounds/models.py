@@ -14,6 +14,9 @@ class Round(models.Model):
     first = models.PositiveIntegerField()
     jobs = models.PositiveIntegerField()
     sizes = models.JSONField(default=list, help_text="Of a map: the items in each job.")
+    after = models.PositiveBigIntegerField(default=0, help_text="Its batch's sequence by then.")
+    digest = models.CharField(max_length=64, default="", help_text="Of what its jobs are given.")
+    idempotency_key = models.CharField(max_length=200, blank=True)
     created_at = models.DateTimeField(default=timezone.now)
     ended_at = models.DateTimeField(null=True, help_text="Stored with its times, a little later.")
     stored_times = models.JSONField(default=dict)
@@ -22,9 +25,10 @@ class Round(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["batch", "number"], name="round_numbered")]
         indexes = [
+            models.Index(fields=["batch", "idempotency_key"], name="round_by_key"),
             models.Index(
                 fields=["batch", "number"], condition=models.Q(ended_at=None), name="round_to_time"
-            )
+            ),
         ]
 
     def __str__(self) -> str:

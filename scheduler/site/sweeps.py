@@ -18,6 +18,7 @@ from scheduler.packages import daily
 from scheduler.pilots import vanished
 from scheduler.regulation import shares
 from scheduler.remote import leases
+from scheduler.rounds import closing
 from scheduler.site import background
 from scheduler.site.models import Lease
 from scheduler.submitters import quota
@@ -43,6 +44,7 @@ def sweep(now: datetime) -> None:
     silence.sweep(now)
     pacing.count_hosts(now)
     quota.review()
+    closing.close_abandoned(now)
     background.schedule("regulate")
     for task, batches in unfinished(now).items():
         rows = batches.order_by("submitter", "pk").values_list("submitter", "pk")

@@ -57,6 +57,7 @@ class NeedsSerializer(s.ModelSerializer):
 class BatchSerializer(Explained, s.ModelSerializer):
     owner = s.CharField(source="submitter.username")
     shared_with = SharingSerializer(many=True, source="sharings")
+    open = s.BooleanField(source="is_open", help_text="A script may add rounds to it.")
     paused_itself = s.BooleanField()
     failing_job = s.CharField(allow_null=True, help_text="One whose log shows why it did.")
     app = s.CharField(source="version.app.name")
@@ -76,7 +77,7 @@ class BatchSerializer(Explained, s.ModelSerializer):
             *("id", "name", "app", "state", "reason", "reason_code", "progress", "prepared"),
             *("jobs", "needs", "priority", "copies", "deadline", "eta", "forecast"),
             *("created_at", "finished_at", "expires_at", "keep", "url"),
-            *("owner", "shared_with", "trial", "paused_itself", "failing_job"),
+            *("owner", "shared_with", "open", "trial", "paused_itself", "failing_job"),
         ]
 
     @cached_property

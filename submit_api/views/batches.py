@@ -15,6 +15,7 @@ from scheduler.batches import control, deleting, spec, submitting
 from scheduler.batches.models import Batch, BatchEvent, BatchState, Sharing
 from scheduler.files import multipart
 from scheduler.keys import Keys
+from scheduler.rounds import reconnecting
 from scheduler.submitters import accounts
 from submit_api import pagination, parsing
 from submit_api.serializers import batches as serializers
@@ -63,10 +64,11 @@ class BatchList(Receiving, ListAPIView):
     )
     def post(self, request: Request) -> Response:
         """Submit a batch. A request with the key of an earlier one gets the earlier batch."""
-        key = parsing.idempotency_key(request)
-        batch = submitting.earlier(self.submitter, key) or submitting.submit(
-            self.reception.intake, self.submission(), idempotency_key=key
-        )
+        key, intake = parsing.idempotency_key(request), self.reception.intake
+        if not (batch := submitting.earlier(self.submitter, key)):
+            batch = submitting.submit(intake, self.submission(), idempotency_key=key)
+        elif batch.in_rounds:
+            reconnecting.reconnect(batch, intake, self.submission())
         location = request.build_absolute_uri(f"{batch.pk}/")
         return Response(self.get_serializer(batch).data, 201, headers={"Location": location})
 
