@@ -1,0 +1,1 @@
+"""Jobs of an open batch that have needs of their own."""
