@@ -6,6 +6,7 @@ from scheduler.apps.models import App, AppFile, AppVersion, Label
 from scheduler.audit.models import Change
 from scheduler.batches.models import Batch, BatchEvent, BatchFile, Job, Plan, RecipePage, Sharing
 from scheduler.boinc.models import ProjectKey, Receipt, Signature, Stretch
+from scheduler.cohorts.models import Cohort
 from scheduler.dispatch.models import Attempt, CheckpointFile, LivePiece, News, Output
 from scheduler.files.models import Blob, InputFile, Transfer, Upload, UploadPiece
 from scheduler.hosts.models import EnrolmentToken, Host
@@ -36,6 +37,7 @@ __all__ = [
     "CacheEntry",
     "Change",
     "CheckpointFile",
+    "Cohort",
     "CopyRequest",
     "Delivery",
     "EnrolmentToken",

@@ -18,7 +18,8 @@ class RetryForm(forms.Form):
         for name in Retry._declared_fields:
             if name in BatchForm.base_fields:
                 self.fields[name] = deepcopy(BatchForm.base_fields[name])
-        show_needs(self, batch)
+        if not batch.mixed:
+            show_needs(self, batch)
 
     @property
     def given(self) -> dict[str, str]:

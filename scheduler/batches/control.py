@@ -10,8 +10,10 @@ from django.utils.translation import gettext as _
 
 from scheduler.batches import failures, false_starts, jobs, lifecycle, limits
 from scheduler.batches.lifecycle import BatchMove, JobMove
-from scheduler.batches.models import ENDED, Batch, BatchState, JobState
+from scheduler.batches.models import ENDED, Batch, BatchState, Job, JobState
 from scheduler.batches.rules import Rules
+from scheduler.cohorts import cohorts
+from scheduler.cohorts.models import Cohort
 from scheduler.database.sets import chunked
 from scheduler.dispatch import attempts, news
 from scheduler.errors import Conflict
@@ -113,8 +115,10 @@ def retry(batch: Batch, *, actor: Submitter, cause: str = "", **needs: Any) -> i
     with lifecycle.changing(batch):
         if not can_retry(batch):
             raise lifecycle.wrong_state(batch)
-        _change_needs(batch, needs, actor)
         rows = failures.having(batch, cause) if cause else batch.jobs.all()
+        if batch.mixed and needs:
+            needs = _change_cohorts(batch, rows, needs, actor)
+        _change_needs(batch, needs, actor)
         batch.unprepared += rows.filter(state=JobState.FAILED, needs_hook=True).count()
         count = rechecking.begin(batch, rows, **_AFRESH)
         count += lifecycle.move_all_jobs(batch, JobMove.RETRY, rows, **_AFRESH)
@@ -130,6 +134,22 @@ def retry(batch: Batch, *, actor: Submitter, cause: str = "", **needs: Any) -> i
             lifecycle.move_batch(batch, BatchMove.RESUME, actor=actor)
             false_starts.forgive(batch)
     return count
+
+
+def _change_cohorts(
+    batch: Batch, rows: QuerySet[Job], needs: dict[str, Any], actor: Submitter
+) -> dict[str, Any]:
+    """Only jobs like those of ``rows`` get the ``needs``. Returns what is left for the batch."""
+    meant = cohorts.meant_by_retry(batch, rows)
+    own = {name: value for name, value in needs.items() if name in Cohort.NEEDS}
+    for job, cohort in ((job, job.cohort) for job in meant if job.cohort):
+        for name in (name for name in own if own[name] != getattr(cohort, name)):
+            change = because(_CHANGES[name], **{name: own[name]})
+            lifecycle.record(batch, because("like_job", job=job.name, cause=change), actor=actor)
+        cohorts.change_needs(batch, cohort, own)
+        lifecycle.offer_work(batch)
+    is_for_batch = any(not job.cohort for job in meant)
+    return {name: value for name, value in needs.items() if is_for_batch or name not in own}
 
 
 def _change_needs(batch: Batch, needs: dict[str, Any], actor: Submitter) -> None:

@@ -41,7 +41,8 @@ def after_attempts(failed: Iterable[Attempt]) -> None:
     by_batch = defaultdict(list)
     for attempt in failed:
         batch = attempt.job.batch
-        if _is_watched(batch) and not batch.has_forgiven(attempt.created_at):
+        is_fresh = not batch.has_forgiven(attempt.created_at)
+        if _is_watched(batch) and is_fresh and attempt.job.may_be_held:
             by_batch[batch].append(attempt)
     for batch, attempts in by_batch.items():
         before, batch.strikes = batch.strikes, batch.strikes + len(attempts)

@@ -9,6 +9,7 @@ from django.db.models import Prefetch, QuerySet
 from batchyard.names import path_fault
 from scheduler.batches.models import Batch, Job, JobState
 from scheduler.batches.recipes import PAGE, Entry
+from scheduler.cohorts.models import Cohort
 from scheduler.database.instances import new
 from scheduler.database.sets import CHUNK, chunked
 from scheduler.database.writing import insert_all
@@ -79,9 +80,12 @@ def add_window(batch: Batch) -> None:
     batch.unprepared += len(jobs) if batch.hooks_jobs else 0
 
 
-def append(batch: Batch, entries: list[Entry]) -> None:
+def append(batch: Batch, entries: list[Entry], cohort: Cohort | None = None) -> None:
     """Add jobs beyond the recipe to a locked batch, all of whose jobs have rows."""
-    insert_all([_row(batch, index, entry) for index, entry in enumerate(entries, batch.total)])
+    rows = [_row(batch, index, entry) for index, entry in enumerate(entries, batch.total)]
+    for row in rows if cohort else []:
+        row.cohort = cohort
+    insert_all(rows)
     batch.total = batch.cursor = batch.total + len(entries)
 
 

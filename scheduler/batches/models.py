@@ -27,6 +27,7 @@ from scheduler.reasons import Reason, because
 from scheduler.submitters.models import Ledger, Submitter
 
 if TYPE_CHECKING:
+    from scheduler.cohorts.models import Cohort
     from scheduler.dispatch.models import Attempt
     from scheduler.regulation.models import Schedule
 
@@ -115,6 +116,7 @@ class Batch(models.Model):
     gpus = models.PositiveSmallIntegerField(_("GPUs"), default=0)
     runtime_seconds = models.PositiveIntegerField(null=True, blank=True)
     time_limit_seconds = models.PositiveIntegerField(default=0, help_text="If below the pool's.")
+    mixed = models.BooleanField(default=False, help_text="Some jobs have a cohort's needs instead.")
     resumable = models.JSONField(default=list, blank=True, help_text="Its checkpoint files.")
     limits_raised = models.JSONField(default=dict, blank=True, help_text="When each last was.")
     requirement = models.TextField(_("requirement"), blank=True)
@@ -456,6 +458,9 @@ class Job(models.Model):
     name = models.CharField(max_length=255)
     params = models.JSONField(default=dict)
     files = models.JSONField(default=list)
+    cohort = models.ForeignKey(
+        "scheduler.Cohort", models.DO_NOTHING, null=True, db_index=False, related_name="jobs"
+    )
     state = models.CharField(max_length=10, choices=JobState, default=JobState.WAITING)
     reason = models.JSONField(null=True, blank=True)
     cause = models.CharField(max_length=16, blank=True, help_text="Shared by like failures.")
@@ -484,10 +489,34 @@ class Job(models.Model):
                 condition=Q(state=JobState.FAILED),
                 name="job_by_cause",
             ),
+            models.Index(
+                fields=["cohort", "state", "index"],
+                condition=Q(cohort__isnull=False),
+                name="job_by_cohort",
+            ),
         ]
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def terms(self) -> "Cohort | Batch":
+        """What has its CPUs, memory, disk, GPUs and times, and the record of jobs like it."""
+        return self.cohort if self.cohort_id and self.cohort else self.batch
+
+    @property
+    def needs(self) -> Needs:
+        return self.cohort.needs_in(self.batch) if self.cohort else self.batch.needs
+
+    @property
+    def lane(self) -> int:
+        """The id of the policy's entry for it: see `Cohort.lane`."""
+        return -self.cohort_id if self.cohort_id else self.batch_id
+
+    @property
+    def may_be_held(self) -> bool:
+        """Else its submitter's script deals with failures, and nothing waits for a person."""
+        return not self.cohort or self.cohort.hold
 
     @property
     def checkpoint(self) -> Checkpoint | None:

@@ -1,18 +1,20 @@
 """Why a batch is not getting on. It is worked out when asked, so it is never stale."""
 
 from collections import Counter
-from collections.abc import Iterable
-from functools import cached_property
+from collections.abc import Callable, Iterable
+from functools import cached_property, partial
 
 from django.utils import timezone
 
-from scheduler.batches.models import Batch, BatchState
+from scheduler.batches.models import Batch, BatchState, Job
 from scheduler.boinc import signing
+from scheduler.cohorts import cohorts, lanes
 from scheduler.hosts import lacks
 from scheduler.hosts.census import Census
 from scheduler.hosts.models import Host
 from scheduler.policy.choosing import too_long
-from scheduler.policy.matching import misfit
+from scheduler.policy.facts import BatchFacts
+from scheduler.policy.matching import Needs, misfit
 from scheduler.policy.rules import Rules
 from scheduler.reasons import Reason, because
 from scheduler.regulation import facts
@@ -35,10 +37,13 @@ class Explainer:
     """Explains any number of batches with one look at the hosts.
 
     A ``reader`` with whom a batch is only shared learns nothing of its owner's quota or batches.
+    Where a batch's jobs differ in their needs, only those of ``job`` count, if one is given.
     """
 
-    def __init__(self, reader: Submitter | None = None, census: Census | None = None) -> None:
-        self._reader, self._census = reader, census or Census()
+    def __init__(
+        self, reader: Submitter | None = None, census: Census | None = None, job: Job | None = None
+    ) -> None:
+        self._reader, self._census, self._job = reader, census or Census(), job
         self._ledgers: dict[int, Ledger] = {}
         self._preparing: dict[int, list[int]] = {}
 
@@ -89,7 +94,8 @@ class Explainer:
     def place_in_line(self, batch: Batch) -> Reason:
         if batch.hooks_jobs and not batch.ready:
             return because("preparing_jobs")
-        if count := self._draining_for[batch.pk]:
+        ids = [job.lane for job in self._samples(batch)] if batch.mixed else [batch.pk]
+        if count := sum(self._draining_for[pk] for pk in ids):
             return because("making_room", count=count)
         ahead = self.ahead_of(batch)
         if own := [other for other in ahead if other.submitter_id == batch.submitter_id]:
@@ -144,14 +150,30 @@ class Explainer:
         return explaining.of_batch(batch, self._stalls) if batch.quorum > 1 else None
 
     def no_host_for(self, batch: Batch) -> Reason | None:
-        if lack := lacks.of(batch.needs, self._census):
-            return lack
-        return because("jobs_too_long") if self._too_long_everywhere(batch) else None
+        if not batch.mixed:
+            return self._no_host(batch.needs, lambda: facts.of_batch(batch, self._rules))
+        for job in self._samples(batch):
+            if lack := self._no_host(job.needs, partial(self._lane_of, job)):
+                is_own = not self._job and self._census.kinds(job.needs)
+                return because("like_job", job=job.name, cause=lack) if is_own else lack
+        return None
 
-    def _too_long_everywhere(self, batch: Batch) -> bool:
-        needs = batch.needs
+    def _samples(self, batch: Batch) -> list[Job]:
+        return [self._job] if self._job else cohorts.first_waiting(batch)
+
+    def _lane_of(self, job: Job) -> BatchFacts:
+        whole = facts.of_batch(job.batch, self._rules)
+        parts = lanes.split(job.batch, whole, self._rules)
+        return next((each for each in parts if each.id == job.lane), whole)
+
+    def _no_host(self, needs: Needs, lane: Callable[[], BatchFacts]) -> Reason | None:
+        if lack := lacks.of(needs, self._census):
+            return lack
+        return because("jobs_too_long") if self._too_long_everywhere(needs, lane) else None
+
+    def _too_long_everywhere(self, needs: Needs, lane: Callable[[], BatchFacts]) -> bool:
         if any(not kind.miss and not kind.limits_length for kind in self._census.kinds(needs)):
             return False
-        jobs = facts.of_batch(batch, self._rules)
+        jobs = lane()
         limited = Host.objects.online().filter(longest_job_seconds__gt=0).profiles()
         return all(too_long(jobs, h.facts) for (h,) in limited if not misfit(needs, h.offer))

@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from scheduler.batches.models import Batch, BatchState, Job, JobState
 from scheduler.batches.waiting import Explainer
+from scheduler.cohorts import cohorts
 from scheduler.dispatch.models import AttemptState
 from scheduler.hosts.census import Census, Clause
 from scheduler.reasons import Reason, because
@@ -38,8 +39,10 @@ class Why:
 
 
 def explain(batch: Batch, job: Job | None = None, reader: Submitter | None = None) -> Why:
-    census = Census(batch.memory_bytes)
-    explainer, hosts = Explainer(reader, census), census.count(batch.needs)
+    sample = job or (cohorts.hardest_waiting(batch) if batch.mixed else None)
+    needs = sample.needs if sample else batch.needs
+    census = Census(needs.memory_bytes)
+    explainer, hosts = Explainer(reader, census, job), census.count(needs)
     waits = batch.state == BatchState.ACTIVE and batch.waiting > 0
     reason = explainer.reason(batch) or (explainer.place_in_line(batch) if waits else None)
     ahead, schedule = explainer.ahead_of(batch), batch.current_schedule
@@ -73,6 +76,7 @@ def _of_job(job: Job) -> Reason | None:
     if job.tries and (reason := explaining.of_job(job, SiteSettings.load().rules, timezone.now())):
         return reason
     batch = job.batch
-    rows_before = batch.jobs.filter(state=JobState.WAITING, index__lt=job.index).count()
+    alike = batch.jobs.filter(cohort=job.cohort_id) if batch.mixed else batch.jobs
+    rows_before = alike.filter(state=JobState.WAITING, index__lt=job.index).count()
     count = rows_before + max(job.index - batch.cursor, 0)
     return because("jobs_ahead", count=count) if count else because("job_next")

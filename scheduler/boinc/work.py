@@ -12,7 +12,7 @@ from batchyard import wire
 from scheduler.apps.models import AppFile, AppVersion
 from scheduler.apps.params import in_language
 from scheduler.batches import false_starts
-from scheduler.batches.models import Batch, BatchFile, BatchState
+from scheduler.batches.models import BatchFile, BatchState, Job
 from scheduler.boinc import bundles, launcher, native, signing, tickets, versions
 from scheduler.boinc.versions import Version
 from scheduler.database.prepared import Among, prepared
@@ -160,19 +160,19 @@ class _Reply:
 
     def _shared(self, attempt: Attempt, ticket: str) -> tuple[Version, str, str]:
         """The version, and what each workunit and each result of the batch has in it."""
-        batch = attempt.job.batch
-        if (batch.pk, attempt.target) not in self._batches:
+        job = attempt.job
+        if (job.lane, attempt.target) not in self._batches:
             version, reference = self._version(attempt, ticket)
-            terms = _fields(app_name=version.app.app.name, **self._resources(batch))
-            self._batches[batch.pk, attempt.target] = version, terms, reference
-        return self._batches[batch.pk, attempt.target]
+            terms = _fields(app_name=version.app.app.name, **self._resources(job))
+            self._batches[job.lane, attempt.target] = version, terms, reference
+        return self._batches[job.lane, attempt.target]
 
     def _version(self, attempt: Attempt, ticket: str) -> tuple[Version, str]:
         """With the fields by which a result names it."""
-        batch = attempt.job.batch
-        if (key := (batch.version_id, attempt.target, batch.cpus)) not in self._versions:
+        batch, cpus = attempt.job.batch, attempt.job.terms.cpus
+        if (key := (batch.version_id, attempt.target, cpus)) not in self._versions:
             app, uses = self._apps[batch.version_id], targets.used_by(attempt.target)
-            version = Version(app, attempt.program, versions.platform_of(attempt), uses, batch.cpus)
+            version = Version(app, attempt.program, versions.platform_of(attempt), uses, cpus)
             self._add_version(version, ticket)
             self._versions[key] = version, _fields(**version.reference)
         return self._versions[key]
@@ -192,16 +192,16 @@ class _Reply:
             self._said.add(element)
             self.parts.append(element)
 
-    def _resources(self, batch: Batch) -> dict[str, float]:
+    def _resources(self, job: Job) -> dict[str, float]:
         """The client takes operations over the version's speed for seconds."""
-        bounds = batch.plan.recipe.bounds
-        seconds = batch.record.mean or batch.expected_seconds or USUAL_SECONDS
-        most = max(batch.time_limit(self._rules), LEAST_TIME_BOUND) * self._flops
-        stated = 0 if batch.time_limit_seconds else bounds.fpops_bound  # A retry can raise it.
+        bounds, terms = job.batch.plan.recipe.bounds, job.terms
+        seconds = terms.record.mean or terms.expected_seconds or USUAL_SECONDS
+        most = max(terms.time_limit(self._rules), LEAST_TIME_BOUND) * self._flops
+        stated = 0 if terms.time_limit_seconds else bounds.fpops_bound  # A retry can raise it.
         return {
             "rsc_fpops_est": bounds.fpops_estimate or seconds / self._speed * self._flops,
             "rsc_fpops_bound": min(stated or most, most),
-            "rsc_memory_bound": batch.memory_bytes,
+            "rsc_memory_bound": terms.memory_bytes,
         }
 
     def _add_download(self, name: str, sha256: str, size: int, ticket: str, more: str) -> None:

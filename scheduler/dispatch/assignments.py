@@ -35,7 +35,7 @@ def describe(attempts: list[Attempt], site: SiteSettings, now: datetime) -> list
 
 
 def _assignment(attempt: Attempt, site: SiteSettings, now: datetime) -> wire.Assignment:
-    job, batch = attempt.job, attempt.job.batch
+    job, batch, terms = attempt.job, attempt.job.batch, attempt.job.terms
     return wire.Assignment(
         attempt=attempt.key,
         batch=batch.pk,
@@ -43,21 +43,21 @@ def _assignment(attempt: Attempt, site: SiteSettings, now: datetime) -> wire.Ass
         command=batch.plan.recipe.command_of(job.params, attempt.program),
         files=_on_wire(files_of(attempt)),
         outputs=batch.plan.recipe.outputs_of(job.params),
-        cpus=batch.cpus,
-        memory_bytes=batch.memory_bytes,
+        cpus=terms.cpus,
+        memory_bytes=terms.memory_bytes,
         max_output_bytes=batch.plan.recipe.output_limit(site.max_output_bytes),
         max_log_bytes=site.max_log_bytes,
         deadline_seconds=attempt.seconds_left(now),
         urgent=attempt.is_copy,
         optional=batch.plan.recipe.optional_outputs,
-        disk_bytes=batch.disk_bytes,
-        gpus=batch.gpus,
+        disk_bytes=terms.disk_bytes,
+        gpus=terms.gpus,
         own_command=batch.own_command,
         network=batch.network,
         warm=batch.warm,
         image=batch.image,
         vm=batch.vm,
-        limits=overruns.limits_of(batch, site.rules),
+        limits=overruns.limits_of(terms, site.rules),
         resuming=_resuming(attempt, site.rules) if batch.is_resumable else None,
     )
 

@@ -88,6 +88,7 @@ class Books:
                 self._attempts_of[job.id].append(attempt)
                 found[attempt.key] = attempt
         prefetch_related_objects(rivals, "host")
+        prefetch_related_objects([a.job for a in found.values() if a.job.cohort_id], "cohort")
         return found
 
     def load_plans(self, batch_ids: Collection[int]) -> None:
@@ -148,6 +149,7 @@ class Books:
         save_all(changed, _ATTEMPT_FIELDS + ["answer"] * checked + ["to_split"] * resumable)
         more = ["rejections", "lacking"] * checked + ["stored_checkpoint", "needs_hook"] * resumable
         save_all(jobs, _JOB_FIELDS + more)
+        save_all({job.terms for job in jobs if job.cohort_id}, ["stored_record"])
         self._drop_outputs_of_ended()
         for chunk in chunked(self._dropped_outputs):
             Output.objects.filter(pk__in=chunk).delete()

@@ -9,6 +9,7 @@ from batchyard.wire import Outcome
 from scheduler import phrases
 from scheduler.batches.lifecycle import JobMove
 from scheduler.batches.models import Batch
+from scheduler.cohorts.models import Cohort
 from scheduler.dispatch import accounting, checkpoints, fates, outcomes
 from scheduler.dispatch.attempts import Move
 from scheduler.dispatch.books import Books
@@ -27,8 +28,8 @@ LIMITS = {
 GRACE_SECONDS = 60
 
 
-def limits_of(batch: Batch, rules: Rules) -> wire.Limits:
-    return wire.Limits(batch.time_limit(rules), batch.memory_bytes, batch.disk_bytes)
+def limits_of(terms: Batch | Cohort, rules: Rules) -> wire.Limits:
+    return wire.Limits(terms.time_limit(rules), terms.memory_bytes, terms.disk_bytes)
 
 
 def take(books: Books, attempt: Attempt, report: wire.Report, fault: str, rules: Rules) -> None:
@@ -60,7 +61,8 @@ def _time_reason(attempt: Attempt, rules: Rules, fault: str) -> Reason:
     if batch.is_resumable:
         return because("no_checkpoint", used_seconds=used, names=", ".join(batch.resumable))
     # The maximum may have been raised since, and BOINC's client also keeps to an app's template.
-    code = "over_time" if min(used, batch.time_limit(rules)) < most else "over_pool_time"
+    limit = attempt.job.terms.time_limit(rules)
+    code = "over_time" if min(used, limit) < most else "over_pool_time"
     return because(code, used_seconds=used, most_seconds=most)
 
 
@@ -71,7 +73,7 @@ def _knows_limits(host: Host) -> bool:
 
 def _of_space(books: Books, attempt: Attempt, outcome: Outcome, peak: int | None) -> None:
     batch = attempt.job.batch
-    limit = getattr(batch, LIMITS[outcome])
+    limit = getattr(attempt.job.terms, LIMITS[outcome])
     if outcome == Outcome.OVER_DISK and not limit:
         books.load_plans([batch.pk])
         limit = batch.plan.recipe.bounds.disk_bytes
@@ -100,7 +102,7 @@ def _hold(books: Books, attempt: Attempt, outcome: Outcome, reason: Reason) -> N
         return
     books.failed.append(attempt)
     if _is_confirmed(books, attempt):
-        fates.carry_on(books, job, reason, how=JobMove.HOLD)
+        fates.carry_on(books, job, reason, how=JobMove.HOLD if job.may_be_held else JobMove.FAIL)
     else:
         job.losses += 1  # Which has other owners' hosts take the next try.
         fates.carry_on(books, job)
@@ -128,7 +130,7 @@ def unenforced(
     stale, overdue = set[str](), set[str]()
     for item in held if host.client == Client.AGENT and not _knows_limits(host) else []:
         if attempt := running.get(item.attempt):
-            allowed = attempt.job.batch.time_limit(rules) + GRACE_SECONDS
+            allowed = attempt.job.terms.time_limit(rules) + GRACE_SECONDS
             age = (now - attempt.created_at).total_seconds()
             if not item.started and age > allowed:
                 stale.add(item.attempt)

@@ -18,11 +18,11 @@ from scheduler.site.models import SiteSettings
 from scheduler.submitters.models import Ledger
 
 _STANDING = ("quota_bytes", "share", "is_active", "approved", "scripts", "is_superuser")
-_PLANNED = ("deadline", "running_for", "copies_running")
+_PLANNED = ("deadline", "running_for", "cohorts_running_for", "copies_running")
 _BATCH = (
     *("submitter", "app", "version", "name", "state", "reason"),
     *("cpus", "memory_bytes", "reach", "own_command", "platforms", "checked", "quorum"),
-    *("disk_bytes", "gpus", "time_limit_seconds", "resumable", "requirement", "warm"),
+    *("disk_bytes", "gpus", "time_limit_seconds", "mixed", "resumable", "requirement", "warm"),
     *("network", "image", "vm", "grows", "in_rounds"),
     *("wants", "held_cpus", "held_at"),
     *("total", "closed", "cursor", "running", "succeeded", "failed", "held", "cancelled"),
@@ -60,7 +60,7 @@ def _glimpses() -> QuerySet[Attempt]:
     attempts = Attempt.objects.filter(job__batch__purge_at=None).select_related("job__batch")
     times = ("created_at", "deadline", "allowed_seconds", "progress", "followed_until")
     batch = _of("job__batch", ["state", "time_limit_seconds", "network"])
-    return attempts.only("request_id", "state", "host", "to_split", *batch, *times)
+    return attempts.only("request_id", "state", "host", "to_split", "job__cohort", *batch, *times)
 
 
 @prepared
@@ -85,7 +85,7 @@ def history_of(jobs: Collection[int]) -> QuerySet[Attempt]:
     """All the attempts of jobs that failed on a host, each with its job and its batch."""
     attempts = Attempt.objects.filter(Among("job", jobs), job__batch__purge_at=None)
     ends = ("state", "reason", "answer", "host", "created_at", "ended_at")
-    related = ("job__state", "job__lacking", *_of("job__batch", _BATCH))
+    related = ("job__state", "job__lacking", "job__cohort", *_of("job__batch", _BATCH))
     return attempts.select_related("job__batch").only(*ends, *related)
 
 
@@ -149,7 +149,7 @@ def ready_jobs(batch: int) -> QuerySet[Job]:
     when it last looked, PostgreSQL would else take an index that leads through all the ended ones.
     """
     waiting = Job.objects.filter(batch=batch, state__range=(JobState.WAITING, JobState.WAITING))
-    return waiting.filter(needs_hook=False).order_by("state", "index")
+    return waiting.filter(needs_hook=False, cohort=None).order_by("state", "index")
 
 
 @prepared

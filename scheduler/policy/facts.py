@@ -76,9 +76,14 @@ class BatchFacts:
     wants: tuple[Want, ...] = ()
     held_cpus: int = 0  # Of the hosts that held all its wants at `held_at`, when it started.
     held_at: float = 0
+    part_of: int = 0  # The batch, if this is for only those of its jobs that have certain needs.
 
     def __post_init__(self) -> None:
         self.usual_seconds = self.usual_seconds or self.job_seconds
+
+    @property
+    def batch(self) -> int:
+        return self.part_of or self.id
 
     @property
     def size(self) -> Size:

@@ -70,6 +70,7 @@ TEXTS: dict[str, Any] = {
     "no_host_for_platform": _(
         "No online host has a platform that the app supports (%(platforms)s). Add one that has."
     ),
+    "like_job": _("For job %(job)s and those like it: %(cause)s"),
     "no_host_with_cpus": _(
         "Each job needs %(cpus)d CPUs, and the largest suitable host has %(best)d. "
         "Submit again with fewer, or add a larger host."

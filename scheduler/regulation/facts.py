@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from django.db.models import QuerySet
 
 from scheduler.batches.models import Batch, BatchState
+from scheduler.cohorts import lanes
 from scheduler.policy import priorities
 from scheduler.policy.facts import Account, BatchFacts
 from scheduler.policy.forecasts import Forecast
@@ -83,5 +84,5 @@ def accounts(batches: Iterable[Batch], regulation: Regulation, rules: Rules) -> 
         if (submitter := batch.submitter).pk not in found:
             clock = priorities.settled(submitter.ledger.clock, regulation.outlook)
             found[submitter.pk] = Account(submitter.pk, regulation.share_of(submitter), clock)
-        found[submitter.pk].batches.append(facts)
+        found[submitter.pk].batches += lanes.split(batch, facts, rules) if batch.mixed else [facts]
     return list(found.values())

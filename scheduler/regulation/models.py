@@ -61,6 +61,7 @@ class Schedule(models.Model):
     likely = models.DateTimeField(null=True)
     latest = models.DateTimeField(null=True)
     running_for = models.FloatField(default=0, help_text="The mean age of its live attempts.")
+    cohorts_running_for = models.JSONField(default=dict, help_text="The same, by lane.")
     copies_running = models.PositiveIntegerField(default=0)
     # The forecast at a quarter done, kept to be compared with the truth.
     quarter_at = models.DateTimeField(null=True)

@@ -6,6 +6,7 @@ import msgspec
 from django.db import transaction
 
 from scheduler.batches.models import Batch, BatchEvent, BatchState
+from scheduler.cohorts import lanes
 from scheduler.database.instances import new
 from scheduler.database.writing import save_all
 from scheduler.dispatch import news
@@ -72,8 +73,9 @@ def _store_outlook(regulation: Regulation, decisions: Decisions) -> None:
 
 def _store_plans(survey: Survey, decisions: Decisions) -> None:
     schedules, extensions = [], []
+    plans = lanes.plans_by_batch(survey.lanes, decisions.plans)
     for batch in survey.batches.values():
-        plan = decisions.plans.get(batch.pk) if batch.may_start(batch.submitter.ledger) else None
+        plan = plans.get(batch.pk) if batch.may_start(batch.submitter.ledger) else None
         schedules.append(schedule := _schedule(batch, plan, survey))
         if plan and plan.extension and schedule.deadline:
             reason = because(f"deadline_{plan.extension}", new_at=schedule.deadline.isoformat())
@@ -103,6 +105,9 @@ def _schedule(batch: Batch, plan: BatchPlan | None, survey: Survey) -> Schedule:
         quarter_at=before.quarter_at,
         quarter_seconds=before.quarter_seconds if plan else None,
     )
+    if batch.mixed:
+        ids = (each.id for each in survey.lanes if each.part_of == batch.pk and each.running)
+        schedule.cohorts_running_for = {str(pk): survey.running_for(pk) for pk in ids}
     if not plan:
         return schedule
     now = survey.now.timestamp()

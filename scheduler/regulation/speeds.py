@@ -19,7 +19,8 @@ def learn_from_finished_batches() -> None:
 
 
 def _compare_hosts(batch_id: int) -> None:
-    last_jobs = Job.objects.filter(batch=batch_id).order_by("-index")[: learning.MEMORY]
+    alike = Job.objects.filter(batch=batch_id, cohort=None)
+    last_jobs = alike.order_by("-index")[: learning.MEMORY]
     accepted = Attempt.objects.filter(pk__in=Subquery(last_jobs.values("accepted")))
     times = accepted.only("host", "elapsed_seconds", "created_at", "ended_at", "target")
     on_cpus = (attempt for attempt in times if not targets.is_on_gpu(attempt.target))

@@ -4,15 +4,20 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime, timedelta
 from itertools import filterfalse
-from typing import Any
+from typing import Any, cast
+
+from django.db.models import BigIntegerField, F
+from django.db.models.functions import Coalesce
 
 from scheduler.batches.models import Batch
+from scheduler.cohorts.models import Cohort
 from scheduler.database.expressions import Epoch
 from scheduler.database.sets import chunked
 from scheduler.dispatch.models import Attempt, AttemptState
 from scheduler.hosts.models import Host, Standing, in_touch
 from scheduler.policy.draining import Fleet
 from scheduler.policy.facts import AttemptFacts, HostFacts
+from scheduler.policy.matching import Needs
 from scheduler.policy.regulator import Situation
 from scheduler.policy.shares import Holder, effective_shares
 from scheduler.regulation import facts
@@ -36,10 +41,12 @@ class Survey:
         self.batches = {b.pk: b for b in [*facts.open_batches(), *filter(None, [extra])]}
         moving = filterfalse(Stalls(self.rules, now).is_stalled, self.batches.values())
         self.accounts = facts.accounts(moving, self.regulation, self.rules)
-        self.attempts: dict[int, list[AttemptFacts]] = defaultdict(list)
+        self.lanes = [each for account in self.accounts for each in account.batches]
+        self.attempts: dict[int, list[AttemptFacts]] = defaultdict(list)  # By lane.
         self.newest_attempt: dict[int, int] = {}  # Of each running job.
 
         kinds = {batch.needs for batch in self.batches.values()}
+        kinds |= {cast(Needs, each.kind) for each in self.lanes if each.part_of}
         self.pool = Pool(kinds, now)
         self.hosts = self.pool.capacity()
         self.hosts_for = {kind: self.pool.capacity_for(kind) for kind in kinds}
@@ -52,13 +59,12 @@ class Survey:
     def _shares(self) -> dict[int, float]:
         """Of the submitters who have work that some host can run."""
         power = self.hosts.power or 1
+        runnable = (each for each in self.lanes if self.hosts_for[cast(Needs, each.kind)].power)
         active = {
             batch.submitter_id: Holder(
                 batch.submitter.share, min(self.pool.given_by_owner[batch.submitter_id] / power, 1)
             )
-            for account in self.accounts
-            for batch in (self.batches[each.id] for each in account.batches)
-            if self.hosts_for[batch.needs].power
+            for batch in (self.batches[each.batch] for each in runnable)
         }
         return effective_shares(active, self._groups(active, power), self.rules)
 
@@ -75,8 +81,9 @@ class Survey:
         ]
 
     def _read_attempts(self) -> None:
+        lane = Coalesce(-F("job__cohort"), "job__batch", output_field=BigIntegerField())
         rows = Attempt.objects.filter(state=AttemptState.RUNNING).values_list(
-            "pk", "job", "job__batch", "host", Epoch("created_at"), Epoch("deadline"), "progress"
+            "pk", "job", lane, "host", Epoch("created_at"), Epoch("deadline"), "progress"
         )
         hosts, expected_at = dict(self.pool.hosts), dict(self.pool.expected_at)
         for profile, at in self._finishing({row[3] for row in rows} - hosts.keys()):
@@ -97,12 +104,14 @@ class Survey:
 
     def _correct_batches(self) -> None:
         """The live attempts say more than the last pass's schedules."""
-        for each in (each for account in self.accounts for each in account.batches):
-            batch = self.batches[each.id]
+        ids = [-each.id for each in self.lanes if each.part_of]
+        terms = self.batches | {each.lane: each for each in Cohort.objects.in_bulk(ids).values()}
+        for each in (each for each in self.lanes if each.id in terms):
+            its = terms[each.id]
             each.copies_running = self.copies_running(each.id)
             each.running_for = self.running_for(each.id)
-            each.job_seconds = batch.record.job_seconds(
-                batch.expected_seconds, each.running_for, self.rules
+            each.job_seconds = its.record.job_seconds(
+                its.expected_seconds, each.running_for, self.rules
             )
 
     def copies_running(self, batch_id: int) -> int:

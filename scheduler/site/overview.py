@@ -1,15 +1,16 @@
-"""The whole site in a few figures, none of which reads a job's row."""
+"""The whole site in a few figures, which read no job's row but a cohort's running ones."""
 
 import shutil
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from django.conf import settings
-from django.db.models import Count, F, Q, Sum
+from django.db.models import Case, Count, F, OuterRef, Q, Subquery, Sum, When
+from django.db.models.functions import Coalesce
 
 from scheduler.allowances.metering import hour_of
 from scheduler.allowances.models import Usage
-from scheduler.batches.models import ENDED, Batch, BatchState
+from scheduler.batches.models import ENDED, Batch, BatchState, Job, JobState
 from scheduler.hosts.models import Host, Standing, in_touch
 from scheduler.submitters.models import Ledger
 
@@ -20,6 +21,9 @@ def queue() -> dict[str, int]:
     """Batches by state, and the jobs of those that have not ended."""
     done = F("succeeded") + F("failed") + F("cancelled")
     active = Q(state=BatchState.ACTIVE)
+    in_cohorts = Job.objects.filter(batch=OuterRef("pk"), state=JobState.RUNNING).values("batch")
+    beyond = in_cohorts.annotate(cpus=Sum(F("cohort__cpus") - F("batch__cpus"))).values("cpus")
+    more = Case(When(mixed=True, then=Coalesce(Subquery(beyond), 0)), default=0)
     return (
         Batch.objects.visible()
         .exclude(state__in=ENDED)
@@ -28,7 +32,7 @@ def queue() -> dict[str, int]:
             jobs_waiting=Sum(
                 F("total") - done - F("running") - F("held"), filter=active, default=0
             ),
-            cpus_taken=Sum(F("running") * F("cpus"), default=0),
+            cpus_taken=Sum(F("running") * F("cpus") + more, default=0),
             submitters=Count("submitter", distinct=True),
             **{s: Count("pk", filter=Q(state=s)) for s in BatchState.values if s not in ENDED},
         )

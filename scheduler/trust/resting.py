@@ -12,10 +12,10 @@ from datetime import datetime, timedelta
 from functools import cache, cached_property
 from typing import Any
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, prefetch_related_objects
 
 from batchyard import wire
-from scheduler.batches.models import Batch, Job, JobState
+from scheduler.batches.models import Job, JobState
 from scheduler.database.writing import save_all
 from scheduler.dispatch import queries
 from scheduler.dispatch.models import Attempt, AttemptState
@@ -52,8 +52,8 @@ class Limits:
     """What a host's failures keep from it."""
 
     avoided: set[int] = field(default_factory=set)  # Jobs,
-    waiting: Counter[int] = field(default_factory=Counter)  # and how many of them wait, by batch.
-    of_batch: dict[int, int] = field(default_factory=dict)  # The most new attempts.
+    waiting: Counter[int] = field(default_factory=Counter)  # and how many of them wait, by lane.
+    of_batch: dict[int, int] = field(default_factory=dict)  # The most new attempts, by lane.
     in_all: int = wire.MAX_ATTEMPTS
 
 
@@ -94,6 +94,7 @@ class _Review:
         self._attempts: dict[Job, list[Attempt]] = defaultdict(list)
         for attempt in queries.history_of(jobs):
             self._attempts[attempt.job].append(attempt)
+        prefetch_related_objects([job for job in self._attempts if job.cohort_id], "cohort")
         self._others: dict[Needs, set[int]] = {}
         self._online = Host.objects.online(now).exclude(pk=host.pk)
 
@@ -107,7 +108,7 @@ class _Review:
     def avoid(self) -> Limits:
         for job in filter(self._is_left_to_others, filter(self._may_come_back, self._attempts)):
             self.limits.avoided.add(job.pk)
-            self.limits.waiting[job.batch_id] += job.state == JobState.WAITING
+            self.limits.waiting[job.lane] += job.state == JobState.WAITING
         return self.limits
 
     def _failures(self, job: Job) -> list[Attempt]:
@@ -135,19 +136,19 @@ class _Review:
     def _awaits_others(self, job: Job) -> bool:
         own = self._own_failures(job)
         last = max(attempt.ended_at or self.now for attempt in own)
-        wait = trust.wait_for_another_host(len(own), job.batch.record.mean)
+        wait = trust.wait_for_another_host(len(own), job.terms.record.mean)
         if (self.now - last).total_seconds() >= wait:
             return False
         voting = (attempt for attempt in self._attempts[job] if attempt.state in _VOTING)
         tried = {attempt.host_id for attempt in (*self._failures(job), *voting)}
-        return self._has_others(job.batch, tried)
+        return self._has_others(job.needs, tried)
 
-    def _has_others(self, batch: Batch, tried: set[int]) -> bool:
-        return bool(self._others_for(batch) - tried)
+    def _has_others(self, needs: Needs, tried: set[int]) -> bool:
+        return bool(self._others_for(needs) - tried)
 
-    def _others_for(self, batch: Batch) -> set[int]:
-        """Some of the other online hosts that could run a batch's jobs."""
-        if (needs := batch.needs) not in self._others:
+    def _others_for(self, needs: Needs) -> set[int]:
+        """Some of the other online hosts that could run such jobs."""
+        if needs not in self._others:
             found = {host.id for host, *_ in self._first_hosts if not misfit(needs, host.offer)}
             if len(self._first_hosts) == FIRST_LOOK and len(found) < FIRST_LOOK // 4:
                 found = {host.id for host, *_ in self._all_hosts if not misfit(needs, host.offer)}
@@ -190,23 +191,24 @@ class _Review:
     def _ration(self, suspects: list[Job]) -> None:
         """Whatever the host holds may be about to fail too."""
         undecided = [job for job in suspects if job.pk in self.limits.avoided]
-        strikes, batches = self.host.record.strikes, {job.batch_id: job.batch for job in undecided}
-        if not batches and strikes < STRIKES_FOR_CARE:
+        strikes, lanes = self.host.record.strikes, {job.lane: job for job in undecided}
+        if not lanes and strikes < STRIKES_FOR_CARE:
             return
-        held = [attempt.job.batch_id for attempt in queries.running_on(self.host.pk)]
+        held = [attempt.job.lane for attempt in queries.running_on(self.host.pk)]
         left = trust.MAX_STRAIGHT_FAILURES - strikes - len(undecided)
         if strikes >= STRIKES_FOR_CARE:
             self.limits.in_all = max(left - len(held), 0)
-        left = max(left - sum(batch in batches for batch in held), 0)
-        for pk, batch in batches.items():
-            self.limits.of_batch[pk] = left or self._failed_elsewhere(batch)
+        left = max(left - sum(lane in lanes for lane in held), 0)
+        for lane, job in lanes.items():
+            self.limits.of_batch[lane] = left or self._failed_elsewhere(job)
 
-    def _failed_elsewhere(self, batch: Batch) -> int:
+    def _failed_elsewhere(self, like: Job) -> int:
         """Hosts that all wait for a second opinion must give one another theirs.
 
         Jobs go out in order, so these are the first that the host gets.
         """
-        waiting = Job.objects.filter(batch=batch, state=JobState.WAITING)
+        batch = like.batch
+        waiting = Job.objects.filter(batch=batch, cohort=like.cohort_id, state=JobState.WAITING)
         tried = waiting.filter(Q(failures__gt=0) | Q(losses__gt=0))
         if batch.quorum > 1:
             tried = tried.exclude(pk__in=left_to_other_owners(self.host, [batch.pk], self.now))
@@ -233,9 +235,9 @@ class _OwnersReview(_Review):
     def _is_left_to_others(self, job: Job) -> bool:
         return bool(self._own_failures(job)) and self._awaits_others(job)
 
-    def _has_others(self, batch: Batch, tried: set[int]) -> bool:
+    def _has_others(self, needs: Needs, tried: set[int]) -> bool:
         taken = frozenset(tie for pk in tried for tie in self._ties[pk])
-        return self._has_other_owner(batch.needs, taken)
+        return self._has_other_owner(needs, taken)
 
     def _find_other_owner(self, needs: Needs, taken: frozenset[tally.Tie]) -> bool:
         def is_among(rows: list[tuple[Any, ...]]) -> bool:

@@ -94,12 +94,23 @@ class JobSerializer(Explained, s.ModelSerializer):
         return job.batch.plan.recipe.params_of(job.params)
 
 
+class JobNeedsSerializer(s.Serializer):
+    kind = s.CharField(default="")
+    cpus = s.IntegerField()
+    memory_bytes = s.IntegerField()
+    disk_bytes = s.IntegerField()
+    gpus = s.IntegerField()
+    runtime_seconds = s.IntegerField(allow_null=True)
+    time_limit_seconds = s.IntegerField(help_text="0 stands for the pool's.")
+
+
 class JobDetailSerializer(JobSerializer):
+    needs = JobNeedsSerializer(source="terms", help_text="Its round's, or else its batch's.")
     command = s.SerializerMethodField()
     attempts = AttemptSerializer(many=True, source="tries")
 
     class Meta(JobSerializer.Meta):
-        fields = [*JobSerializer.Meta.fields, "command", "attempts"]
+        fields = [*JobSerializer.Meta.fields, "command", "needs", "attempts"]
 
     def get_command(self, job: Job) -> list[str]:
         return jobs.command_of(job)
