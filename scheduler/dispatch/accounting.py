@@ -22,7 +22,9 @@ def credible_elapsed(attempt: Attempt, now: datetime) -> float:
 def _charge(books: Books, attempt: Attempt, seconds: float, at_most: float = math.inf) -> float:
     batch = attempt.job.batch
     ledger, regulation = books.ledgers[batch.submitter_id], books.regulation
-    work = batch.cpus * max(seconds * attempt.host.record.speed, learning.MIN_JOB_SECONDS)
+    work = attempt.job.terms.cpus * max(
+        seconds * attempt.host.record.speed, learning.MIN_JOB_SECONDS
+    )
     work = min(work, at_most)
     clock = priorities.settled(ledger.clock, regulation.outlook)
     ledger.clock = priorities.charged(clock, work, regulation.share_of(ledger.submitter))
@@ -32,13 +34,13 @@ def _charge(books: Books, attempt: Attempt, seconds: float, at_most: float = mat
 
 def credit(attempt: Attempt, now: datetime) -> float:
     """The work that a result earns its host, if it is right."""
-    batch, elapsed = attempt.job.batch, credible_elapsed(attempt, attempt.ended_at or now)
-    return batch.cpus * trust.credited_seconds(elapsed, attempt.host.record.speed, batch.record)
+    terms, elapsed = attempt.job.terms, credible_elapsed(attempt, attempt.ended_at or now)
+    return terms.cpus * trust.credited_seconds(elapsed, attempt.host.record.speed, terms.record)
 
 
 def succeeded(books: Books, attempt: Attempt) -> float:
     """Returns the work that was charged."""
-    batch, host = attempt.job.batch, attempt.host
+    batch, terms, host = attempt.job.batch, attempt.job.terms, attempt.host
     elapsed, turnaround = credible_elapsed(attempt, books.now), _turnaround(attempt, books.now)
     # A host's speed is that of its CPUs.
     racing = batch.record.is_racing(batch.waiting, batch.running) or targets.is_on_gpu(
@@ -47,12 +49,13 @@ def succeeded(books: Books, attempt: Attempt) -> float:
     # One that went on from a checkpoint did only part of the job.
     earlier = _earlier_seconds(books, attempt) if attempt.job.stored_checkpoint else 0
     racing |= bool(attempt.job.stored_checkpoint)
+    racing |= terms is not batch  # Like needs do not make jobs alike enough to compare hosts by.
     earned = 0 if batch.checked else credit(attempt, books.now)
     host.record = host.record.after_result(
-        elapsed, turnaround, batch.record, host.pk, racing=racing, credit=earned
+        elapsed, turnaround, terms.record, host.pk, racing=racing, credit=earned
     )
-    batch.record = batch.record.after((earlier + elapsed) * host.record.speed, turnaround, host.pk)
-    books.meter.add(batch.submitter_id, batch.cpus * elapsed, succeeded=True)
+    terms.record = terms.record.after((earlier + elapsed) * host.record.speed, turnaround, host.pk)
+    books.meter.add(batch.submitter_id, terms.cpus * elapsed, succeeded=True)
     return _charge(books, attempt, elapsed)
 
 
@@ -71,7 +74,7 @@ def moved_on(books: Books, attempt: Attempt) -> None:
 
 def _charge_elapsed(books: Books, attempt: Attempt, *, succeeded: bool | None) -> None:
     batch, elapsed = attempt.job.batch, credible_elapsed(attempt, books.now)
-    books.meter.add(batch.submitter_id, batch.cpus * elapsed, succeeded=succeeded)
+    books.meter.add(batch.submitter_id, attempt.job.terms.cpus * elapsed, succeeded=succeeded)
     _charge(books, attempt, elapsed)
 
 
