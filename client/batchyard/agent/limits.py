@@ -11,7 +11,7 @@ from batchyard.wire import Limits, Outcome, Report
 
 _REST_FACTOR = 50
 """Each kind of measuring takes one part in so many of a core, over all the jobs."""
-_MEMORY_REST_SECONDS, _DISK_REST_SECONDS = 5, 60
+MEMORY_REST_SECONDS, _DISK_REST_SECONDS = 5, 60
 """But no job goes unmeasured for longer."""
 _BLOCK_BYTES = 512
 
@@ -48,7 +48,7 @@ class Meter:
     def __init__(self, attempt: Attempt, limits: Limits) -> None:
         self._attempt = attempt
         self._seconds = limits.seconds
-        self._memory = Gauge(limits.memory_bytes, self._memory_bytes, _MEMORY_REST_SECONDS)
+        self._memory = Gauge(limits.memory_bytes, self._memory_bytes, MEMORY_REST_SECONDS)
         self._disk = Gauge(limits.disk_bytes, self._disk_bytes, _DISK_REST_SECONDS)
 
     def passed(self, jobs: int) -> Outcome | None:

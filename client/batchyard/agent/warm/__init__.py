@@ -1,0 +1,1 @@
+"""Warm workers: processes that serve one job of a batch after another."""
