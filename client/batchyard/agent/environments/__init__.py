@@ -1,0 +1,1 @@
+"""Software that jobs bring along: built once on this host, and kept."""

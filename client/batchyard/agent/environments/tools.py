@@ -1,0 +1,37 @@
+"""The programs on this host that can build environments."""
+
+import os
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from batchyard.agent.runners.base import search_path
+from batchyard.blueprints import Kind
+
+
+@dataclass(frozen=True)
+class Tools:
+    has_python: bool = False
+    uv: Path | None = None
+    micromamba: Path | None = None
+
+    @classmethod
+    def find(cls) -> "Tools":
+        """On the PATH, or else installed beside the agent."""
+        folders = [*search_path(), str(Path(sys.executable).parent)]
+        has_python = bool(_which("python3", search_path()))
+        return cls(has_python, _which("uv", folders), _which("micromamba", folders))
+
+    @property
+    def kinds(self) -> list[Kind]:
+        return [Kind.PIP] * self.has_python + [Kind.CONDA] * bool(self.micromamba)
+
+    @property
+    def paths(self) -> list[Path]:
+        return [path for path in (self.uv, self.micromamba) if path]
+
+
+def _which(name: str, folders: list[str]) -> Path | None:
+    found = shutil.which(name, path=os.pathsep.join(folders))
+    return Path(found).resolve() if found else None
