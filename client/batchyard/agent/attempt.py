@@ -9,7 +9,7 @@ import os
 import threading
 import time
 from collections.abc import Collection
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -45,6 +45,9 @@ class Attempt:
     """The name and hash of each file of the server's checkpoint."""
     times_sent: int = 0
     urgent: bool = False
+    worker: "Attempt | None" = None
+    """The folders of the warm worker that serves it."""
+    load_seconds: float = 0
 
     def __post_init__(self) -> None:
         self.job_folder, self.tmp_folder = self.folder / _JOB, self.folder / _TMP
@@ -111,3 +114,7 @@ class Task:
     received: float
     taken: float = 0
     gpus: tuple[Gpu, ...] = ()
+    in_place: Collection[str] = ()
+    """The inputs that its warm worker has already."""
+    held: ExitStack = field(default_factory=ExitStack)
+    """What must stay for as long as its process does, which may be longer than the job."""

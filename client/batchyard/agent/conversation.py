@@ -18,6 +18,7 @@ from batchyard.agent.errors import Banned, Unavailable
 from batchyard.agent.holdings import Holdings
 from batchyard.agent.live_logs import LiveLogs
 from batchyard.agent.server import Server, backoff
+from batchyard.agent.warm.pool import Workers
 from batchyard.names import path_fault
 
 log = logging.getLogger(__name__)
@@ -39,6 +40,7 @@ class Conversation:
         disk: Disk,
         evict: Callable[[Collection[str]], None],
         holdings: Holdings,
+        workers: Workers,
     ) -> None:
         self._server = server
         self._board = board
@@ -47,6 +49,7 @@ class Conversation:
         self._holdings = holdings
         self._told_of: list[str] | None = None
         self._evict = evict
+        self._workers = workers
         self._has_worked = False
         self._attempts = attempts
         self._disk = disk
@@ -114,9 +117,13 @@ class Conversation:
             request.machine = machine
         if (holdings := self._holdings.digests) != self._told_of:
             request.holdings = holdings
+        request.warm = self._workers.settled_batches()
+        if request.trouble:
+            self._workers.dismiss()
+        lent = {a.id: a.worker.folder for a in self._board.running() if a.worker}
         for held in request.held:
             if held.started:
-                held.progress = progress.read(self._attempts / held.attempt)
+                held.progress = progress.read(lent.get(held.attempt, self._attempts / held.attempt))
         request.logs = self._logs.pieces([a for a in self._board.running() if a.process])
         began = time.monotonic()
         reply = self._server.sync(request)
@@ -128,6 +135,7 @@ class Conversation:
         self._deadlines.note(request, reply, time.monotonic())
         self._described, self._told_of = machine, holdings
         self._board.settle(request, reply, self._new_tasks(reply))
+        self._workers.dismiss(reply.cool)
         if reply.evict:
             self._evict(reply.evict)
         if reply.work and not self._has_worked:

@@ -38,7 +38,8 @@ class Executor:
         """Run the attempt and save its report, or raise `Abandoned`."""
         attempt = task.attempt
         report = Report(attempt.id, Outcome.EXITED)
-        with self._noting_failure(report), self._inputs(task, report):
+        engaged = self.processes.engaged(task, report)
+        with engaged, self._noting_failure(report), task.held, self._inputs(task, report):
             self._execute(task, report)
         if attempt.started:
             with self._noting_failure(report):
@@ -62,6 +63,7 @@ class Executor:
             with self._noting_failure(report):
                 code, report.peak_memory_bytes = self.processes.run(task)
             report.elapsed_seconds = attempt.run_seconds()
+            report.load_seconds = attempt.load_seconds
             if verdict := _verdict(attempt, watch, report, code):
                 report.outcome, report.detail = verdict, ""
         if watch.resumable:

@@ -30,6 +30,8 @@ def lay_out(task: Task, cache: Cache, processes: Processes) -> Iterator[Loan]:
             wanted = replace(file, executable=True) if file.name == program else file
             if file.name in saved:
                 cache.bypass(attempt, wanted, attempt.job_folder / file.name)
+            elif file.name in task.in_place:
+                continue
             elif loan := _place(task, wanted, cache, processes):
                 yield loan
     except (FileExistsError, NotADirectoryError) as error:

@@ -76,7 +76,9 @@ class Meter:
 
     def _disk_bytes(self) -> int:
         attempt = self._attempt
-        found = [*_everything_in(attempt.job_folder), *_everything_in(attempt.tmp_folder)]
+        users = filter(None, (attempt, attempt.worker))
+        folders = {folder for user in users for folder in (user.job_folder, user.tmp_folder)}
+        found = [entry for folder in folders for entry in _everything_in(folder)]
         with suppress(OSError):
             found.append(_room_of((attempt.folder / OVERLAY).lstat()))
         return sum(dict(found).values())  # Hard links count once.

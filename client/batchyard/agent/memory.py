@@ -82,13 +82,17 @@ def _watch(pid: int) -> int:
         ending, seen, pause = select.poll(), 0, _FIRST_LOOK_SECONDS
         ending.register(handle, select.POLLIN)
         while not ending.poll(pause * 1000):
-            seen = max(seen, *map(peak_of, _family(pid)))
+            seen = max(seen, peak_below(pid))
             if seen > 2 * peak_of("self"):
                 break
             pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
         return seen
     finally:
         os.close(handle)
+
+
+def peak_below(pid: int) -> int:
+    return max(map(peak_of, _family(pid)))
 
 
 def _family(pid: int) -> list[str]:

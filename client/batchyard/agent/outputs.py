@@ -49,7 +49,7 @@ def collect_logs(attempt: Attempt, limit: int) -> list[OutputFile]:
             continue
         if status.st_size and stat.S_ISREG(status.st_mode):
             if status.st_size > limit:
-                _keep_end(path, status.st_size, limit)
+                keep_end(path, status.st_size, limit)
             files.append(_describe(path, kind, "", wire.INLINE_BYTES))
     return [file for file in files if file.size]
 
@@ -84,7 +84,7 @@ def _describe(path: Path, kind: FileKind, name: str, inline_room: int) -> Output
     return OutputFile(kind, name, digest.hexdigest(), size, executable, head if inline else None)
 
 
-def _keep_end(path: Path, size: int, limit: int) -> None:
+def keep_end(path: Path, size: int, limit: int) -> None:
     """Cut a log down to ``limit`` bytes in place, which works on a full disk too."""
     kept = max(0, limit - len(wire.cut_notice(size)))
     with path.open("rb") as source, path.open("r+b") as target:

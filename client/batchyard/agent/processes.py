@@ -6,20 +6,25 @@ import secrets
 import subprocess
 import sys
 import threading
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 
 from batchyard.agent import guardian
 from batchyard.agent.attempt import Attempt, Task
+from batchyard.agent.errors import Failed
 from batchyard.agent.runners import Runners, images
 from batchyard.agent.runners.base import Ending, Job
-from batchyard.wire import InputFile
+from batchyard.agent.warm.pool import Workers
+from batchyard.wire import InputFile, Report
 
 
 class Processes:
-    """Runs jobs under the eye of a guardian."""
+    """Runs jobs under the eye of a guardian. Without ``workers``, all run cold."""
 
-    def __init__(self, workdir_identity: str, runners: Runners | None = None) -> None:
+    def __init__(
+        self, workdir_identity: str, runners: Runners | None = None, workers: Workers | None = None
+    ) -> None:
+        self._workers = workers
         self._runners = runners or Runners()
         self._workdir_prefix = f"{workdir_identity}:"
         self._run_prefix = f"{workdir_identity}:{secrets.token_hex(8)}:"
@@ -28,20 +33,33 @@ class Processes:
         self._closed = False
         self._guardian = self._start_guardian()
 
+    def engaged(self, task: Task, report: Report) -> AbstractContextManager[None]:
+        """Around an attempt, from before its folder is laid out until its ``report`` is known."""
+        warm = False
+        with suppress(Failed):  # It is raised again where it is reported.
+            warm = task.assignment.warm and self._runners.choose(task.assignment).keeps_warm
+        return self._workers.room_for(task, report, warm=warm) if self._workers else nullcontext()
+
     def run(self, task: Task) -> Ending:
         """Run the job to its end. For that long, ``task.attempt.process`` is a `Running`."""
         job = Job(task, f"{self._run_prefix}{next(self._serials)}", self._tell_guardian)
-        return self._runners.choose(task.assignment).run(job)
+        runner = self._runners.choose(task.assignment)
+        worker = self._workers.of(task) if self._workers else None
+        return worker.serve(runner, job) if worker else runner.run(job)
 
     def placement(self, task: Task, file: InputFile) -> tuple[Path, bool]:
         """Where an input goes, and whether it may be a link to the cache's copy."""
         if file.name == images.file_name(task.assignment):
             return images.file_of(task.attempt), True
         runner = self._runners.choose(task.assignment)
-        return task.attempt.job_folder / file.name, runner.may_link(file)
+        # A link that is moved into a worker's folder could not be mounted read-only.
+        may_link = runner.may_link(file) and not task.attempt.worker
+        return task.attempt.job_folder / file.name, may_link
 
     def close(self) -> None:
         """Have the guardian kill whatever is left."""
+        if self._workers:
+            self._workers.close()
         with self._lock, suppress(subprocess.TimeoutExpired):
             self._closed = True
             self._guardian.communicate(timeout=0.7)

@@ -1,6 +1,7 @@
 """How far a job says that it has got, in the file named by ``$BATCHYARD_PROGRESS``."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 FILE_NAME = "progress"
@@ -17,6 +18,12 @@ def read(attempt_folder: Path) -> float | None:
     except (OSError, ValueError):
         return None
     return fraction if 0 <= fraction <= 1 else None
+
+
+def forget(attempt_folder: Path) -> None:
+    for path in (attempt_folder / "tmp" / ISOLATED_NAME, attempt_folder / FILE_NAME):
+        with suppress(OSError):
+            path.unlink()
 
 
 def last_word(path: Path) -> bytes:

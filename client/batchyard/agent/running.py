@@ -18,3 +18,6 @@ class Running(Protocol):
 
     def memory_bytes(self) -> int:
         """What all its processes hold now."""
+
+    def peak_bytes(self) -> int:
+        """The most that one of them has held, as far as a quick look can tell."""

@@ -26,6 +26,7 @@ from batchyard.agent.runners import Runners
 from batchyard.agent.server import Server
 from batchyard.agent.steering import Steering
 from batchyard.agent.upload import upload
+from batchyard.agent.warm.pool import Workers
 from batchyard.agent.watcher import Watcher
 from batchyard.agent.workdir import WorkDir
 from batchyard.wire import Machine, Report
@@ -73,15 +74,17 @@ class Service:
         holdings = Holdings()
         cache = Cache(workdir.cache, cache_size, server)
         disk = Disk(workdir.path, make_room=cache.empty, spare_bytes=lambda: cache.size)
+        self._workers = workers = Workers(workdir.path / "warm-workers", machine)
         freezer = Freezer(board.running)
         self._watcher = watcher = Watcher(board, freezer, server, self._start)
         self._conversation = Conversation(
-            server, board, machine, workdir.attempts, disk, watcher.evict, holdings
+            server, board, machine, workdir.attempts, disk, watcher.evict, holdings, workers
         )
         self.controls = Steering(
             board, freezer, watcher, self._conversation, wall_seconds, idle_seconds
         )
-        self._executor = Executor(cache, disk, Processes(workdir.identity, runners), watcher)
+        processes = Processes(workdir.identity, runners, workers)
+        self._executor = Executor(cache, disk, processes, watcher)
         # Unlike an Event, a SimpleQueue is safe to use from a signal handler.
         self._endings: SimpleQueue[Exception | None] = SimpleQueue()
 
@@ -90,6 +93,7 @@ class Service:
         on_stop_signal(lambda: self._endings.put(None))
         self._recover()
         helpers = [self._clean_up, self._conversation.listen_for_news, self._watcher.keep_watch]
+        helpers.append(self._workers.keep_tending)
         helpers += [partial(companion, self.controls) for companion in self._companions]
         for work in [self._run_jobs] * self._slots + [self._upload] * _UPLOADERS + helpers:
             self._start(work)

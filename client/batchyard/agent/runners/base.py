@@ -29,6 +29,8 @@ class Unusable(Exception):
 class Runner(ABC):
     name: ClassVar[RunnerName]
     program: ClassVar[str]
+    keeps_warm = True
+    """Whether a job shares the host's named pipes, and writes straight to its logs."""
 
     @abstractmethod
     def check(self, scratch: Path) -> None:

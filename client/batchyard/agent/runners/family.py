@@ -56,6 +56,9 @@ class Family:
             members = self._find()
         return sum(map(memory.share_of, members))
 
+    def peak_bytes(self) -> int:
+        return 0 if self._ended else memory.peak_below(self._leader)
+
     def end(self) -> None:
         """Once the leader has ended, kill the rest. The guardian looks for any not known here.
 

@@ -73,6 +73,9 @@ class Guest(Family):
         """It cannot outgrow what it was given, and what QEMU holds is mostly not the job's."""
         return 0
 
+    def peak_bytes(self) -> int:
+        return 0
+
     def wait(self) -> int | None:
         """The command's exit status, or None if the machine stopped without one."""
         try:

@@ -69,6 +69,10 @@ class Namespace:
             members = self._members()
         return sum(map(memory.share_of, members))
 
+    def peak_bytes(self) -> int:
+        self._look()
+        return self._peak
+
     def _look(self) -> None:
         """Note the peak, and catch up with what was asked before the job's command had started."""
         with self._lock:

@@ -6,6 +6,7 @@ and the tags in an archive replace nobody's.
 
 import hashlib
 import os
+import re
 import resource
 import secrets
 import subprocess
@@ -44,6 +45,8 @@ class Podman(Runner):
         images.before_removal[self.name] = self._empty
 
     def check(self, scratch: Path) -> None:
+        # Before version 4 it has no passthrough, and relays a job's output at its own pace.
+        self.keeps_warm = not re.search(r"version [0-3]\.", call([self.program, "--version"]))
         root = scratch / "root"
         mounts = [*isolation.host_as_image(root), *isolation.folders(scratch, scratch)]
         trial = [*_run(mounts, network=False), "--rootfs", str(root), "true"]
@@ -77,6 +80,7 @@ class Podman(Runner):
         command = [*self._podman(store, job), *_run(isolation.mounts(job), job.assignment.network)]
         command += [f"--name={name}", f"--pidfile={job.attempt.folder}/pid", *_gpus(job)]
         command += [f"--env={key}={value}" for key, value in isolation.variables(job).items()]
+        command += ["--log-driver=passthrough"] if job.assignment.warm and self.keeps_warm else []
         with job.new_log(FileKind.STDOUT) as stdout, job.new_log(FileKind.STDERR) as stderr:
             process = subprocess.Popen(
                 [*command, (store / "id").read_text(), *job.command],

@@ -38,6 +38,7 @@ _EXTERNAL_DATA = 1 << 2
 
 class Qemu(Runner):
     name = RunnerName.QEMU
+    keeps_warm = False
     program = "qemu-system-x86_64"
 
     def __init__(self, images: Images, *, kvm: bool) -> None:
