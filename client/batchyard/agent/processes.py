@@ -40,10 +40,13 @@ class Processes:
             warm = task.assignment.warm and self._runners.choose(task.assignment).keeps_warm
         return self._workers.room_for(task, report, warm=warm) if self._workers else nullcontext()
 
+    def job(self, task: Task) -> Job:
+        """With a marker of its own."""
+        return Job(task, f"{self._run_prefix}{next(self._serials)}", self._tell_guardian)
+
     def run(self, task: Task) -> Ending:
         """Run the job to its end. For that long, ``task.attempt.process`` is a `Running`."""
-        job = Job(task, f"{self._run_prefix}{next(self._serials)}", self._tell_guardian)
-        runner = self._runners.choose(task.assignment)
+        job, runner = self.job(task), self._runners.choose(task.assignment)
         worker = self._workers.of(task) if self._workers else None
         return worker.serve(runner, job) if worker else runner.run(job)
 

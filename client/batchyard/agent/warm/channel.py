@@ -52,7 +52,7 @@ class Channel:
             pipe = os.open(self._next, os.O_WRONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
         except OSError:
             return False
-        with suppress(OSError), open(pipe, "wb") as file:
+        with suppress(OSError), os.fdopen(pipe, "wb") as file:
             if stat.S_ISFIFO(os.fstat(pipe).st_mode):
                 # Each job has a new pipe, since the worker may be slow to close the last.
                 self._next.unlink()
