@@ -1,0 +1,51 @@
+"""The software that hosts build for a batch."""
+
+from django.utils.translation import gettext as _
+from rest_framework import serializers as s
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from scheduler.environments import records
+from scheduler.errors import NotFound
+from submit_api.views.base import BatchView
+
+
+class InstalledSerializer(s.Serializer):
+    source = s.CharField(help_text="pypi or conda.")  # type: ignore[assignment]
+    name = s.CharField()
+    version = s.CharField()
+    build = s.CharField(help_text="Of a conda package.")
+
+
+class LockSerializer(s.Serializer):
+    platform = s.CharField()
+    python = s.CharField(help_text="The version of the hosts' own Python, if that is used.")
+    pool = s.CharField(help_text="It binds the hosts of this pool, and of farther ones.")
+    packages = InstalledSerializer(many=True)
+    created_at = s.DateTimeField()
+
+
+class FailedBuildSerializer(s.Serializer):
+    host = s.CharField(source="host.name")
+    own_trouble = s.BooleanField(help_text="The cause lies with the host, and not with the file.")
+    missing = s.ListField(child=s.CharField(), help_text="Packages that its index lacks.")
+    log = s.CharField(help_text="The end of it.")
+    ended_at = s.DateTimeField()
+
+
+class EnvironmentSerializer(s.Serializer):
+    file = s.CharField()
+    kind = s.CharField(help_text="pip or conda.")
+    locks = LockSerializer(many=True, help_text="One for each kind of host that has built it.")
+    differs = s.BooleanField(help_text="Hosts of a far pool came to other versions first.")
+    failures = FailedBuildSerializer(many=True)
+
+
+class BatchEnvironment(BatchView):
+    serializer_class = EnvironmentSerializer
+
+    def get(self, request: Request, id: int) -> Response:
+        """The versions in the batch's environment, and the logs of builds that failed."""
+        if not (record := records.of(self.batch)):
+            raise NotFound("no_env", _("This batch has no environment."))
+        return Response(self.get_serializer(record).data)
