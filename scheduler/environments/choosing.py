@@ -25,7 +25,15 @@ USUAL_SECONDS = {Kind.PIP: 10, Kind.CONDA: 60}
 """A guess at how long a host takes to build one."""
 
 
-def check_alone(env: str, image: str) -> None:
+def of_app(
+    definition: Definition, files: Mapping[str, FileRef], find: Callable[[str], Readable | None]
+) -> Blueprint | None:
+    """Its file may be any in the app's folder."""
+    _check_alone(definition.env, definition.image or definition.vm)
+    return Reader(files, find).read(definition.env.removeprefix("./")) if definition.env else None
+
+
+def _check_alone(env: str, image: str) -> None:
     if env and image:
         text = _("An image brings its own software. Install the packages in it, or leave it out.")
         raise Refusal("invalid", text, field="env")
@@ -45,7 +53,7 @@ class Choice:
         if "command" not in self._spec:
             text = _("An app brings its own software. Leave “env” out, or give your own command.")
             raise Refusal("invalid", text, field="env")
-        check_alone(name, self._spec.get("image") or self._spec.get("vm", ""))
+        _check_alone(name, self._spec.get("image") or self._spec.get("vm", ""))
         reader = Reader({file.name: file for file in files}, find)
         with suppress(Unread):
             self._blueprint = reader.read(name.removeprefix("./"))
