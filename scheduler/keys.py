@@ -179,7 +179,7 @@ class NeedsKeys(Keys):
 
     NAMES = (
         *("cpus", "memory_bytes", "disk_bytes", "gpus", "runtime_seconds", "time_limit_seconds"),
-        *("resumable", "requirement", "reach", "network", "warm", "image", "vm"),
+        *("resumable", "requirement", "reach", "network", "warm", "image", "vm", "env"),
     )
 
     cpus = serializers.IntegerField(min_value=1, max_value=100_000, required=False)
@@ -195,3 +195,4 @@ class NeedsKeys(Keys):
     warm = serializers.BooleanField(required=False)
     image = serializers.CharField(max_length=1000, allow_blank=True, required=False)
     vm = serializers.CharField(max_length=1000, allow_blank=True, required=False)
+    env = serializers.CharField(max_length=1000, allow_blank=True, required=False)

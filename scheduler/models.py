@@ -8,6 +8,7 @@ from scheduler.batches.models import Batch, BatchEvent, BatchFile, Job, Plan, Re
 from scheduler.boinc.models import ProjectKey, Receipt, Signature, Stretch
 from scheduler.cohorts.models import Cohort
 from scheduler.dispatch.models import Attempt, CheckpointFile, LivePiece, News, Output
+from scheduler.environments.models import Build, Environment, Lock
 from scheduler.files.models import Blob, InputFile, Transfer, Upload, UploadPiece
 from scheduler.hosts.models import EnrolmentToken, Host
 from scheduler.nodes.models import Node
@@ -34,6 +35,7 @@ __all__ = [
     "BatchEvent",
     "BatchFile",
     "Blob",
+    "Build",
     "CacheEntry",
     "Change",
     "CheckpointFile",
@@ -41,6 +43,7 @@ __all__ = [
     "CopyRequest",
     "Delivery",
     "EnrolmentToken",
+    "Environment",
     "GroupQuota",
     "GroupShare",
     "Host",
@@ -51,6 +54,7 @@ __all__ = [
     "Lease",
     "Ledger",
     "LivePiece",
+    "Lock",
     "Milestone",
     "News",
     "Node",

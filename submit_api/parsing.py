@@ -97,7 +97,7 @@ def _value_of(key: str, values: list[Value]) -> Any:
     match key:
         case "files" | "each":
             return [_as_file(value) for value in values]
-        case "table":
+        case "table" | "env" | "image" | "vm":
             return _as_file(_only(key, values))
         case "params":
             return {name: v for value in values for name, v in _params(value).items()}

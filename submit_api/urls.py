@@ -7,6 +7,7 @@ from scheduler.batches import control
 from scheduler.rounds import closing
 from submit_api.views import (
     batches,
+    environments,
     outcomes,
     results,
     rounds,
@@ -35,6 +36,7 @@ _batch = [
     path("why/", scheduling.Why.as_view(), name="batch-why"),
     path("events/", batches.EventList.as_view(), name="events"),
     path("failures/", outcomes.FailureList.as_view(), name="failures"),
+    path("environment/", environments.BatchEnvironment.as_view(), name="environment"),
     path("trial/", outcomes.Trial.as_view(), name="trial"),
     path("attempts/<int:attempt>/log/", outcomes.Log.as_view(), name="log"),
     path("jobs/", results.JobList.as_view(), name="jobs"),

@@ -132,6 +132,7 @@ class Assignment(Struct):
     ``own_command`` marks a submitter's script. An older server does not say, so any may be one.
     ``image`` names a container image: one of ``files``, or else one in a registry.
     ``vm`` names the one of ``files`` that is the disk of a virtual machine.
+    ``environment`` is the digest of one that a host builds, as `blueprints` describes.
     The process of a ``warm`` one may be kept, to serve later jobs of its batch.
     """
 
@@ -156,6 +157,7 @@ class Assignment(Struct):
     vm: str = ""
     limits: Limits | None = None
     resuming: Resuming | None = None
+    environment: str = ""
     warm: bool = False
 
 

@@ -17,6 +17,7 @@ from scheduler.batches import control, failures, lifecycle, retention, timeline,
 from scheduler.batches.lifecycle import BatchMove
 from scheduler.batches.models import Batch, BatchState
 from scheduler.batches.waiting import Explainer
+from scheduler.environments import records
 from scheduler.regulation import forecasting
 from scheduler.site.models import SiteSettings
 
@@ -39,6 +40,7 @@ def detail(request: SignedIn, pk: int) -> HttpResponse:
         "forecast": forecasting.of(batch),
         "trial": trials.report(batch, user) if batch.on_trial else None,
         **_failures(batch),
+        "environment": records.of(batch),
         "charts": _charts(batch) if _has_charts(batch) else None,
         "jobs": JobTable(batch, **JobFilter(request.GET).wanted()) if batch.total else None,
         "retention_days": site.retention_days,

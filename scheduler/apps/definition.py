@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+from batchyard.blueprints import Blueprint
 from scheduler.apps.params import Param, Params, ParamType, Value
 from scheduler.files.refs import FileRef
 from scheduler.policy.targets import ANY, NATIVE
@@ -62,6 +63,8 @@ class Definition(Struct):
     warm: bool = False
     image: str = ""
     vm: str = ""
+    env: str = ""
+    blueprint: Blueprint | None = None  # What that file asks for.
     copies: bool = True
     hooks: list[str] = []
     hook_seconds: int = 3600

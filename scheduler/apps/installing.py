@@ -17,6 +17,7 @@ from scheduler.apps.models import SCRIPT, App, AppFile, AppVersion
 from scheduler.apps.params import in_language
 from scheduler.audit import log
 from scheduler.batches import scripts
+from scheduler.environments import choosing
 from scheduler.errors import Refusal
 from scheduler.files.names import check_path
 from scheduler.files.refs import FileRef
@@ -33,6 +34,7 @@ def install(folder: Path, *, actor: Submitter | None = None) -> AppVersion:
     with Staging() as staging:
         files = _stage(folder, staging)
         definition = defining.define(folder, manifest, files)
+        definition.blueprint = choosing.of_app(definition, files, staging.files.get)
         for program in definition.programs:
             scripts.check_line_ends(program.command, program.files, staging.files.get)
         contents = {file: staging.files[file.sha256].store() for file in files.values()}

@@ -14,6 +14,7 @@ from scheduler.batches.recipes import COMMAND_LINE, Archive, Bounds, Entry, Reci
 from scheduler.batches.rules import Rules, as_input, makes_own_jobs, no_value
 from scheduler.batches.spec import SOURCES, Array, Submission
 from scheduler.batches.supply import Supply, missing_file
+from scheduler.environments import choosing
 from scheduler.errors import FaultList, Forbidden, Refusal, TooLarge, suggestion
 from scheduler.files.intake import Intake
 from scheduler.files.names import check_output
@@ -89,6 +90,7 @@ class Draft(ExitStack):
         names = {file.name for file in given}
         self._kept = [file for file in earlier.files() if file.name not in names] if earlier else []
         self.unpacked_bytes = 0
+        self._software = choosing.Choice(self.definition, spec)
         array = spec.get("array", Array([]))
         outputs = [*self.definition.outputs, *map(check_output, spec.get("outputs", []))]
         limits = [file.max_bytes for file in templates.outputs if file.max_bytes]
@@ -127,6 +129,7 @@ class Draft(ExitStack):
         if self.app.is_script:
             shared = [file.name for file in self.recipe.files]
             needs.check_image(self._needs["image"], self._needs["vm"], shared)
+        self._software.check(self.recipe.files, self.supply.find)
         scripts.check_line_ends(self.recipe.command, self.recipe.files, self.supply.find)
 
     def _set_params(self, given: Params, grid: dict[str, list[Value]]) -> None:
@@ -231,7 +234,7 @@ class Draft(ExitStack):
         same_app = self._earlier and self._earlier.batch.app_id == self.app.pk
         newer = self._earlier.newer_version() if self._earlier and same_app else ""
         warnings = preview_warnings.about(self._spec, self.definition, self._rules)
-        warnings += vetting.warnings(self._needs["requirement"])
+        warnings += vetting.warnings(self._needs["requirement"]) + self._software.warnings
         return [newer, *warnings] if newer else warnings
 
     @property
@@ -272,6 +275,7 @@ class Draft(ExitStack):
             **(opening.columns(spec) if self.is_open else {}),
             **self._needs,
         )
+        self._software.give_to(batch, self._earlier.batch if self._earlier else None)
         batch.expected_seconds = forecasting.expected_seconds(batch)
         return batch
 

@@ -124,6 +124,11 @@ class Batch(models.Model):
     warm = models.BooleanField(default=False, help_text="A process may serve job after job.")
     image = models.CharField(_("container image"), max_length=1000, blank=True)
     vm = models.CharField(_("virtual machine"), max_length=1000, blank=True)
+    env = models.CharField(max_length=1000, blank=True, help_text="The name of its file.")
+    environment = models.ForeignKey(
+        "scheduler.Environment", models.PROTECT, null=True, blank=True, related_name="batches"
+    )
+    barred = models.JSONField(null=True, blank=True, help_text="Hosts that failed to build it.")
     reach = models.CharField(_("reach"), max_length=10, choices=Pool, default=Pool.HOME)
     own_command = models.BooleanField(default=False)
     platforms = models.JSONField(default=list, blank=True, help_text="Its app's targets.")
@@ -232,6 +237,7 @@ class Batch(models.Model):
             self.network,
             self.requirement,
             tuple(map(Want._make, self.wants)),
+            tuple(self.barred or ()),
         )
 
     def time_limit(self, rules: Rules) -> float:

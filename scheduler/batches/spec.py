@@ -11,6 +11,8 @@ from rest_framework.exceptions import ValidationError
 from scheduler import keys
 from scheduler.files.names import check_output
 
+NAMES_A_FILE = ("env", "image", "vm")
+"""Each of these keys takes the name of one of ``files``, or the file itself."""
 SOURCES = ("table", "each", "array", "jobs")
 _SPAN = re.compile(r"(\d{1,15})(?: *(?:-|–|\.\.) *(\d{1,15})(?: *: *([1-9]\d{0,14}))?)?", re.ASCII)
 
@@ -98,6 +100,7 @@ class Submission(keys.NeedsKeys, Again):
     open = serializers.BooleanField(required=False, help_text="Its jobs are added in rounds.")
     close_after = keys.DurationField(source="close_after_seconds", required=False)
     copies = serializers.BooleanField(required=False)
+    fresh_env = serializers.BooleanField(required=False, help_text="Choose its versions anew.")
     encoding = serializers.CharField(required=False, max_length=40)
     each = keys.OneOrMore(child=EachKeys(), required=False, allow_empty=False)
     per = keys.WordField(["file", "folder"], required=False)
@@ -107,6 +110,14 @@ class Submission(keys.NeedsKeys, Again):
         child=keys.OneOrMore(child=keys.ValueField(), allow_empty=False), required=False
     )
     jobs = serializers.ListField(child=JobKeys(), required=False, allow_empty=False)
+
+    def to_internal_value(self, data: Any) -> dict[str, Any]:
+        for key in NAMES_A_FILE if isinstance(data, Mapping) else ():
+            if isinstance(file := data.get(key), Mapping):
+                files = data.get("files") or []
+                files = [*(files if isinstance(files, list) else [files]), file]
+                data = {**data, key: file.get("name"), "files": files}
+        return super().to_internal_value(data)
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         if len(given := [key for key in SOURCES if key in attrs]) > 1:

@@ -102,6 +102,8 @@ def _store(draft: Draft, idempotency_key: str, into: Batch | None) -> Batch:
     batch = draft.new_batch()
     batch.idempotency_key, batch.purge_at = idempotency_key, timezone.now() + STORING
     with transaction.atomic():
+        if batch.environment:
+            batch.environment.save()
         batch.save()
         Plan.objects.create(batch=batch, stored_recipe=msgspec.to_builtins(draft.recipe))
     try:

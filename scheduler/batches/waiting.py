@@ -9,6 +9,7 @@ from django.utils import timezone
 from scheduler.batches.models import Batch, BatchState, Job
 from scheduler.boinc import signing
 from scheduler.cohorts import cohorts, lanes
+from scheduler.environments import builds
 from scheduler.hosts import lacks
 from scheduler.hosts.census import Census
 from scheduler.hosts.models import Host
@@ -169,6 +170,8 @@ class Explainer:
     def _no_host(self, needs: Needs, lane: Callable[[], BatchFacts]) -> Reason | None:
         if lack := lacks.of(needs, self._census):
             return lack
+        if failed := builds.obstacle(batch, timezone.now()):
+            return failed
         return because("jobs_too_long") if self._too_long_everywhere(needs, lane) else None
 
     def _too_long_everywhere(self, needs: Needs, lane: Callable[[], BatchFacts]) -> bool:

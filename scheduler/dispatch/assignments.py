@@ -57,6 +57,7 @@ def _assignment(attempt: Attempt, site: SiteSettings, now: datetime) -> wire.Ass
         warm=batch.warm,
         image=batch.image,
         vm=batch.vm,
+        environment=batch.environment_id or "",
         limits=overruns.limits_of(terms, site.rules),
         resuming=_resuming(attempt, site.rules) if batch.is_resumable else None,
     )

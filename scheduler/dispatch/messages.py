@@ -6,6 +6,7 @@ import msgspec
 from django.utils.translation import gettext as _
 
 from batchyard import wire
+from batchyard.blueprints import BuildReport
 from scheduler.errors import Refusal
 from scheduler.http import nesting
 
@@ -42,6 +43,11 @@ def sync_request(body: bytes) -> wire.SyncRequest:
 def checkpoint(body: bytes) -> wire.Checkpoint:
     nesting.check(body)
     return _decode(body, wire.Checkpoint)
+
+
+def build_report(body: bytes) -> BuildReport:
+    nesting.check(body)
+    return _decode(body, BuildReport)
 
 
 def _report(raw: msgspec.Raw) -> wire.Report:

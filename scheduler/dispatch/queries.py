@@ -24,7 +24,7 @@ _BATCH = (
     *("cpus", "memory_bytes", "reach", "own_command", "platforms", "checked", "quorum"),
     *("disk_bytes", "gpus", "time_limit_seconds", "mixed", "resumable", "requirement", "warm"),
     *("network", "image", "vm", "grows", "in_rounds"),
-    *("wants", "held_cpus", "held_at"),
+    *("wants", "held_cpus", "held_at", "environment", "barred"),
     *("total", "closed", "cursor", "running", "succeeded", "failed", "held", "cancelled"),
     *("hooks_jobs", "unprepared", "sequence", "trial", "on_trial", "strikes", "forgiven_at"),
     *("priority", "copies", "arrival", "expected_seconds", "extended_to", "stored_record"),

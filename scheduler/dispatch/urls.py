@@ -2,6 +2,7 @@ from django.urls import URLPattern, URLResolver, include, path, re_path
 from drf_spectacular.views import SpectacularJSONAPIView
 
 from scheduler.dispatch import views
+from scheduler.environments.views import Build
 
 app_name = "dispatch"
 
@@ -15,6 +16,7 @@ _routes: list[URLPattern | URLResolver] = [
         "attempts/<slug:attempt>/outputs/<slug:sha256>", views.OutputUpload.as_view(), name="output"
     ),
     path("attempts/<slug:attempt>/checkpoint/", views.Checkpoint.as_view(), name="checkpoint"),
+    path("attempts/<slug:attempt>/environment/", Build.as_view(), name="environment"),
     re_path(
         r"^attempts/(?P<attempt>[-\w]+)/transfers/(?P<sha256>[0-9a-f]{64})\Z",
         views.OutputTransfer.as_view(),

@@ -27,6 +27,7 @@ class Needs:
     network: bool = False
     requirement: str = ""
     wants: tuple[Want, ...] = ()
+    barred: tuple[int, ...] = ()  # Hosts, which dispatch alone tells apart.
 
     def is_forbidden(self, rules: Rules) -> bool:
         """By the pool's rules, whatever the host."""

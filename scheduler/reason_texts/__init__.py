@@ -1,5 +1,6 @@
 """The sentence for each code of `scheduler.reasons`."""
 
-from scheduler.reason_texts import attempts, history, hosts, jobs, preparing, waiting
+from scheduler.reason_texts import attempts, environments, history, hosts, jobs, preparing, waiting
 
 TEXTS = preparing.TEXTS | waiting.TEXTS | jobs.TEXTS | hosts.TEXTS | attempts.TEXTS | history.TEXTS
+TEXTS |= environments.TEXTS

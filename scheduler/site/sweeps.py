@@ -13,6 +13,7 @@ from scheduler.batches.models import PACKAGE_DUE, Batch, BatchState
 from scheduler.boinc import uploads as boinc_uploads
 from scheduler.dispatch import direct, pacing, silence
 from scheduler.dispatch.models import Attempt
+from scheduler.environments import upkeep
 from scheduler.files import disk, storage, uploads
 from scheduler.packages import daily
 from scheduler.pilots import vanished
@@ -68,6 +69,7 @@ def tidy(now: datetime) -> None:
         storage.collect_garbage,
         disk.remove_stale_scratch,
         shares.forget_old,
+        upkeep.tidy,
         metering.note_disk,
         _drop_expired_rows,
     ):

@@ -98,6 +98,13 @@ def _grid(ctx: click.Context, option: click.Parameter, typed: tuple[str, ...]) -
 )
 @click.option("--network/--no-network", default=None, help="Whether jobs need the network.")
 @click.option("--warm/--no-warm", default=None, help="Whether a process may serve job after job.")
+@click.option("--env", metavar="FILE", help="A requirements.txt or environment.yml to install.")
+@click.option(
+    "--fresh-env",
+    is_flag=True,
+    default=None,
+    help="Choose its versions anew, and not as last time.",
+)
 @click.option("--image", metavar="IMAGE", help="Run in a container: an image's name or file.")
 @click.option("--vm", metavar="FILE", help="Run in a virtual machine, from this disk image.")
 @click.option("--reach", metavar="home|campus|foreign", help="The farthest pool to use.")

@@ -131,8 +131,9 @@ class _Layer:
         self._with_files(keys)
         if _is_path(image := keys.get("image", "")) and is_image_file(os.fspath(image)):
             keys["image"] = self._bring(image, keys)
-        if "vm" in keys:
-            keys["vm"] = self._bring(keys["vm"], keys)
+        for key in ("vm", "env"):
+            if key in keys:
+                keys[key] = self._bring(keys[key], keys)
         return keys
 
     def _table(self, value: Any) -> Any:

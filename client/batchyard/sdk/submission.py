@@ -44,7 +44,7 @@ class Submission:
     def preview(self) -> Json:
         """What submitting would do. Nothing is left on the server."""
         try:
-            preview = self._ask(self._table_parts() | self._archive_parts())
+            preview = self._ask(self._table_parts() | self._archive_parts() | self._env_parts())
         finally:
             self._terminate_uploads()
         return preview | {"warnings": self._warnings(preview)}
@@ -52,7 +52,7 @@ class Submission:
     def submit(self) -> tuple[Json, list[str]]:
         """The new batch, and the preview's warnings."""
         with self._dropping_useless_uploads():
-            parts = self._table_parts()
+            parts = self._table_parts() | self._env_parts()
             preview = self._ask(parts)
             missing = set(preview["missing"]) - parts - self._uploads.keys()
             self._upload([self._files[h] for h in self._files if h in missing and self._big(h)])
@@ -90,6 +90,11 @@ class Submission:
         if file and file.size <= PREVIEW_PART_BYTES and file.name.lower().endswith(_ARCHIVES):
             return {file.sha256}
         return set()
+
+    def _env_parts(self) -> set[str]:
+        """The environment's file, so that a fault in it is found before anything is uploaded."""
+        named = (file for file in self._draft.files() if file.name == self._draft.body.get("env"))
+        return {file.sha256 for file in named if not self._big(file.sha256)}
 
     def _ask(self, parts: set[str]) -> Json:
         ask = partial(self._post, "batches/preview/", "missing", parts)
