@@ -1,7 +1,7 @@
-"""How an idle host learns within a second that there is work, without asking for it."""
+"""How an idle host learns at once that there is work, without asking for it."""
 
 import threading
-from time import monotonic, sleep
+from time import monotonic
 
 from django.conf import settings
 from django.db import transaction
@@ -9,18 +9,15 @@ from django.db.models import F, QuerySet
 
 from batchyard import wire
 from scheduler.database.prepared import prepared
-from scheduler.database.sets import release_connection
 from scheduler.dispatch import pacing
 from scheduler.dispatch.models import News
-from scheduler.http import turns
+from scheduler.http import bells, turns
 
-LOOK_SECONDS = 0.1
 MAX_WAIT_SECONDS = 25
 
 # A waiter holds a thread of the web server, so some are always left for other requests.
 _seats = threading.BoundedSemaphore(settings.WEB_THREADS * 2 // 3)
-_last_look = (float("-inf"), 0)
-_looking = threading.Lock()
+_bell = bells.Bell("news")
 
 
 def announce() -> None:
@@ -29,6 +26,7 @@ def announce() -> None:
     def raise_count() -> None:
         if not News.objects.update(count=F("count") + 1):
             News.objects.get_or_create(pk=1, defaults={"count": 1})
+        _bell.ring()
 
     transaction.on_commit(raise_count, robust=True)
 
@@ -46,28 +44,20 @@ def latest() -> int:
     return current().count
 
 
-def _shared_look() -> int:
-    """The count, read once an interval for all the waiters of this process."""
-    global _last_look
-    with _looking:
-        if monotonic() - _last_look[0] >= LOOK_SECONDS:
-            _last_look = (monotonic(), latest())
-            release_connection()
-        return _last_look[1]
+_lookout = bells.Lookout(_bell, latest)
 
 
 def wait(seen: int, seconds: float) -> wire.News:
     """Return when the count is no longer ``seen``, or the time is up."""
-    news = current()
-    count = news.count
+    heard, news = _bell.rings, current()
+    count, began = news.count, monotonic()
     if not _seats.acquire(blocking=False):
         return wire.News(count, pacing.poll_pause(news))
     try:
-        end = monotonic() + min(seconds, MAX_WAIT_SECONDS)
+        end = began + min(seconds, MAX_WAIT_SECONDS)
         with turns.idle():
             while count == seen and monotonic() < end:
-                sleep(LOOK_SECONDS)
-                count = _shared_look()
+                heard, count = _lookout.next_look(heard, began)
         return wire.News(count)
     finally:
         _seats.release()

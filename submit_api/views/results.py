@@ -1,8 +1,11 @@
 """A batch's jobs, and what they produced."""
 
+from typing import Any
+
 from django.db.models import QuerySet
 from django.http import HttpResponseBase
 from django.shortcuts import get_object_or_404
+from django.utils import timezone
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema, inline_serializer
 from rest_framework import serializers as s
@@ -10,11 +13,12 @@ from rest_framework.generics import ListAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from scheduler.batches import searching
+from scheduler.batches import arrivals, searching
 from scheduler.batches.models import JobState
 from scheduler.http import downloads, rates
 from scheduler.packages import building, results
 from scheduler.packages.models import Package
+from scheduler.rounds import closing
 from submit_api import pagination
 from submit_api.serializers import results as serializers
 from submit_api.views.base import BatchView
@@ -76,21 +80,51 @@ class JobDetail(BatchView):
 class ResultQuery(s.Serializer):
     after = s.IntegerField(min_value=0, max_value=2**62, default=0)
     content = s.BooleanField(default=False)
+    wait = s.FloatField(
+        min_value=0,
+        default=0,
+        help_text=f"Seconds to wait for results. The server waits {arrivals.MAX_WAIT_SECONDS} at"
+        " most, and not at all if it has no thread to spare.",
+    )
+    count = s.IntegerField(
+        min_value=1, max_value=2**31, default=1, help_text="The results to wait for."
+    )
+    mark = s.CharField(
+        required=False, max_length=100, help_text="From the last answer. A change ends the wait."
+    )
+    present = s.BooleanField(
+        default=False, help_text="The caller is the open batch's script, so it is not abandoned."
+    )
+
+
+_MARK = s.CharField(help_text="Changes with the batch's state, and as jobs fail or are held.")
 
 
 class ResultList(BatchView):
     @extend_schema(
-        parameters=[ResultQuery], responses=pagination.page_of(serializers.ResultSerializer)
+        parameters=[ResultQuery],
+        responses=pagination.page_of(serializers.ResultSerializer, mark=_MARK),
     )
     def get(self, request: Request, id: int) -> Response:
         """The jobs that have succeeded or failed, in the order in which they ended."""
         query = self.query(ResultQuery)
+        mark = self._await(query)
         found, more = results.feed(self.batch, after=query["after"], size=PAGE)
         files = results.delivered(found)
         contents = results.small_contents(files.values()) if query["content"] else {}
         context = {"request": request, "batch": self.batch, "files": files, "contents": contents}
         data = serializers.ResultSerializer(found, many=True, context=context).data
-        return pagination.page(request, data, after=found[-1].sequence if more else None)
+        response = pagination.page(request, data, after=found[-1].sequence if more else None)
+        response.data["mark"] = mark
+        return response
+
+    def _await(self, query: dict[str, Any]) -> str:
+        batch, seconds = self.batch, query["wait"]
+        if query["present"] and batch.is_open and batch.submitter_id == self.submitter.pk:
+            closing.attend(batch, timezone.now())
+            seconds = min(seconds, batch.close_after_seconds / 2)
+        sequence = query["after"] + min(query["count"], PAGE)
+        return arrivals.wait(batch, sequence=sequence, mark=query.get("mark"), seconds=seconds)
 
 
 class File(BatchView):

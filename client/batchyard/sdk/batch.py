@@ -3,22 +3,18 @@
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from batchyard.names import LOG_NAMES, RESULTS_TABLE
-from batchyard.sdk import fetching, progress
+from batchyard.sdk import fetching, following, progress
 from batchyard.sdk.connection import Connection, Json, segment
 from batchyard.sdk.draft import PathLike
-from batchyard.sdk.errors import (
-    BatchyardError,
-    PausedItself,
-    Unreachable,
-    WaitTimeout,
-    explaining_file_errors,
-)
+from batchyard.sdk.errors import BatchyardError, Unreachable, explaining_file_errors
+from batchyard.sdk.following import deadline_in
 from batchyard.sdk.logs import LogChunk, LogReader, chosen_attempt
 from batchyard.sdk.patience import patiently, pauses
 from batchyard.sdk.results import Record, Result
@@ -26,10 +22,10 @@ from batchyard.sdk.submission import Submission
 
 T = TypeVar("T")
 
-OUTAGE_SECONDS = 3600.0
-"""How long a wait outlasts a silent server."""
-HELD_FOR_LIMITS = ("jobs_held", "first_jobs_held", "trial_held")
-"""The reasons for which a batch pauses itself when its jobs pass a limit."""
+_NEVER = 2**62
+"""No job ends after this sequence."""
+_LEAST_PAUSE_SECONDS = 0.2
+"""However fast jobs end or fail, they are asked after no more often."""
 
 
 class Batch(Record):
@@ -71,7 +67,7 @@ class Batch(Record):
         A pause by hand is waited out.
         """
         with progress.bar("Waiting", None, unit=" jobs") as bar:
-            for _ in self._polls(_deadline(timeout)):
+            for _ in self._polls(deadline_in(timeout)):
                 counts = self.counts
                 bar.total = counts["total"] or None
                 shown = ["running", "failed", *(["held"] if counts["held"] else [])]
@@ -83,7 +79,7 @@ class Batch(Record):
 
     def wait_for_trial(self, timeout: float | None = None) -> Json:
         """Wait until the jobs of a ``trial`` have ended, and return `trial_report`."""
-        for _ in self._polls(_deadline(timeout)):
+        for _ in self._polls(deadline_in(timeout)):
             if self.paused_itself or not (self.state == "preparing" or self.counts["held"]):
                 break
         self._raise_if_rejected()
@@ -95,9 +91,9 @@ class Batch(Record):
 
     def as_completed(self, timeout: float | None = None) -> Iterator[Result]:
         """Yield each job as it succeeds or fails. It ends, or raises, as `wait` does."""
-        deadline, after = _deadline(timeout), 0
+        deadline, after = deadline_in(timeout), 0
         # Results are read after the state, so none is missed at the end.
-        for _ in self._polls(deadline):
+        for _ in self._polls(deadline, lambda: after):
             for result in self._results(after, partial(self._outlasting, deadline)):
                 after = result.sequence
                 yield result
@@ -148,6 +144,24 @@ class Batch(Record):
     def failures(self) -> list[Json]:
         """The failed and the held jobs, in groups by ``cause``."""
         return list(self._connection.items(self._route + "failures/"))
+
+    def rounds(self) -> Iterator[Json]:
+        """Of a batch that was submitted as ``open``, oldest first."""
+        return self._connection.items(self._route + "rounds/")
+
+    def timing(self, rounds: int | None = None) -> Json:
+        """Where an open batch's time went, and the forecast for so many rounds in all."""
+        route = self._route + "timing/"
+        return self._connection.json("GET", route, expect="rounds", params={"rounds": rounds})
+
+    def round_times(self) -> Iterator[Json]:
+        """Each round's times, from the first."""
+        return self._connection.items(self._route + "timing/rounds/")
+
+    def expect(self, rounds: int | None) -> Json:
+        """Say how many rounds there will be in all, which gives the batch an ``eta``."""
+        route = self._route + "timing/"
+        return self._connection.json("POST", route, expect="rounds", json={"rounds": rounds})
 
     def events(self) -> Iterator[Json]:
         """The batch's history, oldest first."""
@@ -201,7 +215,7 @@ class Batch(Record):
 
     def package_now(self, timeout: float = 60) -> bool:
         """Have new results packaged. Returns False if that is still under way after ``timeout``."""
-        deadline = _deadline(timeout)
+        deadline = deadline_in(timeout)
         succeeded = self.refresh().counts["succeeded"]
         self._connection.request("POST", self._route + "packages/")
         for pause in pauses():
@@ -228,6 +242,14 @@ class Batch(Record):
 
     def cancel(self) -> Self:
         return self._act("cancel")
+
+    def close(self) -> Self:
+        """Tell an open batch that no more rounds will come. It finishes with its last job."""
+        return self._act("close")
+
+    def proceed(self) -> Self:
+        """Let a step that is stalled go on with what the earlier batch has."""
+        return self._act("proceed")
 
     def retry(
         self,
@@ -287,48 +309,42 @@ class Batch(Record):
         self.data = self._connection.json("POST", f"{self._route}{action}/", expect="id", json=body)
         return self
 
-    def _polls(self, deadline: float) -> Iterator[None]:
-        """Yield after each refresh, the last time with the batch `done`."""
+    def _polls(self, deadline: float, after: Callable[[], int] | None = None) -> Iterator[None]:
+        """Yield after each refresh, the last time with the batch `done`.
+
+        A pause ends early when the batch stops, or a job ends ``after`` that sequence.
+        """
+        mark = ""
         for pause in pauses():
             done = self._outlasting(deadline, self.refresh).done
             yield
             if done:
                 return
-            if self.data.get("paused_itself"):
-                raise self._needs_decision()
+            following.require_going(self.data)
             left = deadline - time.monotonic()
             if left <= 0:
-                raise self._timed_out()
-            time.sleep(min(pause, left))
+                raise following.timed_out(self.id)
+            mark = self._await_news(min(pause, left), mark, after() if after else _NEVER)
+
+    def _await_news(self, seconds: float, mark: str, after: int) -> str:
+        """A server with no thread to spare answers at once, with nothing new."""
+        began, page = time.monotonic(), {}
+        if "open" in self.data:  # An older server, which cannot wait, lacks that field.
+            with suppress(Unreachable):
+                query = {"after": after, "wait": seconds, "mark": mark}
+                page = self._connection.page(self._route + "results/", **query)
+        has_news = page.get("results") or page.get("mark", mark) != mark
+        least = min(_LEAST_PAUSE_SECONDS, seconds) if has_news else seconds
+        time.sleep(max(began + least - time.monotonic(), 0))
+        return str(page.get("mark", mark))
 
     def _outlasting(self, deadline: float, call: Callable[[], T]) -> T:
-        try:
-            return patiently(call, min(OUTAGE_SECONDS, deadline - time.monotonic()))
-        except Unreachable as error:
-            if time.monotonic() >= deadline:
-                raise self._timed_out() from error
-            raise
-
-    def _needs_decision(self) -> PausedItself:
-        if self.reason_code in HELD_FOR_LIMITS:
-            advice = "Look at its failures(), then call retry() with new limits, or cancel()."
-        else:
-            advice = "Look at its failures() or trial_report(), then call resume() or cancel()."
-        detail = f"Batch {self.id} has paused itself. {self.reason} {advice}"
-        return PausedItself("paused_itself", detail, {"reason_code": self.reason_code})
-
-    def _timed_out(self) -> WaitTimeout:
-        return WaitTimeout("timeout", f"Stopped waiting for batch {self.id}, which carries on.")
+        return following.outlasting(self.id, deadline, call)
 
     def _results(self, after: int, ask: Callable[[Callable[[], Json]], Json]) -> Iterator[Result]:
-        route = self._route + "results/"
         while True:
-            page = ask(partial(self._connection.page, route, after=after, content="true"))
+            page = ask(partial(following.results_page, self._connection, self.id, after=after))
             yield from (Result(self._connection, item) for item in page["results"])
             if not (page.get("next") and page["results"]):
                 return
             after = page["results"][-1]["sequence"]
-
-
-def _deadline(timeout: float | None) -> float:
-    return math.inf if timeout is None else time.monotonic() + timeout
