@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from scheduler.batches import causes, jobs
+from scheduler.batches import arrivals, causes, jobs
 from scheduler.batches.models import Batch, BatchState, Job, JobState
 from scheduler.dispatch import news
 from scheduler.errors import Conflict, NotFound
@@ -173,6 +173,7 @@ def offer_work(batch: Batch) -> None:
 
 def settle(batch: Batch) -> None:
     """Pause a batch that cannot go on without its submitter, and finish one that is done."""
+    arrivals.announce(batch)
     if (batch.trial_is_over or batch.only_held_left) and not batch.paused_itself:
         pause_itself(batch, _why_it_stands(batch))
     elif batch.closed and batch.done == batch.total and can(batch, BatchMove.FINISH):

@@ -241,12 +241,11 @@ def test_a_waiting_host_is_woken_by_a_submission(
 ):
     seen = host.sync().news
 
-    def submit_meanwhile(seconds):
+    def submit_meanwhile(heard, seconds):
         with django_capture_on_commit_callbacks(execute=True):
             make_batch(submitter)
 
-    monkeypatch.setattr(news, "LOOK_SECONDS", 0)
-    monkeypatch.setattr(news, "sleep", submit_meanwhile)
+    monkeypatch.setattr(news._bell, "wait", submit_meanwhile)
 
     assert wait(host, seen, 20) == {"news": seen + 1, "pause_seconds": 0}
 

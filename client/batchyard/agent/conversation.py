@@ -54,6 +54,7 @@ class Conversation:
         self._attempts = attempts
         self._disk = disk
         self._news = 0
+        self._given_work_at = 0.0
         self._longest_pause = _LONGEST_PAUSE_SECONDS
         self._deadlines = Deadlines()
         self._logs = LiveLogs()
@@ -87,9 +88,10 @@ class Conversation:
             if answer.news != self._news:
                 self._synced.clear()
                 self._board.sync_now()
-            time.sleep(
-                max(0, answer.pause_seconds, began + _SHORTEST_POLL_SECONDS - time.monotonic())
-            )
+                self._synced.wait()
+            # News that keeps coming must not keep a host asking, unless it is about its own work.
+            shortest = 0 if self._given_work_at > began else _SHORTEST_POLL_SECONDS
+            time.sleep(max(0, answer.pause_seconds, began + shortest - time.monotonic()))
 
     def _sync_patiently(self) -> None:
         for tries, pause in enumerate(backoff(self._longest_pause)):
@@ -138,6 +140,8 @@ class Conversation:
         self._workers.dismiss(reply.cool)
         if reply.evict:
             self._evict(reply.evict)
+        if reply.work:
+            self._given_work_at = time.monotonic()
         if reply.work and not self._has_worked:
             self._has_worked = True
             log.info(milestones.WORKED)

@@ -4,15 +4,22 @@ from batchyard.sdk.batch import Batch
 from batchyard.sdk.client import Client
 from batchyard.sdk.errors import BatchyardError, PausedItself, Unreachable, WaitTimeout
 from batchyard.sdk.logs import LogChunk
+from batchyard.sdk.open_batch import OpenBatch
 from batchyard.sdk.results import Result
+from batchyard.sdk.rounds import Round
+from batchyard.sdk.tasks import Task, TaskFailed
 
 __all__ = [
     "Batch",
     "BatchyardError",
     "Client",
     "LogChunk",
+    "OpenBatch",
     "PausedItself",
     "Result",
+    "Round",
+    "Task",
+    "TaskFailed",
     "Unreachable",
     "WaitTimeout",
 ]

@@ -1,13 +1,16 @@
 """The way in to one server."""
 
+import hashlib
 from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
-from batchyard.sdk import credentials
+from batchyard.sdk import credentials, progress
 from batchyard.sdk.batch import Batch
 from batchyard.sdk.connection import Connection, Json, segment
 from batchyard.sdk.draft import PathLike
 from batchyard.sdk.errors import BatchyardError
+from batchyard.sdk.functions import Function, with_function
+from batchyard.sdk.open_batch import OpenBatch
 from batchyard.sdk.submission import Submission
 
 
@@ -38,6 +41,31 @@ class Client:
         The file can also be an HTCondor submit file: ``client.submit("job.sub")``.
         """
         return Batch(self._connection, *self._submission(batch_file, keys).submit())
+
+    def open(
+        self,
+        *,
+        function: Function | None = None,
+        key: str | None = None,
+        replay: bool = True,
+        **keys: Any,
+    ) -> OpenBatch:
+        """Submit a batch with no jobs, to be given rounds. Use it in a ``with`` block.
+
+        ``function`` is what `OpenBatch.map` calls on each item: ``"model.py:evaluate"``, or the
+        function itself. The same ``key`` gives the same batch, whose rounds a script that is run
+        again will ``replay`` from their stored results. The other keys are those of `submit`.
+        """
+        keys = (with_function(function, keys) if function else keys) | {"open": True}
+        digest = "" if key is None else f"open-{hashlib.sha256(str(key).encode()).hexdigest()}"
+        data, warnings = self._submission(None, keys).submit(digest)
+        for warning in warnings:
+            progress.note(f"Warning: {warning}")
+        return OpenBatch(self._connection, data, warnings, replay=replay and key is not None)
+
+    def attach(self, id: int | str, *, replay: bool = False) -> OpenBatch:
+        """An open batch of yours, to add rounds after its last, or to ``replay`` from its first."""
+        return OpenBatch(self._connection, self.batch(id).data, replay=replay)
 
     def preview(self, batch_file: PathLike | None = None, /, **keys: Any) -> Json:
         """What `submit` would do: ``jobs``, ``commands``, ``charged_bytes``, ``warnings``."""

@@ -32,9 +32,18 @@ _MENDABLE = {
 
 
 class Submission:
-    def __init__(self, connection: Connection, batch_file: PathLike | None, keys: Json) -> None:
+    """Of a batch, or of a round if that is what ``route`` takes."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        batch_file: PathLike | None,
+        keys: Json,
+        route: str = "batches/",
+    ) -> None:
         draft = compose(batch_file, keys, partial(_file_params, connection))
-        self._connection = connection
+        self._connection, self._route = connection, route
+        self._expected = "id" if route == "batches/" else "number"
         self._draft = draft
         self._files = _by_hash(list(draft.files()))
         self._table = _local(draft.body.get("table"))
@@ -49,7 +58,7 @@ class Submission:
             self._terminate_uploads()
         return preview | {"warnings": self._warnings(preview)}
 
-    def submit(self) -> tuple[Json, list[str]]:
+    def submit(self, idempotency_key: str = "") -> tuple[Json, list[str]]:
         """The new batch, and the preview's warnings."""
         with self._dropping_useless_uploads():
             parts = self._table_parts() | self._env_parts()
@@ -60,8 +69,8 @@ class Submission:
             parts |= missing - self._uploads.keys()
             self._upload([self._files[h] for h in sorted(parts)[MAX_PARTS:]])
             parts -= self._uploads.keys()
-            key = {"Idempotency-Key": str(uuid.uuid4())}
-            batch = patiently(lambda: self._post("batches/", "id", parts, headers=key))
+            key = {"Idempotency-Key": idempotency_key or str(uuid.uuid4())}
+            batch = patiently(lambda: self._post(self._route, self._expected, parts, headers=key))
         for upload in self._uploads.values():
             upload.forget()
         return batch, self._warnings(preview)
@@ -97,7 +106,7 @@ class Submission:
         return {file.sha256 for file in named if not self._big(file.sha256)}
 
     def _ask(self, parts: set[str]) -> Json:
-        ask = partial(self._post, "batches/preview/", "missing", parts)
+        ask = partial(self._post, self._route + "preview/", "missing", parts)
         try:
             return ask()
         except BatchyardError as error:
