@@ -8,7 +8,7 @@ import re
 from datetime import datetime, timedelta
 
 from django.db import transaction
-from django.db.models import Count, Q
+from django.db.models import Sum
 
 from batchyard.blueprints import (
     BUILD_LOG_CHARACTERS,
@@ -24,8 +24,9 @@ from scheduler.dispatch.models import Attempt, AttemptState
 from scheduler.environments import locks
 from scheduler.environments.models import Build, Environment
 from scheduler.hosts.models import Host, Pool
+from scheduler.hosts.profiles import Profile
 from scheduler.phrases import storable
-from scheduler.policy.matching import misfit
+from scheduler.policy.matching import Needs, misfit
 from scheduler.reasons import Reason, because
 
 ENOUGH_FAILURES = 3
@@ -109,19 +110,17 @@ def _is_hopeless(batch: Batch, now: datetime) -> bool:
     is_suspect = doubters and not locks.within(batch.environment, batch.reach)
     if is_suspect and doubters >= ENOUGH_FAILURES:
         return True
-    return not _has_other_host(batch, now, with_room=bool(is_suspect))
+    others = _other_hosts(batch.needs, now)
+    if is_suspect:
+        running = Attempt.objects.filter(state=AttemptState.RUNNING).exclude(job__batch=batch)
+        taken = dict(running.values_list("host").annotate(Sum("job__batch__cpus")))
+        return all(taken.get(host.id, 0) >= host.cpus for host in others)
+    return not others
 
 
-def _has_other_host(batch: Batch, now: datetime, *, with_room: bool = False) -> bool:
-    needs = batch.needs
-    others = Host.objects.online(now).exclude(pk__in=needs.barred).profiles()
-    fitting = {host.id: host.cpus for (host,) in others if not misfit(needs, host.offer)}
-    if with_room:
-        running = Attempt.objects.filter(state=AttemptState.RUNNING).values_list("host")
-        for host, count in running.annotate(others=Count("pk", filter=~Q(job__batch=batch))):
-            if count >= fitting.get(host, 0):
-                fitting.pop(host, None)
-    return bool(fitting)
+def _other_hosts(needs: Needs, now: datetime) -> list[Profile]:
+    untried = Host.objects.online(now).exclude(pk__in=needs.barred).profiles()
+    return [host for (host,) in untried if not misfit(needs, host.offer)]
 
 
 def telling_failure(batch: Batch) -> Build | None:
@@ -141,7 +140,7 @@ def reason_to_pause(batch: Batch) -> Reason:
     return because("env_failed", name=batch.env)
 
 
-def obstacle(batch: Batch, now: datetime) -> Reason | None:
+def obstacle(needs: Needs, now: datetime) -> Reason | None:
     """Why an active batch waits, if the only hosts that could build it have gone since."""
-    is_stuck = batch.barred and not _has_other_host(batch, now)
+    is_stuck = needs.barred and not _other_hosts(needs, now)
     return because("env_awaits_host") if is_stuck else None

@@ -1,8 +1,7 @@
 """Giving a job the environment that its batch asks for."""
 
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,11 +26,9 @@ class Keeper:
     server: Server
     new_job: Callable[[Task], Job]
 
-    @contextmanager
-    def providing(self, task: Task) -> Iterator[None]:
-        """For the block, ``task.environment`` is ready. The job has not started meanwhile."""
+    def provide(self, task: Task) -> None:
+        """Set ``task.environment`` before the job starts. It is kept while its process lives."""
         if not (digest := task.assignment.environment):
-            yield
             return
         if not re.fullmatch(r"[0-9a-f]{64}", digest):
             raise Failed(Outcome.NOT_STARTED, f"{digest}: not a safe name for an environment")
@@ -44,7 +41,7 @@ class Keeper:
             work = Build(self.new_job(task), self.server, self.tools, sandbox)
             return work.run(folder, prefix, self.store.limit)
 
-        with self.store.lend(digest, prefix, build, task.attempt.cancelled) as task.environment:
-            # The owner's limits may have frozen the build, which is not the job's time.
-            task.attempt.frozen_at, task.attempt.frozen_seconds = None, 0
-            yield
+        loan = self.store.lend(digest, prefix, build, task.attempt.cancelled)
+        task.environment = task.held.enter_context(loan)
+        # The owner's limits may have frozen the build, which is not the job's time.
+        task.attempt.frozen_at, task.attempt.frozen_seconds = None, 0

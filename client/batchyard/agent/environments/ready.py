@@ -1,8 +1,6 @@
 """An environment that has been built, as a runner needs it."""
 
 import os
-from collections.abc import Callable
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,8 +22,6 @@ class Activation(Struct):
 class Environment:
     folder: Path
     activation: Activation
-    in_use: Callable[[], AbstractContextManager[object]]
-    """Keeps it in the cache for a block."""
 
     def variables(self, path: str) -> dict[str, str]:
         """Packages set these, so they are for the job alone, and never for its runner."""

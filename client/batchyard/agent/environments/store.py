@@ -7,7 +7,6 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -60,9 +59,7 @@ class Store:
                 entry = self._whole(digest, prefix) or self._build(digest, build)
             finally:
                 turn.release()
-            yield Environment(
-                self.folder_of(digest), entry.activation, partial(self._in_use, digest)
-            )
+            yield Environment(self.folder_of(digest), entry.activation)
 
     def empty(self) -> None:
         """Remove all that are not in use."""

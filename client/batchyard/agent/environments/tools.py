@@ -1,5 +1,6 @@
 """The programs on this host that can build environments."""
 
+import logging
 import os
 import shutil
 import sys
@@ -9,6 +10,8 @@ from pathlib import Path
 from batchyard.agent.runners.base import search_path
 from batchyard.blueprints import Kind
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Tools:
@@ -17,8 +20,10 @@ class Tools:
     micromamba: Path | None = None
 
     @classmethod
-    def find(cls) -> "Tools":
-        """On the PATH, or else installed beside the agent."""
+    def find(cls, *, allowed: bool | None, scripts: bool) -> "Tools":
+        """On the PATH, or else beside the agent. Unless told, a host that runs scripts builds."""
+        if not (scripts if allowed is None else allowed):
+            return cls()
         folders = [*search_path(), str(Path(sys.executable).parent)]
         has_python = bool(_which("python3", search_path()))
         return cls(has_python, _which("uv", folders), _which("micromamba", folders))
@@ -26,6 +31,14 @@ class Tools:
     @property
     def kinds(self) -> list[Kind]:
         return [Kind.PIP] * self.has_python + [Kind.CONDA] * bool(self.micromamba)
+
+    def announce(self, *, asked: bool) -> None:
+        files = {Kind.PIP: "requirements.txt", Kind.CONDA: "environment.yml"}
+        if self.kinds:
+            built = " and ".join(files[kind] for kind in self.kinds)
+            log.info("Builds environments from %s, with the network.", built)
+        elif asked:
+            log.warning("Warning: --environments needs python3 or micromamba on the PATH.")
 
     @property
     def paths(self) -> list[Path]:

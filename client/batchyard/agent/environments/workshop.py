@@ -115,7 +115,7 @@ class Workshop:
                 [*self._launcher, *command],
                 cwd=self._inputs,
                 env={**variables, **self.variables},
-                stdin=subprocess.DEVNULL,
+                stdin=log if self.sandbox else subprocess.DEVNULL,  # Its init swaps them.
                 stdout=out,
                 stderr=log,
                 start_new_session=True,
