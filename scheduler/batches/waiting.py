@@ -170,7 +170,7 @@ class Explainer:
     def _no_host(self, needs: Needs, lane: Callable[[], BatchFacts]) -> Reason | None:
         if lack := lacks.of(needs, self._census):
             return lack
-        if failed := builds.obstacle(batch, timezone.now()):
+        if failed := builds.obstacle(needs, timezone.now()):
             return failed
         return because("jobs_too_long") if self._too_long_everywhere(needs, lane) else None
 

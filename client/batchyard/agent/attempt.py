@@ -15,6 +15,7 @@ from pathlib import Path
 
 import msgspec
 
+from batchyard.agent.environments.ready import Environment
 from batchyard.agent.gpus import Gpu
 from batchyard.agent.running import Running
 from batchyard.agent.workdir import remove_tree, write_atomically
@@ -114,6 +115,7 @@ class Task:
     received: float
     taken: float = 0
     gpus: tuple[Gpu, ...] = ()
+    environment: Environment | None = None
     in_place: Collection[str] = ()
     """The inputs that its warm worker has already."""
     held: ExitStack = field(default_factory=ExitStack)

@@ -115,6 +115,11 @@ def _require_posix() -> None:
     help="Also run submitters' own commands, in a sandbox where one works.",
 )
 @click.option("--allow-network", is_flag=True, help="Take jobs that ask for the network.")
+@click.option(
+    "--environments/--no-environments",
+    default=None,
+    help="Build jobs' environments, which uses the network.  [default: with --allow-scripts]",
+)
 @click.option("--no-sandbox", is_flag=True, help="Run submitters' own commands with your rights.")
 @click.option(
     "--sandbox-path",

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from batchyard.agent.attempt import LOGS, Attempt, Task
 from batchyard.agent.cache import Cache, Loan
 from batchyard.agent.disk import Disk
+from batchyard.agent.environments.keeper import Keeper
 from batchyard.agent.errors import Abandoned, Failed
 from batchyard.agent.inputs import lay_out
 from batchyard.agent.outputs import collect_logs, collect_outputs
@@ -33,6 +34,7 @@ class Executor:
     disk: Disk
     processes: Processes
     watcher: Watcher
+    environments: Keeper
 
     def run(self, task: Task) -> Report:
         """Run the attempt and save its report, or raise `Abandoned`."""
@@ -40,6 +42,7 @@ class Executor:
         report = Report(attempt.id, Outcome.EXITED)
         engaged = self.processes.engaged(task, report)
         with engaged, self._noting_failure(report), task.held, self._inputs(task, report):
+            self.environments.provide(task)
             self._execute(task, report)
         if attempt.started:
             with self._noting_failure(report):

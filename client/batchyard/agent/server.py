@@ -15,6 +15,7 @@ from batchyard import retry_after, wire
 from batchyard.agent.errors import Abandoned, Banned, Fatal, Refused, Unavailable
 from batchyard.agent.shedding import shed
 from batchyard.agent.store import Store
+from batchyard.blueprints import BuildOrder, BuildReport
 
 T = TypeVar("T")
 
@@ -112,6 +113,11 @@ class Server:
                 if refusal.code == "missing_file":
                     return False
                 raise
+
+    def build(self, attempt: str, report: BuildReport) -> BuildOrder:
+        path, body = f"attempts/{quote(attempt)}/environment/", msgspec.json.encode(report)
+        with _while_ours():
+            return self._ask(BuildOrder, "POST", path, data=body, headers=_JSON)
 
     def _ask(self, answer: type[T], method: str, path: str, **options: Any) -> T:
         with self._request(method, path, **options) as response:

@@ -15,6 +15,9 @@ from batchyard.agent.cache import Cache
 from batchyard.agent.controls import Companion
 from batchyard.agent.conversation import Conversation
 from batchyard.agent.disk import Disk
+from batchyard.agent.environments.keeper import Keeper
+from batchyard.agent.environments.store import Store
+from batchyard.agent.environments.tools import Tools
 from batchyard.agent.errors import Abandoned, Fatal
 from batchyard.agent.execution import Executor
 from batchyard.agent.freezer import Freezer
@@ -60,6 +63,7 @@ class Service:
         cache_size: int,
         *,
         runners: Runners,
+        tools: Tools,
         gpus: Sequence[Gpu] = (),
         companions: Sequence[Companion] = (),
         wall_seconds: float | None = None,
@@ -72,6 +76,7 @@ class Service:
         self._companions = companions
         self._board = board = Board(machine, gpus, cpu_percent)
         holdings = Holdings()
+        built = Store(workdir.path / "environments", cache_size, partial(holdings.note, "env"))
         cache = Cache(workdir.cache, cache_size, server)
         disk = Disk(workdir.path, make_room=cache.empty, spare_bytes=lambda: cache.size)
         self._workers = workers = Workers(workdir.path / "warm-workers", machine)
@@ -84,7 +89,8 @@ class Service:
             board, freezer, watcher, self._conversation, wall_seconds, idle_seconds
         )
         processes = Processes(workdir.identity, runners, workers)
-        self._executor = Executor(cache, disk, processes, watcher)
+        environments = Keeper(built, tools, runners, server, processes.job)
+        self._executor = Executor(cache, disk, processes, watcher, environments)
         # Unlike an Event, a SimpleQueue is safe to use from a signal handler.
         self._endings: SimpleQueue[Exception | None] = SimpleQueue()
 

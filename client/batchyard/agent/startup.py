@@ -18,6 +18,7 @@ from batchyard.agent import milestones
 from batchyard.agent import runners as all_runners
 from batchyard.agent.controls import Companion
 from batchyard.agent.enrolment import connect, identify
+from batchyard.agent.environments.tools import Tools
 from batchyard.agent.machine import Attribute
 from batchyard.agent.owner import drain
 from batchyard.agent.owner.hours import Hours
@@ -53,6 +54,7 @@ class Choices:
     apps: tuple[str, ...]
     allow_scripts: bool
     allow_network: bool
+    environments: bool | None
     no_sandbox: bool
     sandbox_paths: tuple[Path, ...]
     no_kvm: bool
@@ -82,10 +84,14 @@ def serve(choices: Choices) -> None:
         _warn_of_no_sandbox(choices, runners)
     stated = _stated_attributes(choices)
     machine = _describe(choices, workdir, runners, gpus, stated)
+    tools = Tools.find(allowed=choices.environments, scripts=choices.allow_scripts)
+    machine.keeps += tools.kinds
     probes = Probes(choices.probes, choices.probe_every, machine, stated)
     patience = min(choices.wall_time or math.inf, choices.exit_when_idle or math.inf)
     enrolled = identify(choices.url, choices.token, workdir, machine, patience)
     _announce(choices, enrolled, machine, workdir, runners)
+
+    tools.announce(asked=bool(choices.environments))
 
     watch = Watch(choices.hours, choices.only_when_idle)
     service = Service(
@@ -94,6 +100,7 @@ def serve(choices: Choices) -> None:
         machine,
         choices.cache_size,
         runners=runners,
+        tools=tools,
         gpus=gpus,
         companions=_companions(choices, probes, watch),
         wall_seconds=choices.wall_time and began + choices.wall_time - time.monotonic(),

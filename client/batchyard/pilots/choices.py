@@ -13,6 +13,7 @@ import platformdirs
 
 from batchyard import wire
 from batchyard.agent import machine as this_machine
+from batchyard.agent.environments.tools import Tools
 from batchyard.agent.machine import Attribute
 from batchyard.pilots import agent_flags
 from batchyard.pilots.cluster import Cluster
@@ -84,6 +85,7 @@ class Choices:
             app_names=this_machine.app_names(agent.get("apps", ()), scripts=scripts),
             attributes=this_machine.known_attributes() | dict(self.expected) | stated,
         )
+        machine.keeps += Tools.find(allowed=agent.get("environments"), scripts=scripts).kinds
         return wire.DemandRequest(wire.VERSION, machine, pilot.working_seconds)
 
     @property

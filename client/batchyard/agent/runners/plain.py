@@ -44,6 +44,8 @@ class Plain(Runner):
         )
         if gpus or self._host_has_gpus:
             variables |= devices.variables(gpus, alone=False)
+        if environment := job.task.environment:
+            variables |= environment.variables(self._path)
         return {"PATH": self._path, **variables}
 
     def _start(self, job: Job) -> subprocess.Popen[bytes]:

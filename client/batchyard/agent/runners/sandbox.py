@@ -38,7 +38,9 @@ class Sandbox(Runner):
         return view.arguments(self._workdir, self._shared)
 
     def check(self, scratch: Path) -> None:
-        command = self._command(isolation.folders(scratch, scratch), gpus=(), network=False)
+        command = self._command(
+            isolation.folders(scratch, scratch), self._view, gpus=(), network=False
+        )
         call([*command, "true"], {"PATH": self._path})
 
     def may_link(self, file: InputFile) -> bool:
@@ -46,7 +48,8 @@ class Sandbox(Runner):
 
     def run(self, job: Job) -> Ending:
         check_command(job)
-        command = self._command(isolation.mounts(job), job.task.gpus, job.assignment.network)
+        mounts, more = isolation.mounts(job), self._view + self._with_environment(job)
+        command = self._command(mounts, more, job.task.gpus, job.assignment.network)
         with tempfile.TemporaryFile(dir=job.attempt.folder) as notes:
             with job.new_log(FileKind.STDOUT) as stdout, job.new_log(FileKind.STDERR) as stderr:
                 try:
@@ -66,7 +69,26 @@ class Sandbox(Runner):
             note = last_line(os.pread(notes.fileno(), 4096, 0).decode(errors="replace"))
         return _exit_code(job, code, note), peak
 
-    def _command(self, mounts: Iterable[Mount], gpus: Sequence[Gpu], network: bool) -> list[str]:
+    def for_build(self, mounts: Iterable[Mount], target: Mount, shown: Iterable[Path]) -> list[str]:
+        """What starts a step of an environment's build, which may write to ``target``."""
+        # The view makes a place for it, even inside a folder that it hides.
+        place = [target.source] if target.target == str(target.source) else []
+        more = view.arguments(self._workdir, [*self._shared, *shown, *place])
+        more += ["--bind", str(target.source), target.target]
+        return self._command(mounts, more, gpus=(), network=True)
+
+    def _with_environment(self, job: Job) -> list[str]:
+        if not (environment := job.task.environment):
+            return []
+        more = ["--ro-bind", str(environment.folder), environment.activation.prefix]
+        # Not as bubblewrap's own, where an LD_PRELOAD would act outside the sandbox.
+        for name, value in environment.variables(self._path).items():
+            more += ["--setenv", name, value]
+        return more
+
+    def _command(
+        self, mounts: Iterable[Mount], more: list[str], gpus: Sequence[Gpu], network: bool
+    ) -> list[str]:
         command = [self.program, "--unshare-all", "--unshare-user", *["--share-net"] * network]
         command += ["--cap-drop", "ALL", "--die-with-parent", "--new-session", "--as-pid-1"]
         # Root's programs try to change owners, and a user from LDAP would have no name in here.
@@ -78,7 +100,7 @@ class Sandbox(Runner):
                 str(mount.source),
                 mount.target,
             ]
-        command += self._view
+        command += more
         for name in devices.files(gpus):
             command += ["--dev-bind", name, name]
         for name in _GPU_FOLDERS if gpus else ():
