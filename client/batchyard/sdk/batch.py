@@ -14,6 +14,7 @@ from batchyard.sdk import fetching, following, progress
 from batchyard.sdk.connection import Connection, Json, segment
 from batchyard.sdk.draft import PathLike
 from batchyard.sdk.errors import BatchyardError, Unreachable, explaining_file_errors
+from batchyard.sdk.following import HELD_FOR_LIMITS as HELD_FOR_LIMITS
 from batchyard.sdk.following import deadline_in
 from batchyard.sdk.logs import LogChunk, LogReader, chosen_attempt
 from batchyard.sdk.patience import patiently, pauses
@@ -93,7 +94,7 @@ class Batch(Record):
         """Yield each job as it succeeds or fails. It ends, or raises, as `wait` does."""
         deadline, after = deadline_in(timeout), 0
         # Results are read after the state, so none is missed at the end.
-        for _ in self._polls(deadline, lambda: after):
+        for _ in self._polls(deadline, lambda: after):  # noqa: B023
             for result in self._results(after, partial(self._outlasting, deadline)):
                 after = result.sequence
                 yield result
