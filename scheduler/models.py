@@ -17,6 +17,7 @@ from scheduler.regulation.models import CopyRequest, GroupShare, Regulation, Sch
 from scheduler.remote.models import RemoteBatch, RetiredBatch, SubmitKey
 from scheduler.rounds.models import Round
 from scheduler.site.models import Article, Lease, Milestone, SiteSettings
+from scheduler.steps.models import Loan, Step
 from scheduler.submitters.models import ApiToken, Ledger, Notice, Submitter
 from scheduler.timing.models import Timesheet
 from scheduler.trust.models import TrackRecord
@@ -54,6 +55,7 @@ __all__ = [
     "Lease",
     "Ledger",
     "LivePiece",
+    "Loan",
     "Lock",
     "Milestone",
     "News",
@@ -77,6 +79,7 @@ __all__ = [
     "Sharing",
     "Signature",
     "SiteSettings",
+    "Step",
     "Stretch",
     "SubmitKey",
     "Submitter",

@@ -14,18 +14,24 @@ from scheduler.errors import NotFound
 from scheduler.packages import building, daily
 from scheduler.regulation import passes
 from scheduler.site import background, pulses, sweeps
+from scheduler.steps import feeding
+from scheduler.steps.models import Step
 from scheduler.trust import checks
 
 
-def _work_on(task: str, pk: int, action: Callable[[Batch, Callable[[], None]], object]) -> None:
+def _work_on(task: str, pk: int, action: Callable[[Batch, Callable[[], None]], object]) -> bool:
+    """Returns whether it did."""
+    worked = False
     with background.claimed(task, pk) as claim, contextlib.suppress(NotFound):
         if not claim or not (
             batch := sweeps.unfinished(timezone.now())[task].filter(pk=pk).first()
         ):
-            return
+            return False
         with background.seated(task, batch.submitter_id) as seat:
             if seat:
                 action(batch, partial(background.renew_all, claim, seat))
+                worked = True
+    return worked
 
 
 @shared_task
@@ -41,6 +47,13 @@ def prepare_jobs(pk: int) -> None:
 @shared_task
 def check_results(pk: int) -> None:
     _work_on("check_results", pk, checks.check_results)
+
+
+@shared_task
+def feed_step(pk: int) -> None:
+    # A result that landed as it was ending found it still running, and so gave no nudge.
+    if _work_on("feed_step", pk, feeding.advance) and Step.objects.due().filter(pk=pk).exists():
+        background.schedule("feed_step", pk)
 
 
 @shared_task

@@ -17,6 +17,7 @@ from scheduler.errors import Refusal, TooLarge
 from scheduler.files.multipart import StagedFile
 from scheduler.http import bodies
 from scheduler.reasons import storable
+from scheduler.steps.kinds import StepKind
 from scheduler.submitters.models import Submitter
 from submit_api.parsers import from_json
 
@@ -75,7 +76,8 @@ def _keys_in(request: Request) -> Any:
     for key, values in fields.items():
         if key in data:
             raise _repeated(key)
-        if key in Submission._declared_fields:
+        # An app may well have a parameter called “from”, and then the field is that.
+        if key in Submission._declared_fields and key not in StepKind.values:
             data[key] = _value_of(key, values)
         else:
             others[key] = values
@@ -119,7 +121,8 @@ def _add_others(data: dict[str, Any], fields: dict[str, list[Value]], user: Subm
         match = _PARAM.fullmatch(field)
         name = match[1] or match[2] if match else field
         if not match and not is_wanted(name):
-            data[field] = ""  # To be refused, with the nearest key.
+            # Any other is to be refused, with the nearest key.
+            data[field] = _value_of(field, values) if field in StepKind.values else ""
             continue
         value = _only(field, values)
         if isinstance(value, StagedFile):

@@ -5,6 +5,7 @@ from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSpli
 
 from scheduler.batches import control
 from scheduler.rounds import closing
+from scheduler.steps import feeding
 from submit_api.views import (
     batches,
     environments,
@@ -28,6 +29,7 @@ _batch = [
     path("close/", batches.BatchAction.as_view(act=closing.close), name="batch-close"),
     path("rounds/", rounds.RoundList.as_view(), name="rounds"),
     path("rounds/preview/", rounds.RoundPreview.as_view(), name="round-preview"),
+    path("proceed/", batches.BatchAction.as_view(act=feeding.proceed), name="batch-proceed"),
     path("retry/", batches.Retry.as_view(), name="batch-retry"),
     path("keep/", batches.Keep.as_view(), name="batch-keep"),
     path("extend/", scheduling.Extend.as_view(), name="batch-extend"),

@@ -164,6 +164,7 @@ RULES = {
     "api:batches": (Rule.REST, "GET POST", {}),
     "api:preview": (Rule.REST, "POST", {}),
     "api:batch": (Rule.SHARED_REST, "GET DELETE", API_BATCH),
+    "api:batch-proceed": (Rule.SHARED_REST, "POST", API_BATCH),
     "api:batch-pause": (Rule.SHARED_REST, "POST", API_BATCH),
     "api:batch-resume": (Rule.SHARED_REST, "POST", API_BATCH),
     "api:batch-cancel": (Rule.SHARED_REST, "POST", API_BATCH),

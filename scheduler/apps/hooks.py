@@ -16,7 +16,8 @@ from typing import Any, Self
 
 from scheduler.apps.models import AppVersion
 from scheduler.database.sets import release_connection
-from scheduler.files import disk, inputs
+from scheduler.files import disk
+from scheduler.files.models import Content
 from scheduler.files.refs import FileRef
 from scheduler.reasons import Reason, because, in_words, storable
 
@@ -64,14 +65,16 @@ class Hooks(ExitStack):
             file.copy_to(hooks._app_folder / file.name).chmod(0o700 if file.executable else 0o600)
         return hooks
 
-    def copies_of(self, submitter_id: int, files: Iterable[FileRef]) -> dict[str, str]:
+    def copies_of(
+        self, files: Iterable[FileRef], find: Callable[[Iterable[str]], Iterable[Content]]
+    ) -> dict[str, str]:
         """Paths by name. They are copies, so a hook cannot spoil what is stored."""
         paths = {file: self.folder / "inputs" / file.sha256 / file.name for file in files}
         wanted: dict[str, list[FileRef]] = {}
         for file, path in paths.items():
             if not path.exists():
                 wanted.setdefault(file.sha256, []).append(file)
-        for stored in inputs.each_of(submitter_id, wanted):
+        for stored in find(wanted):
             for file in wanted[stored.sha256]:
                 disk.require_room(stored.size)
                 # Read-only, because the next call gets the same copy.

@@ -22,11 +22,12 @@ from scheduler.files.names import folders_of
 from scheduler.files.refs import FileRef
 from scheduler.keys import NeedsKeys
 from scheduler.policy import requirements
+from scheduler.steps.kinds import StepKind
 from scheduler.submitters.models import Submitter
 
 Keys = dict[str, Any]
 
-_ALTERNATIVES = ({"app", "command"}, {*SOURCES})
+_ALTERNATIVES = ({"app", "command"}, {*SOURCES}, {*StepKind.values})
 _EMPTY: tuple[Any, ...] = (None, "", [], [""], {})
 
 
@@ -126,6 +127,8 @@ class Earlier:
         }
         if batch.in_rounds:
             keys |= {"open": True, "close_after": batch.close_after_seconds}
+        if batch.follows:
+            keys |= batch.step.as_keys()
         if recipe.archive:
             keys |= {"each": [_as_key(recipe.archive.file)], "per": recipe.archive.per}
         if batch.priority and batch.submitter_id == self.submitter.pk:

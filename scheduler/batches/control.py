@@ -19,6 +19,7 @@ from scheduler.dispatch import attempts, news
 from scheduler.errors import Conflict
 from scheduler.reasons import because
 from scheduler.site.models import SiteSettings
+from scheduler.steps.models import UNFIT
 from scheduler.submitters.models import Submitter
 from scheduler.trust import rechecking
 
@@ -116,6 +117,7 @@ def retry(batch: Batch, *, actor: Submitter, cause: str = "", **needs: Any) -> i
         if not can_retry(batch):
             raise lifecycle.wrong_state(batch)
         rows = failures.having(batch, cause) if cause else batch.jobs.all()
+        rows = rows.exclude(reason__code=UNFIT) if batch.follows else rows
         if batch.mixed and needs:
             needs = _change_cohorts(batch, rows, needs, actor)
         _change_needs(batch, needs, actor)

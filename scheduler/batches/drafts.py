@@ -25,6 +25,7 @@ from scheduler.phrases import gettext as _
 from scheduler.regulation import forecasting
 from scheduler.rounds import opening
 from scheduler.site.models import SiteSettings
+from scheduler.steps import drafting
 from scheduler.submitters import accounts
 from scheduler.submitters.models import Submitter
 
@@ -76,6 +77,8 @@ class Draft(ExitStack):
         needs.check_allowed(self.definition, spec, SiteSettings.load().rules)
         opening.check(spec, self.definition)
         self.is_open = spec.get("open", False)
+        self.step = step = drafting.named_in(spec, intake.submitter)
+        self._taking = step if step and step.takes_results else None
         self._source = next((key for key in SOURCES if key in spec), "")
         if self.definition.makes_jobs and self._source:
             raise makes_own_jobs(self._source)
@@ -102,6 +105,7 @@ class Draft(ExitStack):
             array=array.spans,
             index_width=array.width,
             takes_arguments=self.definition.takes_arguments,
+            takes_results=bool(self._taking),
             optional_outputs=[file.name for file in templates.outputs if file.optional],
             max_output_bytes=sum(limits) if len(limits) == len(outputs) else 0,
             bounds=(bounds or (earlier.recipe.bounds if earlier else Bounds())).under(templates),
@@ -118,7 +122,9 @@ class Draft(ExitStack):
 
     def check(self) -> None:
         misplaced.check_unused(self._spec, self._rules.wanted)
-        self._set_params(self._spec.get("params", {}), self._spec.get("grid", {}))
+        given = self._spec.get("params", {})
+        shared_params = self._taking.shared_params(self._rules) if self._taking else given
+        self._set_params(shared_params, self._spec.get("grid", {}))
         if not self.is_open:
             self._list_jobs()
         if self._earlier:
@@ -165,6 +171,8 @@ class Draft(ExitStack):
         spec = self._spec
         if self._earlier and self._source == "again":
             self._list_again(self._earlier)
+        elif self._taking:
+            self._taking.check_jobs(self.definition, self._rules, self.supply)
         elif "table" in spec:
             self._list_table(self.supply.ref(spec["table"]))
         elif "each" in spec:
@@ -234,6 +242,7 @@ class Draft(ExitStack):
         same_app = self._earlier and self._earlier.batch.app_id == self.app.pk
         newer = self._earlier.newer_version() if self._earlier and same_app else ""
         warnings = preview_warnings.about(self._spec, self.definition, self._rules)
+        warnings += self._taking.warnings(self._rules) if self._taking else []
         warnings += vetting.warnings(self._needs["requirement"]) + self._software.warnings
         return [newer, *warnings] if newer else warnings
 
@@ -246,11 +255,15 @@ class Draft(ExitStack):
         """The number of jobs, if it is known before the batch is prepared."""
         if self.is_open:
             return 0
+        if self._taking:
+            return self._taking.total
         if self.recipe.archive:
             return self.listing.count * self.recipe.points or None
         return None if self._hook_lists else self.recipe.total
 
     def first_jobs(self) -> list[Entry]:
+        if self._taking:
+            return self._taking.first_jobs
         recipe = self.recipe
         positions = (divmod(i, recipe.points) for i in range(min(self.total or 0, SAMPLE)))
         entry = self.listing.sample.__getitem__ if self.listing.sample else recipe.counted_entry
@@ -276,6 +289,8 @@ class Draft(ExitStack):
             **self._needs,
         )
         self._software.give_to(batch, self._earlier.batch if self._earlier else None)
+        if self._taking:
+            batch.total, batch.grows = 0, True
         batch.expected_seconds = forecasting.expected_seconds(batch)
         return batch
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from scheduler.files.names import check_path
 from scheduler.files.refs import FileRef
 from scheduler.files.staging import blocks
 from scheduler.phrases import gettext as _
+from scheduler.steps import loans
 
 
 def arguments(
@@ -23,7 +25,7 @@ def arguments(
 ) -> dict[str, Any]:
     """Typed ``params``, and ``files`` by their own names and by the parameters that name them."""
     definition = batch.version.definition
-    paths = hooks.copies_of(batch.submitter_id, files)
+    paths = hooks.copies_of(files, partial(loans.contents, batch))
     named = {p: paths[str(params[p])] for p in definition.file_params if params.get(p) in paths}
     return {"params": definition.typed(params), "files": paths | named}
 

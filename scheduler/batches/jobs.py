@@ -166,4 +166,4 @@ def command_of(job: Job) -> list[str]:
     """The job's command, on the platform of its last attempt."""
     definition, attempt = job.batch.version.definition, job.last_attempt
     program = definition.program_for(attempt.target or attempt.host.platform if attempt else "")
-    return job.batch.plan.recipe.command_of(job.params, program)
+    return job.batch.plan.recipe.command_of(job.params, program, own_files(job))

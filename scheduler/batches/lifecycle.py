@@ -19,6 +19,7 @@ from scheduler.policy import priorities
 from scheduler.reasons import Reason, because
 from scheduler.regulation.models import Regulation
 from scheduler.site import background
+from scheduler.steps import waking
 from scheduler.submitters import notices, quota
 from scheduler.submitters.models import Notice, Submitter
 
@@ -134,14 +135,19 @@ def move_batch(batch: Batch, move: BatchMove, *, actor: Submitter | None = None)
         background.schedule("package", batch.pk)
 
 
-def start(batch: Batch) -> None:
-    batch.closed = not batch.grows
+def arrive(batch: Batch) -> None:
+    """Take a place in the queue, as of now."""
     ledger = quota.lock(batch.submitter_id)
     batch.arrival = ledger.clock = priorities.settled(ledger.clock, Regulation.load().outlook)
     ledger.save(update_fields=["clock"])
     if batch.wants:
         batch.held_at = now = timezone.now()
         batch.held_cpus = holders.cpus_ready_for(batch.needs, now)
+
+
+def start(batch: Batch) -> None:
+    batch.closed = not batch.grows
+    arrive(batch)
     if 0 < batch.trial < batch.total:
         batch.on_trial, batch.held = True, batch.total - batch.trial
         jobs.add_window(batch)
@@ -186,6 +192,8 @@ def settle(batch: Batch) -> None:
             succeeded=batch.succeeded,
             failed=batch.failed,
         )
+    if batch.has_steps:
+        waking.nudge_steps_of(batch)
 
 
 def _why_it_stands(batch: Batch) -> Reason:

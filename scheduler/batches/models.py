@@ -24,6 +24,7 @@ from scheduler.policy.matching import Needs
 from scheduler.policy.rules import Rules
 from scheduler.policy.targets import ANY
 from scheduler.reasons import Reason, because
+from scheduler.steps.kinds import StepKind
 from scheduler.submitters.models import Ledger, Submitter
 
 if TYPE_CHECKING:
@@ -167,6 +168,11 @@ class Batch(models.Model):
     strikes = models.PositiveIntegerField(default=0, help_text="Failures before any success.")
     forgiven_at = models.DateTimeField(null=True, blank=True, help_text="Strikes count from here.")
 
+    # Its place in a chain: see `scheduler.steps`.
+    follows = models.CharField(max_length=6, choices=StepKind, blank=True, default="")
+    awaits = models.BooleanField(default=False, help_text="The earlier batch has yet to succeed.")
+    has_steps = models.BooleanField(default=False, help_text="Others follow it, or once did.")
+
     # For the policy.
     priority = models.IntegerField(default=0, help_text="Among its submitter's, higher first.")
     copies = models.BooleanField(default=True, help_text="A job may run on two hosts at once.")
@@ -269,7 +275,8 @@ class Batch(models.Model):
 
     @property
     def only_held_left(self) -> bool:
-        return self.held > 0 and not self.on_trial and self.done + self.held == self.total
+        more_to_come = self.on_trial or self.awaits
+        return self.held > 0 and not more_to_come and self.done + self.held == self.total
 
     @property
     def done(self) -> int:
@@ -320,6 +327,12 @@ class Batch(models.Model):
         return self.in_rounds and not self.closed and not self.has_ended
 
     @property
+    def has_succeeded(self) -> bool:
+        """An open batch that closed by itself may lack rounds."""
+        is_over = self.state == BatchState.FINISHED and not self.abandoned
+        return is_over and self.succeeded == self.total
+
+    @property
     def package_due(self) -> bool:
         return self.to_package > self.packaged
 
@@ -341,7 +354,8 @@ class Batch(models.Model):
         return None
 
     def may_start(self, ledger: Ledger) -> bool:
-        return self.state == BatchState.ACTIVE and not self.hindrance(ledger)
+        too_soon = self.awaits and self.follows == StepKind.AFTER
+        return self.state == BatchState.ACTIVE and not too_soon and not self.hindrance(ledger)
 
     @property
     def counts(self) -> dict[str, int]:

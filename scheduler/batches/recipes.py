@@ -19,6 +19,8 @@ PAGE = 250
 
 COMMAND_LINE = "command_line"
 """The parameter that holds a job's further arguments, where its app takes any."""
+INPUTS = "inputs"
+"""In a step's command, the files that a job has from the earlier batch."""
 
 
 class Entry(Struct, array_like=True):
@@ -64,6 +66,7 @@ class Recipe(Struct):
     archive: Archive | None = None
     index_width: int = 0  # The digits that an array's numbers are padded to, as in 001-100.
     takes_arguments: bool = False
+    takes_results: bool = False  # Its jobs are made from an earlier batch's.
     optional_outputs: list[str] = []
     max_output_bytes: int = 0  # Of all a job's outputs, if a template limits each.
     bounds: Bounds = Bounds()
@@ -124,9 +127,11 @@ class Recipe(Struct):
     def params_of(self, own: Params) -> Params:
         return self.params | own
 
-    def command_of(self, own: Params, program: Program) -> list[str]:
-        params = self.params_of(own)
-        command = placeholders.fill(self.command or program.command, params)
+    def command_of(self, own: Params, program: Program, own_files: Iterable[FileRef]) -> list[str]:
+        params, words = self.params_of(own), self.command or program.command
+        if self.takes_results and INPUTS not in params:
+            words = placeholders.spread(words, INPUTS, [file.name for file in own_files])
+        command = placeholders.fill(words, params)
         if self.takes_arguments:
             command += command_lines.split(as_text(params.get(COMMAND_LINE, "")))
         return command

@@ -6,7 +6,7 @@ from batchyard.names import RESERVED_NAMES
 from scheduler.apps.definition import Definition, TemplateFile
 from scheduler.apps.params import Params, as_text
 from scheduler.batches import placeholders
-from scheduler.batches.recipes import Entry, Recipe
+from scheduler.batches.recipes import INPUTS, Entry, Recipe
 from scheduler.errors import FaultList, Refusal, TooLarge, located, suggestion
 from scheduler.files.names import Layout, check_output, check_path
 from scheduler.files.refs import FileRef
@@ -56,6 +56,7 @@ class Rules:
     def check_columns(self, columns: Collection[str]) -> None:
         """Check that these names, with the batch's own, give every value that is needed."""
         known = [*columns, *self.recipe.params, *dict(self.recipe.grid)]
+        known += [INPUTS] if self.recipe.takes_results and INPUTS not in self.declared else []
         with FaultList() as faults:
             for name in self.wanted:
                 if name in known:

@@ -10,10 +10,12 @@ from rest_framework.exceptions import ValidationError
 
 from scheduler import keys
 from scheduler.files.names import check_output
+from scheduler.steps.keys import StepKeys
+from scheduler.steps.kinds import TAKING
 
 NAMES_A_FILE = ("env", "image", "vm")
 """Each of these keys takes the name of one of ``files``, or the file itself."""
-SOURCES = ("table", "each", "array", "jobs")
+SOURCES = ("table", "each", "array", "jobs", *TAKING)
 _SPAN = re.compile(r"(\d{1,15})(?: *(?:-|–|\.\.) *(\d{1,15})(?: *: *([1-9]\d{0,14}))?)?", re.ASCII)
 
 
@@ -87,7 +89,7 @@ class Again(keys.Keys):
     )
 
 
-class Submission(keys.NeedsKeys, Again):
+class Submission(keys.NeedsKeys, Again, StepKeys):
     name = serializers.CharField(required=False, allow_blank=True, max_length=200)
     app = serializers.CharField(required=False, max_length=200)
     command = keys.CommandField(required=False)

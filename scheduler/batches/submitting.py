@@ -49,17 +49,19 @@ def preview(intake: Intake, data: Any) -> Preview:
     program = draft.definition.programs[0]
     batch = draft.new_batch()
     warning = waiting.Explainer().obstacle(batch)
+    starts_now = not draft.step or draft.step.earlier.has_succeeded
+    to_forecast = (draft.total or 0) if starts_now else 0
     return Preview(
         jobs=draft.total,
         commands=[
-            {"name": job.name, "command": draft.recipe.command_of(job.params, program)}
+            {"name": job.name, "command": draft.recipe.command_of(job.params, program, job.files)}
             for job in jobs
         ],
         charged_bytes=charged,
         room_bytes=ledger.room_bytes + reserved,
         missing=list(draft.supply.missing),
         warnings=draft.warnings() + ([in_words(warning)] if warning else []),
-        forecast=forecasting.if_submitted(batch, draft.total or 0, timezone.now()),
+        forecast=forecasting.if_submitted(batch, to_forecast, timezone.now()),
     )
 
 
@@ -112,6 +114,8 @@ def _store(draft: Draft, idempotency_key: str, into: Batch | None) -> Batch:
         if not draft.recipe.archive:
             draft.listing.store(batch, keep_alive)
         with transaction.atomic():
+            if draft.step:
+                draft.step.attach(batch)
             revealed = _reveal(batch, into, prepare=draft.needs_preparing)
             for upload in supply.uploads:
                 uploads.terminate(upload)

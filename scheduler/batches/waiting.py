@@ -22,6 +22,7 @@ from scheduler.regulation import facts
 from scheduler.regulation.models import Regulation
 from scheduler.site.background import SEATS
 from scheduler.site.models import SiteSettings
+from scheduler.steps.standing import Standings
 from scheduler.submitters import quota
 from scheduler.submitters.models import Ledger, Submitter
 from scheduler.trust import explaining
@@ -45,6 +46,7 @@ class Explainer:
         self, reader: Submitter | None = None, census: Census | None = None, job: Job | None = None
     ) -> None:
         self._reader, self._census, self._job = reader, census or Census(), job
+        self.steps = Standings()
         self._ledgers: dict[int, Ledger] = {}
         self._preparing: dict[int, list[int]] = {}
 
@@ -83,6 +85,8 @@ class Explainer:
     def reason(self, batch: Batch) -> Reason | None:
         if batch.state == BatchState.PREPARING:
             return batch.reason or self._awaits_seat(batch)
+        if reason := self.steps.reason(batch):
+            return reason
         if batch.is_open and batch.state == BatchState.ACTIVE and batch.done == batch.total:
             return because("awaiting_jobs")
         if batch.has_ended or (batch.state == BatchState.ACTIVE and not batch.waiting):

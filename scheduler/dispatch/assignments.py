@@ -9,13 +9,14 @@ from django.db.models import Q
 from batchyard import wire
 from scheduler.apps.models import AppFile
 from scheduler.batches import jobs
-from scheduler.batches.models import Job
+from scheduler.batches.models import Batch, Job
 from scheduler.dispatch import checkpoints, overruns
 from scheduler.dispatch.models import Attempt
 from scheduler.files.models import InputFile
 from scheduler.files.refs import FileRef
 from scheduler.policy.rules import Rules
 from scheduler.site.models import SiteSettings
+from scheduler.steps import loans
 
 MAX_INLINE_FILES = 2000
 
@@ -40,7 +41,7 @@ def _assignment(attempt: Attempt, site: SiteSettings, now: datetime) -> wire.Ass
         attempt=attempt.key,
         batch=batch.pk,
         job=job.name,
-        command=batch.plan.recipe.command_of(job.params, attempt.program),
+        command=batch.plan.recipe.command_of(job.params, attempt.program, jobs.own_files(job)),
         files=_on_wire(files_of(attempt)),
         outputs=batch.plan.recipe.outputs_of(job.params),
         cpus=terms.cpus,
@@ -81,6 +82,7 @@ def small_contents(attempts: list[Attempt], work: list[wire.Assignment]) -> dict
     """As many of the small inputs as may ride in one reply."""
     sizes: dict[str, int] = {}
     owned: dict[int, set[str]] = defaultdict(set)
+    wanted: list[tuple[Batch, str]] = []
     room = wire.INLINE_TOTAL_BYTES
     for attempt, assignment in zip(attempts, work, strict=True):
         for file in assignment.files:
@@ -88,6 +90,7 @@ def small_contents(attempts: list[Attempt], work: list[wire.Assignment]) -> dict
             if fits and file.sha256 not in sizes and len(sizes) < MAX_INLINE_FILES:
                 sizes[file.sha256] = file.size
                 owned[attempt.job.batch.submitter_id].add(file.sha256)
+                wanted.append((attempt.job.batch, file.sha256))
                 room -= file.size
     if not sizes:
         return {}
@@ -96,4 +99,5 @@ def small_contents(attempts: list[Attempt], work: list[wire.Assignment]) -> dict
     inputs = InputFile.objects.filter(theirs).values_list("sha256", "data")
     apps = AppFile.objects.filter(version__in=versions, sha256__in=sizes)
     rows = inputs.union(apps.values_list("sha256", "data"), all=True)
-    return {sha256: bytes(data or b"") for sha256, data in rows}
+    found = loans.column("data", wanted) | dict(rows)
+    return {sha256: bytes(data or b"") for sha256, data in found.items()}

@@ -27,6 +27,7 @@ _BATCH = (
     *("wants", "held_cpus", "held_at", "environment", "barred"),
     *("total", "closed", "cursor", "running", "succeeded", "failed", "held", "cancelled"),
     *("hooks_jobs", "unprepared", "sequence", "trial", "on_trial", "strikes", "forgiven_at"),
+    *("follows", "awaits", "has_steps"),
     *("priority", "copies", "arrival", "expected_seconds", "extended_to", "stored_record"),
     *("output_bytes", "log_bytes", "packaged", "to_package", "started_at", "finished_at"),
 )

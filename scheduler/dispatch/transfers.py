@@ -15,7 +15,7 @@ from scheduler.dispatch import assignments, checkpoints, declared, outcomes, que
 from scheduler.dispatch.books import Books
 from scheduler.dispatch.models import Attempt, AttemptState, Output, OutputKind
 from scheduler.errors import NotFound, Refusal, TooLarge
-from scheduler.files import disk, inputs
+from scheduler.files import disk
 from scheduler.files.models import Content
 from scheduler.files.names import check_path
 from scheduler.files.staging import Staging
@@ -23,6 +23,7 @@ from scheduler.hosts.models import Host
 from scheduler.phrases import gettext as _
 from scheduler.regulation.models import Regulation
 from scheduler.site.models import SiteSettings
+from scheduler.steps import loans
 
 
 def not_yours() -> NotFound:
@@ -64,7 +65,7 @@ def input_of(host: Host, key: str, sha256: str) -> Content:
     if sha256 not in {file.sha256 for file in assignments.files_of(attempt)}:
         raise not_yours()
     content = (
-        inputs.of(job.batch.submitter_id, [sha256]).first()
+        next(loans.contents(job.batch, [sha256]), None)
         or job.batch.version.files.filter(sha256=sha256).first()
     )
     if not content:

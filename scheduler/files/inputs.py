@@ -1,6 +1,6 @@
 """A submitter's stored files. Each lasts as long as a batch or an upload holds it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from django.db.models import QuerySet, Sum
 
@@ -13,11 +13,6 @@ from scheduler.submitters.models import Ledger
 def of(submitter_id: int, hashes: Iterable[str]) -> QuerySet[InputFile]:
     """Files are only ever looked up with their owner: knowing a hash grants nothing."""
     return InputFile.objects.filter(submitter_id=submitter_id, sha256__in=hashes)
-
-
-def each_of(submitter_id: int, hashes: Iterable[str]) -> Iterator[InputFile]:
-    for chunk in chunked(hashes):
-        yield from of(submitter_id, chunk)
 
 
 def sizes(submitter_id: int, hashes: Iterable[str]) -> dict[str, int]:

@@ -1,6 +1,16 @@
 """The sentence for each code of `scheduler.reasons`."""
 
-from scheduler.reason_texts import attempts, environments, history, hosts, jobs, preparing, waiting
+from scheduler.reason_texts import (
+    attempts,
+    environments,
+    history,
+    hosts,
+    jobs,
+    preparing,
+    steps,
+    waiting,
+)
 
 TEXTS = preparing.TEXTS | waiting.TEXTS | jobs.TEXTS | hosts.TEXTS | attempts.TEXTS | history.TEXTS
+TEXTS |= steps.TEXTS
 TEXTS |= environments.TEXTS

@@ -28,6 +28,7 @@ from scheduler.files.models import Content, InputFile, Upload, storage_name
 from scheduler.files.staging import Checksums
 from scheduler.packages import results, zips
 from scheduler.packages.models import Package, PackageFile
+from scheduler.steps import invariants as steps
 from scheduler.submitters import usage
 from scheduler.submitters.models import Ledger
 
@@ -40,6 +41,7 @@ def violations(*, read_files: bool = False) -> list[str]:
             if batch := Batch.objects.visible().locked().filter(pk=pk).first():
                 checks = (_counters, _attempts, _verdicts, _checkpoints, _produced, _packages)
                 found += [f"Batch {pk}: {fault}" for check in checks for fault in check(batch)]
+                found += [f"Batch {pk}: {fault}" for fault in steps.faults(batch)]
     for pk in list(Ledger.objects.values_list("pk", flat=True)):
         with transaction.atomic():
             ledger = Ledger.objects.select_for_update().get(pk=pk)

@@ -22,6 +22,7 @@ from scheduler.remote import leases
 from scheduler.rounds import closing
 from scheduler.site import background
 from scheduler.site.models import Lease
+from scheduler.steps.models import Step
 from scheduler.submitters import quota
 
 
@@ -35,6 +36,7 @@ def unfinished(now: datetime) -> dict[str, QuerySet[Batch]]:
         "check_results": visible.filter(
             pk__in=Attempt.objects.awaiting_check().values("job__batch")
         ),
+        "feed_step": visible.filter(pk__in=Step.objects.due().values("pk")),
         "package": visible.filter(PACKAGE_DUE),
         "purge": Batch.objects.filter(purge_at__lte=now),
     }

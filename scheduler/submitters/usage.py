@@ -6,6 +6,7 @@ from django.db.models import Exists, OuterRef, Sum
 
 from scheduler.batches.models import Batch, BatchFile
 from scheduler.files.models import Upload
+from scheduler.steps.models import Loan
 from scheduler.submitters.models import Submitter
 
 
@@ -55,6 +56,8 @@ def _batches(submitter: Submitter) -> list[Item]:
         if not batch.purge_at or charged:
             produced = (batch.output_bytes, batch.log_bytes, batch.package_bytes)
             frees = freed + batch.produced_bytes
+            if batch.has_steps:  # Those keep what they still need.
+                frees -= Loan.objects.filter(batch__step__earlier=batch).cost_to(submitter.pk)
             items.append(Item("batch", str(batch.pk), batch.name, charged, *produced, 0, frees))
     return items
 

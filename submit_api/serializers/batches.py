@@ -14,6 +14,7 @@ from scheduler.keys import NeedsKeys
 from scheduler.reasons import Reason
 from scheduler.regulation import forecasting
 from scheduler.site.models import SiteSettings
+from scheduler.steps import chains
 from submit_api.serializers.reasons import Explained
 from submit_api.serializers.scheduling import ForecastSerializer
 
@@ -43,6 +44,19 @@ class SharingSerializer(s.Serializer):
     full = s.BooleanField()
 
 
+class LinkSerializer(s.Serializer):
+    """A batch of a chain. If it is deleted or not yours to see, it has no name, state or jobs."""
+
+    id = s.IntegerField(source="number")
+    name = s.CharField(source="batch.name", allow_null=True)
+    state = s.CharField(source="batch.state", allow_null=True)
+    jobs = CountsSerializer(source="batch.counts", allow_null=True)
+    owner = s.CharField()
+    follows = s.CharField(help_text="`after`, `from`, `gather`, or empty.")
+    earlier = s.IntegerField(allow_null=True, help_text="The batch that it follows.")
+    depends = s.BooleanField(help_text="It waits for that batch, or still needs its files.")
+
+
 class NeedsSerializer(s.ModelSerializer):
     """What each job asks for. A zero or an empty value asks for nothing."""
 
@@ -70,6 +84,8 @@ class BatchSerializer(Explained, s.ModelSerializer):
     forecast = s.SerializerMethodField()
     expires_at = s.SerializerMethodField()
     url = s.SerializerMethodField()
+    stalled = s.SerializerMethodField(help_text="A step that cannot go on until somebody acts.")
+    chain = s.SerializerMethodField(help_text="With the batches before and after. Null in a list.")
 
     class Meta:
         model = Batch
@@ -78,6 +94,7 @@ class BatchSerializer(Explained, s.ModelSerializer):
             *("jobs", "needs", "priority", "copies", "deadline", "eta", "forecast"),
             *("created_at", "finished_at", "expires_at", "keep", "url"),
             *("owner", "shared_with", "open", "trial", "paused_itself", "failing_job"),
+            *("stalled", "chain"),
         ]
 
     @cached_property
@@ -102,6 +119,15 @@ class BatchSerializer(Explained, s.ModelSerializer):
     def get_forecast(self, batch: Batch) -> Any:
         finish = forecasting.of(batch)
         return ForecastSerializer(finish).data if finish else None
+
+    def get_stalled(self, batch: Batch) -> bool:
+        return self._explainer.steps.is_stalled(batch)
+
+    @extend_schema_field(LinkSerializer(many=True, allow_null=True))
+    def get_chain(self, batch: Batch) -> Any:
+        if self.parent:
+            return None
+        return LinkSerializer(chains.around(batch, self.context["request"].user), many=True).data
 
     def get_expires_at(self, batch: Batch) -> datetime | None:
         return retention.expires_at(batch, self._site)
