@@ -11,6 +11,8 @@ from scheduler.database.sets import CHUNK
 from scheduler.dispatch import news
 from scheduler.dispatch.models import Attempt, CheckpointFile, LivePiece, Output
 from scheduler.site import background
+from scheduler.steps import parting
+from scheduler.steps.models import Loan
 from scheduler.submitters import quota
 
 
@@ -35,10 +37,13 @@ def hide(batch: Batch) -> None:
 def purge(batch: Batch, renew: Callable[[], None] = lambda: None) -> None:
     """Remove a hidden batch's rows, in short transactions. It can be run again after a crash."""
     holds.release(batch)
+    if batch.has_steps:
+        parting.part(batch, renew)
     batch.packages.all().delete()
     while ids := list(batch.jobs.values_list("pk", flat=True)[:CHUNK]):
         renew()
         with transaction.atomic():
+            Loan.objects.filter(job__in=ids).delete()
             Output.objects.filter(attempt__job__in=ids).delete()
             LivePiece.objects.filter(attempt__job__in=ids).delete()
             CheckpointFile.objects.filter(job__in=ids).delete()
