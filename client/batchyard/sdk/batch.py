@@ -90,6 +90,10 @@ class Batch(Record):
         """The time, memory and output of the jobs that were tried, and what all would take."""
         return self._connection.json("GET", self._route + "trial/", expect="jobs")
 
+    def environment(self) -> Json:
+        """The versions that hosts have installed for ``env``, and the logs of failed builds."""
+        return self._connection.json("GET", self._route + "environment/", expect="locks")
+
     def as_completed(self, timeout: float | None = None) -> Iterator[Result]:
         """Yield each job as it succeeds or fails. It ends, or raises, as `wait` does."""
         deadline, after = deadline_in(timeout), 0
