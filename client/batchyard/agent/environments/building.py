@@ -32,7 +32,7 @@ class Build:
         self._sandbox = sandbox
 
     def run(self, folder: Path, prefix: str, size_limit: int) -> tuple[Activation, int]:
-        """Fill ``folder``, and say with how much. A failure is reported, and the job handed back."""
+        """Fill ``folder``, and say with how much. After a failure the job goes back."""
         order, batch = self._tell(BuildReport()), self._job.assignment.batch
         if not order.blueprint or order.blueprint.kind not in self._tools.kinds:
             raise Failed(Outcome.RETURNED, "")

@@ -72,7 +72,7 @@ class Installer:
             variables = {"VIRTUAL_ENV": self._prefix}
             return Activation(self._prefix, [f"{self._prefix}/bin"], variables, self._interpreter)
         show = ["/bin/sh", "-c", r"printf '\0\0' && exec /usr/bin/env -0"]
-        command = [self._micromamba, "run", "--no-rc", "--prefix", self._prefix, *show]
+        command = [self._micromamba, "run", "--prefix", self._prefix, *show]
         printed = self.workshop.ask(command, self._mamba_root).rpartition("\0\0")[2]
         found = dict(re.findall(r"(?:^|\0)([A-Za-z_]\w*)=([^\0]*)", printed))
         path = [at for at in found.get("PATH", "").split(":") if at.startswith(f"{self._prefix}/")]
