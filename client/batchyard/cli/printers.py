@@ -103,11 +103,13 @@ def history(events: Iterable[Json]) -> Iterator[str]:
 
 def accepted(data: Json) -> str:
     size = "being prepared" if data["state"] == "preparing" else count(data["jobs"]["total"], "job")
-    return f"Submitted batch {title(data)}: {size}."
+    return f"Submitted batch {title(data)}: {'open' if data.get('open') else size}."
 
 
 def submitted(data: Json) -> Iterator[str]:
     yield accepted(data)
+    if data.get("open"):
+        yield f"Give it jobs with `batchyard add`, then run: batchyard close {clean(data['id'])}"
     yield f"Follow it at {clean(data['url'])} or with: batchyard wait {clean(data['id'])}"
 
 

@@ -9,7 +9,7 @@ from pkgutil import resolve_name
 
 import click
 
-from batchyard.cli import account, batches, logs, results, scheduling, submit, webhooks
+from batchyard.cli import account, batches, logs, results, rounds, scheduling, submit, webhooks
 from batchyard.cli.report import FAILED, INTERRUPTED, PIPE_CLOSED, Report, json_option, print_json
 from batchyard.cli.text import clean_lines
 from batchyard.sdk.errors import BatchyardError, explaining_file_errors
@@ -39,6 +39,7 @@ class Program(click.Group):
     commands=[
         submit.submit,
         *batches.COMMANDS,
+        *rounds.COMMANDS,
         *scheduling.COMMANDS,
         logs.logs,
         *results.COMMANDS,

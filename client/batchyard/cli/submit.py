@@ -13,6 +13,7 @@ from batchyard.conditions import all_of
 from batchyard.sdk import Client, progress
 from batchyard.sdk.batch_file import is_for_htcondor
 from batchyard.sdk.connection import Json
+from batchyard.sdk.functions import with_function
 
 _PATTERN_FLAGS = {
     "each": "--each",
@@ -39,13 +40,13 @@ def _pair(typed: str) -> tuple[str, str]:
     return name, value
 
 
-def _pairs(ctx: click.Context, option: click.Parameter, typed: tuple[str, ...]) -> Json | None:
-    pairs: Json = {}
+def pairs(ctx: click.Context, option: click.Parameter, typed: tuple[str, ...]) -> Json | None:
+    given: Json = {}
     for name, value in map(_pair, typed):
-        if name in pairs:
+        if name in given:
             raise click.BadParameter(f"{name!r} is given twice. For many values, use --grid.")
-        pairs[name] = value
-    return pairs or None
+        given[name] = value
+    return given or None
 
 
 def _grid(ctx: click.Context, option: click.Parameter, typed: tuple[str, ...]) -> Json | None:
@@ -63,7 +64,7 @@ def _grid(ctx: click.Context, option: click.Parameter, typed: tuple[str, ...]) -
 @click.option("--without", multiple=True, metavar="NAME", help="With --again, a file to leave out.")
 @click.option("--name", metavar="NAME", help="What to call the batch.")
 @click.option(
-    "--param", "params", multiple=True, callback=_pairs, metavar="K=V", help="For every job."
+    "--param", "params", multiple=True, callback=pairs, metavar="K=V", help="For every job."
 )
 @click.option(
     "--file", "files", multiple=True, metavar="PATH", help="A file, folder or glob for every job."
@@ -111,6 +112,9 @@ def _grid(ctx: click.Context, option: click.Parameter, typed: tuple[str, ...]) -
 @click.option("--priority", type=int, metavar="N", help="Among your batches, higher goes first.")
 @click.option("--copies/--no-copies", default=None, help="Whether a job may run on two hosts.")
 @click.option("--trial", type=int, metavar="N", help="Try N jobs first, then pause and report.")
+@click.option("--open", is_flag=True, default=None, help="Start with no jobs, and add rounds.")
+@click.option("--close-after", metavar="1h", help="With --open, how long it waits for a round.")
+@click.option("--function", metavar="FILE:NAME", help="With --open, what `map` calls in Python.")
 @click.option("--wait", is_flag=True, help="Wait, and exit 0 only if every job succeeds.")
 @click.option("--dry-run", is_flag=True, help="Show what would happen, and submit nothing.")
 @json_option
@@ -137,6 +141,8 @@ def submit(
         keys["require"] = all_of(keys["require"])
     if no_unpack:
         keys["unpack"] = False
+    if function := keys.pop("function", None):
+        keys = with_function(function, keys) | {"open": True}
     batch_file = _batch_file(words, keys)
     if dry_run:
         return Report(Client().preview(batch_file, **keys), printers.preview)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from batchyard.cli import printers
 from batchyard.cli.text import clean, clean_lines, count, span, table
 from batchyard.sdk import Batch
-from batchyard.sdk.batch import HELD_FOR_LIMITS
 from batchyard.sdk.connection import Json
+from batchyard.sdk.following import HELD_FOR_LIMITS
 from batchyard.units import format_size
 
 
