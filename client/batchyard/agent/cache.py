@@ -13,7 +13,7 @@ import shutil
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -31,14 +31,21 @@ SEALED_MTIME = 1_000_000_000
 
 _ENTRY_NAME = re.compile(r"[0-9a-f]{64}(-x)?(\.part)?")
 
+Stamp = tuple[int, int, int, int]
 
-@dataclass(eq=False)
+
+def stamp_of(status: os.stat_result) -> Stamp:
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+@dataclass(eq=False, slots=True)
 class _Entry:
     path: Path
     size: int
     lock: threading.Lock = field(default_factory=threading.Lock)
     users: int = 0
-    stamp: tuple[int, ...] | None = None
+    keepers: int = 0  # Those of its users that are datasets.
+    stamp: Stamp | None = None
     loans: list["Loan"] = field(default_factory=list)
     written_to: bool = False
 
@@ -46,9 +53,8 @@ class _Entry:
     def part(self) -> Path:
         return self.path.with_suffix(".part")
 
-    def look(self) -> tuple[int, ...]:
-        status = self.path.stat()
-        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    def look(self) -> Stamp:
+        return stamp_of(self.path.stat())
 
     def seal(self) -> None:
         self.path.chmod(0o555 if self.path.name.endswith("-x") else 0o444)
@@ -83,17 +89,22 @@ class Loan:
 
 
 class Cache:
-    """Drops the least recently used files to stay under ``limit``, but never one in use."""
+    """Drops the least recently used files to stay under ``limit``, but never one in use.
+
+    If that is not enough, ``give_way`` lets go of some that are kept, and says whether it could.
+    """
 
     def __init__(self, folder: Path, limit: int, server: Server) -> None:
         self._folder = folder
         self._limit = limit
         self._server = server
         self._lock = threading.Lock()
-        self._entries: OrderedDict[str, _Entry] = OrderedDict()
+        self.give_way: Callable[[], bool] = lambda: False
+        self._entries: dict[str, _Entry] = {}
         found = [(p.stat(), p.stem) for p in folder.iterdir() if _ENTRY_NAME.fullmatch(p.name)]
         for status, key in sorted(found, key=lambda pair: pair[0].st_ctime):
             self._entries[key] = _Entry(folder / key, status.st_size)
+        self._idle = OrderedDict(self._entries)
         self._size = sum(entry.size for entry in self._entries.values())
         self._shrink_to(limit)
 
@@ -105,15 +116,14 @@ class Cache:
         self, attempt: Attempt, file: InputFile, target: Path, *, may_link: bool
     ) -> Loan | None:
         """Put an input at ``target``. A loan must be given to `take_back` after the job."""
-        entry, loan = self._pin(file), None
+        with self._lock:
+            entry, loan = self._pin(file), None
         try:
-            with _turn(entry, attempt):
-                if not entry.verify():
-                    download(self._server, attempt, file, entry.part)
-                    entry.part.replace(entry.path)
-                    entry.seal()
-                # Jobs that write to this file get copies from then on.
-                if may_link and file.size >= LINK_BYTES and not entry.written_to:
+            self._make_room(self._limit)
+            with turn(entry.lock, attempt):
+                self._complete(attempt, file, entry)
+                # Jobs that write to this file get copies from then on. None may write to a dataset.
+                if may_link and file.size >= LINK_BYTES and not (entry.written_to or entry.keepers):
                     loan = _lend(entry, file.name, target)
                 if not loan:
                     create(target, b"", executable=file.executable)
@@ -145,32 +155,96 @@ class Cache:
 
     def empty(self) -> None:
         """Give a full disk all the room that is not in use."""
-        with self._lock:
-            self._shrink_to(0)
+        self._make_room(0)
 
-    def _pin(self, file: InputFile) -> _Entry:
-        # Links share their mode, so the run bit is part of the key.
-        key = file.sha256 + ("-x" if file.executable else "")
+    # For the files of a dataset, which stay linked into its folder from one job to the next.
+
+    def has(self, file: InputFile) -> bool:
+        return (self._folder / _key(file)).exists()
+
+    def keep(self, files: Iterable[InputFile]) -> None:
+        """All are safe before room is made, so those of an earlier version are not dropped."""
         with self._lock:
-            entry = self._entries.setdefault(key, _Entry(self._folder / key, 0))
-            self._entries.move_to_end(key)
-            self._size += file.size - entry.size
-            entry.size = file.size
-            entry.users += 1
+            for file in files:
+                self._pin(file).keepers += 1
+        self._make_room(self._limit)
+
+    def let_go(self, files: Iterable[InputFile]) -> None:
+        with self._lock:
+            for entry in (self._entries[_key(file)] for file in files):
+                entry.keepers -= 1
+                self._leave(entry)
             self._shrink_to(self._limit)
-            return entry
+
+    def link(self, attempt: Attempt, file: InputFile, target: Path, at_hand: Path | None) -> bool:
+        """Put a kept file at ``target``, and say whether as a link. ``at_hand`` may be its like."""
+        entry = self._entries[_key(file)]
+        with turn(entry.lock, attempt):
+            self._complete(attempt, file, entry, at_hand)
+            if not (is_linked := _link(entry, target)):
+                create(target, b"", executable=False)
+                shutil.copy2(entry.path, target)
+        return is_linked
+
+    def unlink(self, file: InputFile, link: Path) -> None:
+        entry = self._entries[_key(file)]
+        with entry.lock, suppress(OSError):
+            if stamp_of(link.lstat()) == entry.stamp:
+                link.unlink()
+                entry.stamp = entry.look()
+
+    def vouches_for(self, file: InputFile, folder: Path, status: os.stat_result) -> bool:
+        """Whether what had this ``status`` in the ``folder`` is a link to the sound, kept file."""
+        entry = self._entries.get(_key(file))
+        if not entry or stamp_of(status) == entry.stamp:
+            return bool(entry)
+        with entry.lock:
+            return entry.verify() and stamp_of((folder / file.name).lstat()) == entry.stamp
+
+    def _complete(
+        self, attempt: Attempt, file: InputFile, entry: _Entry, at_hand: Path | None = None
+    ) -> None:
+        if entry.verify():
+            return
+        if at_hand:
+            with suppress(OSError):  # The download checks it, and makes up for it.
+                shutil.copyfile(at_hand, entry.part)
+        download(self._server, attempt, file, entry.part)
+        entry.part.replace(entry.path)
+        entry.seal()
 
     def _unpin(self, entry: _Entry) -> None:
         with self._lock:
-            entry.users -= 1
+            self._leave(entry)
             self._shrink_to(self._limit)
 
-    def _shrink_to(self, limit: int) -> None:
-        while self._size > limit:
-            entry = next((entry for entry in self._entries.values() if not entry.users), None)
-            if not entry:
+    def _make_room(self, limit: int) -> None:
+        while True:
+            with self._lock:
+                self._shrink_to(limit)
+            if self._size <= limit or not self.give_way():
                 return
-            del self._entries[entry.path.name]
+
+    # The rest runs with the lock held.
+
+    def _pin(self, file: InputFile) -> _Entry:
+        if not (entry := self._entries.get(key := _key(file))):
+            entry = self._entries[key] = _Entry(self._folder / key, 0)
+        self._idle.pop(key, None)
+        self._size += file.size - entry.size
+        entry.size = file.size
+        entry.users += 1
+        return entry
+
+    def _leave(self, entry: _Entry) -> None:
+        entry.users -= 1
+        if not entry.users:
+            self._idle[entry.path.name] = entry
+
+    def _shrink_to(self, limit: int) -> None:
+        while self._size > limit and self._idle:
+            key, entry = self._idle.popitem(last=False)
+            del self._entries[key]
             self._size -= entry.size
             for path in (entry.path, entry.part):
                 with suppress(OSError):
@@ -184,12 +258,23 @@ def create(target: Path, content: bytes, *, executable: bool) -> None:
         file.write(content)
 
 
-def _lend(entry: _Entry, name: str, target: Path) -> Loan | None:
+def _key(file: InputFile) -> str:
+    """Links share their mode, so the run bit is part of it."""
+    return file.sha256 + ("-x" if file.executable else "")
+
+
+def _link(entry: _Entry, target: Path) -> bool:
     try:
         target.hardlink_to(entry.path)
-    except OSError:  # Not every file system has hard links.
-        return None
+    except OSError:  # Not every file system has hard links, and none has them without end.
+        return False
     entry.stamp = entry.look()
+    return True
+
+
+def _lend(entry: _Entry, name: str, target: Path) -> Loan | None:
+    if not _link(entry, target):
+        return None
     entry.loans.append(loan := Loan(name, target, entry))
     if len(entry.loans) > 1:
         for other in entry.loans:
@@ -198,12 +283,12 @@ def _lend(entry: _Entry, name: str, target: Path) -> Loan | None:
 
 
 @contextmanager
-def _turn(entry: _Entry, attempt: Attempt) -> Iterator[None]:
-    """Wait for whoever is downloading the file, unless the attempt is cancelled first."""
-    while not entry.lock.acquire(timeout=0.2):
+def turn(lock: threading.Lock, attempt: Attempt) -> Iterator[None]:
+    """Wait for whoever is downloading, unless the attempt is cancelled first."""
+    while not lock.acquire(timeout=0.2):
         if attempt.cancelled.is_set():
             raise Abandoned
     try:
         yield
     finally:
-        entry.lock.release()
+        lock.release()

@@ -1,0 +1,1 @@
+"""Folders that are uploaded once, and shown read-only to many jobs."""
