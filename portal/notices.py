@@ -43,6 +43,7 @@ WORDINGS: dict[str, Wording] = {
     Code.BATCH_REJECTED: Wording(_("“%(name)s” was rejected"), "%(reason)s"),
     Code.BATCH_PAUSED: Wording(_("“%(name)s” has paused and waits for you"), "%(reason)s"),
     Code.STEP_STALLED: Wording(_("“%(name)s” is held up by an earlier batch"), "%(reason)s"),
+    Code.BATCH_CANCELLED: Wording(_("“%(name)s” was cancelled"), "%(reason)s"),
     Code.BATCH_SHARED: Wording(
         _("“%(name)s” was shared with you"), _("%(owner)s shared it with the group %(group)s.")
     ),

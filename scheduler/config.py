@@ -9,6 +9,7 @@ class SchedulerConfig(AppConfig):
 
     def ready(self) -> None:
         import scheduler.allowances.groups  # It listens for new members.
+        import scheduler.datasets.passing_on  # It listens for groups that are deleted.
         import scheduler.tasks  # noqa: F401  Actions queue tasks by name.
         from scheduler.apps.installing import install_script_app
         from scheduler.apps.labels import catch_up

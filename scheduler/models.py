@@ -7,6 +7,7 @@ from scheduler.audit.models import Change
 from scheduler.batches.models import Batch, BatchEvent, BatchFile, Job, Plan, RecipePage, Sharing
 from scheduler.boinc.models import ProjectKey, Receipt, Signature, Stretch
 from scheduler.cohorts.models import Cohort
+from scheduler.datasets.models import Dataset, DatasetFile, DatasetUse, DatasetVersion
 from scheduler.dispatch.models import Attempt, CheckpointFile, LivePiece, News, Output
 from scheduler.environments.models import Build, Environment, Lock
 from scheduler.files.models import Blob, InputFile, Transfer, Upload, UploadPiece
@@ -42,6 +43,10 @@ __all__ = [
     "CheckpointFile",
     "Cohort",
     "CopyRequest",
+    "Dataset",
+    "DatasetFile",
+    "DatasetUse",
+    "DatasetVersion",
     "Delivery",
     "EnrolmentToken",
     "Environment",

@@ -26,7 +26,7 @@ Value = str | StagedFile
 MAX_LISTED = 200_000
 """Each is checked while the request waits."""
 
-_FLAG_NAMES = {"file": "files", "output": "outputs", "param": "params"}
+_FLAG_NAMES = {"file": "files", "output": "outputs", "param": "params", "dataset": "datasets"}
 _PARAM = re.compile(r"params?(?:\.(.+)|\[(.+)\])")
 
 
@@ -98,12 +98,12 @@ def _fields(form: QueryDict) -> dict[str, list[Value]]:
 def _value_of(key: str, values: list[Value]) -> Any:
     match key:
         case "files" | "each":
-            return [_as_file(value) for value in values]
+            return [as_file(value) for value in values]
         case "table" | "env" | "image" | "vm":
-            return _as_file(_only(key, values))
+            return as_file(_only(key, values))
         case "params":
             return {name: v for value in values for name, v in _params(value).items()}
-        case "without":
+        case "without" | "datasets":
             return [_text(key, value) for value in values]
         case "grid" | "jobs":
             return _document(key, values)
@@ -154,7 +154,7 @@ def _only(key: str, values: list[Value]) -> Value:
     return values[0]
 
 
-def _as_file(value: Value) -> Any:
+def as_file(value: Value) -> Any:
     return value.as_key() if isinstance(value, StagedFile) else value
 
 

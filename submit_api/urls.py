@@ -8,6 +8,7 @@ from scheduler.rounds import closing
 from scheduler.steps import feeding
 from submit_api.views import (
     batches,
+    datasets,
     environments,
     outcomes,
     results,
@@ -59,6 +60,14 @@ _routes: list[URLPattern | URLResolver] = [
     path("hosts/", site.HostList.as_view(), name="hosts"),
     path("uploads/", uploads.UploadList.as_view(), name="uploads"),
     path("uploads/<uuid:id>", uploads.UploadDetail.as_view(), name="upload"),
+    path("datasets/", datasets.DatasetList.as_view(), name="datasets"),
+    path("datasets/<int:id>/", datasets.DatasetDetail.as_view(), name="dataset"),
+    path("datasets/<int:id>/files/", datasets.DatasetFiles.as_view(), name="dataset-files"),
+    path(
+        "datasets/<int:id>/versions/<int:number>/",
+        datasets.DatasetVersionDetail.as_view(),
+        name="dataset-version",
+    ),
     path("webhooks/", webhooks.WebhookList.as_view(), name="webhooks"),
     path("webhooks/<int:id>/", webhooks.WebhookDetail.as_view(), name="webhook"),
     path("webhooks/<int:id>/deliveries/", webhooks.DeliveryList.as_view(), name="deliveries"),

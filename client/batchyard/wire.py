@@ -27,6 +27,8 @@ LIVE_LOG_BYTES = 1024 * 1024
 """The most log of running attempts that one request carries."""
 MAX_HOLDINGS = 200
 """The most datasets, environments and the like that a host says it has."""
+DATASET = "dataset"
+"""In `Machine.keeps`."""
 
 CUT_NOTICE = re.compile(rb"\[The first (\d[\d,]{0,25}) bytes of this log were cut\.\]\n")
 
@@ -132,6 +134,7 @@ class Assignment(Struct):
     ``own_command`` marks a submitter's script. An older server does not say, so any may be one.
     ``image`` names a container image: one of ``files``, or else one in a registry.
     ``vm`` names the one of ``files`` that is the disk of a virtual machine.
+    Each of ``datasets`` is a read-only folder's name, with the file that `listings` describes.
     ``environment`` is the digest of one that a host builds, as `blueprints` describes.
     The process of a ``warm`` one may be kept, to serve later jobs of its batch.
     """
@@ -157,6 +160,7 @@ class Assignment(Struct):
     vm: str = ""
     limits: Limits | None = None
     resuming: Resuming | None = None
+    datasets: list[InputFile] = []
     environment: str = ""
     warm: bool = False
 

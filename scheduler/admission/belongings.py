@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from django.db.models import QuerySet, Sum
 
 from scheduler.batches.models import ENDED, Batch
+from scheduler.datasets.models import Dataset
 from scheduler.hosts.models import Host
 from scheduler.submitters.models import Ledger, Submitter
 
@@ -15,6 +16,7 @@ class Belongings:
     open_batches: int
     stored_bytes: int
     hosts: int
+    datasets: int
 
 
 def of(accounts: QuerySet[Submitter]) -> Belongings:
@@ -25,4 +27,5 @@ def of(accounts: QuerySet[Submitter]) -> Belongings:
         open_batches=batches.exclude(state__in=ENDED).count(),
         stored_bytes=ledgers.aggregate(total=Sum("stored_bytes", default=0))["total"],
         hosts=Host.objects.enrolled().filter(owner__in=accounts).count(),
+        datasets=Dataset.objects.filter(owner__in=accounts).count(),
     )

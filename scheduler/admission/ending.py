@@ -20,6 +20,7 @@ from scheduler.allowances.models import QuotaRequest
 from scheduler.audit import log
 from scheduler.batches import control, deleting
 from scheduler.batches.models import ENDED, Batch
+from scheduler.datasets import passing_on, removing
 from scheduler.errors import Conflict, NotFound, Refusal
 from scheduler.files import uploads
 from scheduler.submitters import notices
@@ -156,6 +157,11 @@ def wind_up(account: Submitter, *, actor: Submitter | None = None) -> None:
         hosts.update(revoked_at=timezone.now())
 
     _dispose_of(Batch.objects.visible().filter(submitter__in=unfinished), account.fate, heir, actor)
+    for dataset in account.datasets.all():
+        if heir:
+            passing_on.hand_over(dataset, heir)
+        elif account.fate == Fate.DELETE:
+            removing.delete(dataset, force=True, actor=actor)
     for upload in account.uploads.all():
         uploads.terminate(upload)
 

@@ -122,6 +122,7 @@ class Earlier:
             "command": recipe.command,
             "params": {k: v for k, v in recipe.params.items() if v != "" or k not in declared},
             "outputs": recipe.outputs[len(definition.outputs) :],
+            "datasets": list(map(str, recipe.datasets)),
             "array": self._array(),
             "grid": dict(recipe.grid),
         }

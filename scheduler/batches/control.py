@@ -15,6 +15,7 @@ from scheduler.batches.rules import Rules
 from scheduler.cohorts import cohorts
 from scheduler.cohorts.models import Cohort
 from scheduler.database.sets import chunked
+from scheduler.datasets import using
 from scheduler.dispatch import attempts, news
 from scheduler.errors import Conflict
 from scheduler.reasons import because
@@ -116,6 +117,7 @@ def retry(batch: Batch, *, actor: Submitter, cause: str = "", **needs: Any) -> i
     with lifecycle.changing(batch):
         if not can_retry(batch):
             raise lifecycle.wrong_state(batch)
+        using.require_present(batch)
         rows = failures.having(batch, cause) if cause else batch.jobs.all()
         rows = rows.exclude(reason__code=UNFIT) if batch.follows else rows
         if batch.mixed and needs:

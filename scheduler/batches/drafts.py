@@ -14,6 +14,7 @@ from scheduler.batches.recipes import COMMAND_LINE, Archive, Bounds, Entry, Reci
 from scheduler.batches.rules import Rules, as_input, makes_own_jobs, no_value
 from scheduler.batches.spec import SOURCES, Array, Submission
 from scheduler.batches.supply import Supply, missing_file
+from scheduler.datasets import using
 from scheduler.environments import choosing
 from scheduler.errors import FaultList, Forbidden, Refusal, TooLarge, suggestion
 from scheduler.files.intake import Intake
@@ -97,10 +98,14 @@ class Draft(ExitStack):
         array = spec.get("array", Array([]))
         outputs = [*self.definition.outputs, *map(check_output, spec.get("outputs", []))]
         limits = [file.max_bytes for file in templates.outputs if file.max_bytes]
+        used_before = earlier.recipe.datasets if earlier else []
         self.recipe = Recipe(
             command=spec.get("command", []),
             outputs=outputs,
             files=[*self._kept, *given],
+            datasets=using.chosen(
+                intake.submitter, spec.get("datasets", []), self._needs["reach"], used_before
+            ),
             file_params=self.definition.file_params,
             array=array.spans,
             index_width=array.width,
@@ -244,6 +249,7 @@ class Draft(ExitStack):
         warnings = preview_warnings.about(self._spec, self.definition, self._rules)
         warnings += self._taking.warnings(self._rules) if self._taking else []
         warnings += vetting.warnings(self._needs["requirement"]) + self._software.warnings
+        warnings += using.newer_versions(self.recipe.datasets) if self._earlier else []
         return [newer, *warnings] if newer else warnings
 
     @property
@@ -291,6 +297,7 @@ class Draft(ExitStack):
         self._software.give_to(batch, self._earlier.batch if self._earlier else None)
         if self._taking:
             batch.total, batch.grows = 0, True
+        batch.wants += using.wants(self.recipe.datasets)
         batch.expected_seconds = forecasting.expected_seconds(batch)
         return batch
 

@@ -11,6 +11,7 @@ from msgspec import Struct
 from scheduler.apps.definition import Program, Templates
 from scheduler.apps.params import Params, Value, as_text
 from scheduler.batches import placeholders
+from scheduler.datasets.refs import DatasetRef
 from scheduler.files.refs import FileRef
 from scheduler.formats import command_lines
 
@@ -70,6 +71,7 @@ class Recipe(Struct):
     optional_outputs: list[str] = []
     max_output_bytes: int = 0  # Of all a job's outputs, if a template limits each.
     bounds: Bounds = Bounds()
+    datasets: list[DatasetRef] = []
     # For submitting it again. A stored recipe may lack these.
     listed_by: str = ""  # "table", "each", "jobs", or "app" for its prepare_batch.
     listed_from: str = ""  # The name of the table or the archive.

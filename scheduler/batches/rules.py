@@ -7,6 +7,7 @@ from scheduler.apps.definition import Definition, TemplateFile
 from scheduler.apps.params import Params, as_text
 from scheduler.batches import placeholders
 from scheduler.batches.recipes import INPUTS, Entry, Recipe
+from scheduler.datasets.refs import check_clear_of
 from scheduler.errors import FaultList, Refusal, TooLarge, located, suggestion
 from scheduler.files.names import Layout, check_output, check_path
 from scheduler.files.refs import FileRef
@@ -40,6 +41,7 @@ class Rules:
 
         app_files = {file.name: file for program in definition.programs for file in program.files}
         self._layout = Layout(app_files.values()).with_files(recipe.sent_files)
+        check_clear_of(recipe.datasets, [*app_files, *self._shared, *written])
 
     @property
     def wanted(self) -> list[str]:
@@ -127,7 +129,7 @@ class Rules:
 
     def _check_outputs(self, params: Params) -> None:
         for output in placeholders.fill(self._varied_outputs, self.recipe.params_of(params)):
-            check_output(output)
+            check_clear_of(self.recipe.datasets, [check_output(output)])
 
     def check_grid(self, first: Entry | None) -> None:
         """Check each value on its own, since there can be millions of combinations."""
@@ -147,6 +149,7 @@ class Rules:
             raise _too_many_files()
         if own:
             self._layout.with_files(own)
+            check_clear_of(self.recipe.datasets, (file.name for file in own))
 
     def set_aside_named_files(self) -> None:
         """A file that a parameter names goes only to the jobs in which it is named."""
@@ -159,6 +162,7 @@ class Rules:
     def share(self, files: Iterable[FileRef]) -> None:
         """Add files for every job."""
         files = list(files)
+        check_clear_of(self.recipe.datasets, (file.name for file in files))
         self._layout = self._layout.with_files(files)
         self.recipe.files += files
 

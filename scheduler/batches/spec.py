@@ -96,6 +96,12 @@ class Submission(keys.NeedsKeys, Again, StepKeys):
     params = keys.NamedValues(child=keys.ValueField(), required=False)
     files = keys.OneOrMore(child=FileKeys(), required=False)
     outputs = keys.OneOrMore(child=serializers.CharField(), required=False, max_length=1000)
+    datasets = keys.OneOrMore(
+        child=serializers.CharField(max_length=300),
+        required=False,
+        max_length=16,
+        help_text="Each is NAME, GROUP/NAME or NAME@VERSION.",
+    )
     table = FileKeys(required=False)
     priority = PriorityField(required=False)
     trial = serializers.IntegerField(required=False, min_value=0, max_value=20)

@@ -14,6 +14,7 @@ from scheduler.batches.drafts import Draft
 from scheduler.batches.models import Batch, Plan
 from scheduler.batches.recipes import Bounds
 from scheduler.batches.supply import missing_file
+from scheduler.datasets import using
 from scheduler.errors import Refusal
 from scheduler.files import uploads
 from scheduler.files.intake import Intake
@@ -108,6 +109,7 @@ def _store(draft: Draft, idempotency_key: str, into: Batch | None) -> Batch:
             batch.environment.save()
         batch.save()
         Plan.objects.create(batch=batch, stored_recipe=msgspec.to_builtins(draft.recipe))
+        using.take(batch, draft.recipe.datasets)
     try:
         keep_alive, supply = partial(_postpone_purge, batch), draft.supply
         holds.take(batch, supply.sizes, supply.intake, keep_alive, lender_id=supply.lender_id)
@@ -116,6 +118,7 @@ def _store(draft: Draft, idempotency_key: str, into: Batch | None) -> Batch:
         with transaction.atomic():
             if draft.step:
                 draft.step.attach(batch)
+            using.require_present(batch)
             revealed = _reveal(batch, into, prepare=draft.needs_preparing)
             for upload in supply.uploads:
                 uploads.terminate(upload)

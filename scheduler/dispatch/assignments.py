@@ -10,6 +10,7 @@ from batchyard import wire
 from scheduler.apps.models import AppFile
 from scheduler.batches import jobs
 from scheduler.batches.models import Batch, Job
+from scheduler.datasets import using
 from scheduler.dispatch import checkpoints, overruns
 from scheduler.dispatch.models import Attempt
 from scheduler.files.models import InputFile
@@ -58,6 +59,7 @@ def _assignment(attempt: Attempt, site: SiteSettings, now: datetime) -> wire.Ass
         warm=batch.warm,
         image=batch.image,
         vm=batch.vm,
+        datasets=using.on_wire(batch.plan.recipe.datasets),
         environment=batch.environment_id or "",
         limits=overruns.limits_of(terms, site.rules),
         resuming=_resuming(attempt, site.rules) if batch.is_resumable else None,

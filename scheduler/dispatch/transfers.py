@@ -11,6 +11,7 @@ from batchyard import wire
 from scheduler import phrases
 from scheduler.database.instances import link
 from scheduler.database.sets import release_connection
+from scheduler.datasets import using
 from scheduler.dispatch import assignments, checkpoints, declared, outcomes, queries
 from scheduler.dispatch.books import Books
 from scheduler.dispatch.models import Attempt, AttemptState, Output, OutputKind
@@ -62,6 +63,8 @@ def input_of(host: Host, key: str, sha256: str) -> Content:
     is_checkpoint = any(file.sha256 == sha256 for file in checkpoints.files_for(attempt))
     if is_checkpoint and (saved := job.checkpoint_files.filter(sha256=sha256).first()):
         return saved
+    if shown := using.content(job.batch.plan.recipe.datasets, sha256):
+        return shown
     if sha256 not in {file.sha256 for file in assignments.files_of(attempt)}:
         raise not_yours()
     content = (

@@ -1,4 +1,4 @@
-"""A submitter's stored files. Each lasts as long as a batch or an upload holds it."""
+"""A submitter's stored files. Each lasts as long as a batch, a dataset or an upload holds it."""
 
 from collections.abc import Iterable
 
@@ -23,8 +23,12 @@ def sizes(submitter_id: int, hashes: Iterable[str]) -> dict[str, int]:
     return found
 
 
+def unheld() -> QuerySet[InputFile]:
+    return InputFile.objects.filter(holds=None, dataset_holds=None, uploads=None)
+
+
 def drop_unheld(ledger: Ledger, file_ids: Iterable[int]) -> None:
     """Delete those of the files that nothing holds, and credit the locked ledger."""
-    unheld = InputFile.objects.filter(pk__in=file_ids, holds=None, uploads=None)
-    quota.change(ledger, stored=-unheld.aggregate(total=Sum("size", default=0))["total"])
-    unheld.delete()
+    files = unheld().filter(pk__in=file_ids)
+    quota.change(ledger, stored=-files.aggregate(total=Sum("size", default=0))["total"])
+    files.delete()

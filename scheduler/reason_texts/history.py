@@ -22,6 +22,7 @@ TEXTS: dict[str, Any] = {
     "batch_shared_in_full": _("Shared with %(group)s in full."),
     "batch_unshared": _("No longer shared with %(group)s."),
     "batch_handed_over": _("Handed over from %(former)s to %(heir)s."),
+    "dataset_deleted": _("The dataset %(dataset)s has been deleted. Submit again with another."),
     "batch_reopen": _("Opened again."),
     "batch_closed": _("Closed to further jobs."),
     "batch_abandoned": _(

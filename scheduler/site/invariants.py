@@ -13,6 +13,8 @@ from django.db.models import Count, F, Q, QuerySet, Sum
 from scheduler.apps.models import AppFile
 from scheduler.batches.models import Batch, BatchFile, BatchState, Job, JobState
 from scheduler.database.sets import walk
+from scheduler.datasets import checks as dataset_checks
+from scheduler.datasets.models import DatasetVersion
 from scheduler.dispatch.models import (
     UNDECIDED,
     WITH_OUTPUTS,
@@ -24,6 +26,7 @@ from scheduler.dispatch.models import (
     OutputKind,
 )
 from scheduler.errors import NotFound
+from scheduler.files.inputs import unheld
 from scheduler.files.models import Content, InputFile, Upload, storage_name
 from scheduler.files.staging import Checksums
 from scheduler.packages import results, zips
@@ -175,7 +178,8 @@ def _ledger(ledger: Ledger) -> Iterator[str]:
     yield from _differs("The bytes stored", ledger.stored_bytes, _total(inputs) + produced)
     yield from _differs("The bytes reserved", ledger.reserved_bytes, reserved)
     yield from _differs("The sum of the usage rows", itemised, ledger.used_bytes)
-    yield from _any("input files have no holder", inputs.filter(holds=None, uploads=None))
+    yield from _any("input files have no holder", unheld().filter(submitter=submitter))
+    yield from dataset_checks.violations(submitter)
     holds = BatchFile.objects.filter(batch__submitter=submitter)
     yield from _any("holds are on others' files", holds.exclude(file__submitter=submitter))
 
@@ -189,7 +193,7 @@ def _package_sizes() -> Iterator[str]:
 
 
 def _contents(read_files: bool) -> Iterator[str]:
-    for model in (InputFile, AppFile, Output, CheckpointFile, PackageFile):
+    for model in (InputFile, AppFile, Output, CheckpointFile, PackageFile, DatasetVersion):
         rows = model._default_manager.all()
         for content in chain.from_iterable(walk(rows if read_files else rows.exclude(blob=None))):
             fault = _content_fault(content, read_files)

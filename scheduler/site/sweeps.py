@@ -11,6 +11,7 @@ from scheduler.allowances import metering
 from scheduler.batches import jobs, retention
 from scheduler.batches.models import PACKAGE_DUE, Batch, BatchState
 from scheduler.boinc import uploads as boinc_uploads
+from scheduler.datasets import removing
 from scheduler.dispatch import direct, pacing, silence
 from scheduler.dispatch.models import Attempt
 from scheduler.environments import upkeep
@@ -66,6 +67,7 @@ def tidy(now: datetime) -> None:
         ending.end_due,
         vanished.strike_off,
         uploads.remove_abandoned,
+        removing.remove_abandoned,
         direct.remove_abandoned,
         boinc_uploads.remove_abandoned,
         storage.collect_garbage,

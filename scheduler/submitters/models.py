@@ -215,6 +215,7 @@ class Notice(models.Model):
         BATCH_REJECTED = "batch_rejected"  # batch, name, reason
         BATCH_PAUSED = "batch_paused"  # batch, name, reason
         STEP_STALLED = "step_stalled"  # batch, name, reason
+        BATCH_CANCELLED = "batch_cancelled"  # batch, name, reason
         BATCH_SHARED = "batch_shared"  # batch, name, owner, group
         BATCH_EXPIRING = "batch_expiring"  # batch, name, expires_at
         BATCH_EXPIRED = "batch_expired"  # batch, name

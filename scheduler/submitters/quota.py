@@ -81,6 +81,8 @@ def _ways_to_make_room(ledger: Ledger) -> str:
 def _described(item: usage.Item) -> str:
     if item.kind == "batch":
         text = _("batch %(id)s “%(name)s” (%(size)s)")
+    elif item.kind == "dataset":
+        text = _("the dataset “%(name)s” (%(size)s)")
     else:
         text = _("the upload “%(name)s” (%(size)s)")
     return text % {

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from django.db.models import Exists, OuterRef, Sum
 
 from scheduler.batches.models import Batch, BatchFile
+from scheduler.datasets import charges
 from scheduler.files.models import Upload
 from scheduler.steps.models import Loan
 from scheduler.submitters.models import Submitter
@@ -12,7 +13,7 @@ from scheduler.submitters.models import Submitter
 
 @dataclass
 class Item:
-    """A batch or an upload. A file with several holders counts under the oldest of them."""
+    """A dataset, a batch or an upload. A file counts under one holder: the first in that order."""
 
     kind: str
     id: str
@@ -32,14 +33,21 @@ class Item:
 
 def itemise(submitter: Submitter) -> list[Item]:
     """The items, largest first. They add up to the ledger's ``used_bytes``."""
-    items = [*_batches(submitter), *_uploads(submitter)]
+    items = [*_datasets(submitter), *_batches(submitter), *_uploads(submitter)]
     return sorted(items, key=lambda item: -item.bytes)
+
+
+def _datasets(submitter: Submitter) -> list[Item]:
+    return [
+        Item("dataset", str(dataset.pk), str(dataset), charged, frees_bytes=freed)
+        for dataset, charged, freed in charges.of(submitter)
+    ]
 
 
 def _batches(submitter: Submitter) -> list[Item]:
     holds = BatchFile.objects.filter(file=OuterRef("file"))
-    oldest = ~Exists(holds.filter(batch__lt=OuterRef("batch")))
-    alone = ~Exists(holds.exclude(batch=OuterRef("batch")))
+    oldest = ~Exists(holds.filter(batch__lt=OuterRef("batch"))) & ~charges.is_in_dataset()
+    alone = ~Exists(holds.exclude(batch=OuterRef("batch"))) & ~charges.is_in_dataset()
     alone_with_no_upload = alone & ~Exists(Upload.objects.filter(file=OuterRef("file")))
     inputs = {
         row["batch"]: (row["charged"], row["freed"])
@@ -65,13 +73,13 @@ def _batches(submitter: Submitter) -> list[Item]:
 def _uploads(submitter: Submitter) -> list[Item]:
     twins = Upload.objects.filter(file=OuterRef("file"))
     uploads = Upload.objects.filter(submitter=submitter).annotate(
-        in_batch=Exists(BatchFile.objects.filter(file=OuterRef("file"))),
+        is_held=Exists(BatchFile.objects.filter(file=OuterRef("file"))) | charges.is_in_dataset(),
         has_twin=Exists(twins.exclude(pk=OuterRef("pk"))),
         follows_twin=Exists(twins.filter(pk__lt=OuterRef("pk"))),
     )
     items = []
     for upload in uploads.order_by("expires_at"):
-        stored = upload.length if upload.file_id and not upload.in_batch else 0
+        stored = upload.length if upload.file_id and not upload.is_held else 0
         charged = upload.reserved_bytes + (0 if upload.follows_twin else stored)
         frees = upload.reserved_bytes + (0 if upload.has_twin else stored)
         items.append(

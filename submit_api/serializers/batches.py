@@ -10,11 +10,13 @@ from rest_framework import serializers as s
 from scheduler.batches import retention
 from scheduler.batches.models import Batch, BatchEvent, BatchState
 from scheduler.batches.waiting import Explainer
+from scheduler.datasets import using
 from scheduler.keys import NeedsKeys
 from scheduler.reasons import Reason
 from scheduler.regulation import forecasting
 from scheduler.site.models import SiteSettings
 from scheduler.steps import chains
+from submit_api.serializers.datasets import UsedDatasetSerializer
 from submit_api.serializers.reasons import Explained
 from submit_api.serializers.scheduling import ForecastSerializer
 
@@ -79,6 +81,7 @@ class BatchSerializer(Explained, s.ModelSerializer):
     prepared = AnyJson()
     jobs = CountsSerializer(source="counts")
     needs = NeedsSerializer(source="*")
+    datasets = s.SerializerMethodField(help_text="The versions that it uses. Null in a list.")
     deadline = s.DateTimeField(allow_null=True)
     eta = s.DateTimeField(allow_null=True)
     forecast = s.SerializerMethodField()
@@ -91,7 +94,7 @@ class BatchSerializer(Explained, s.ModelSerializer):
         model = Batch
         fields = [
             *("id", "name", "app", "state", "reason", "reason_code", "progress", "prepared"),
-            *("jobs", "needs", "priority", "copies", "deadline", "eta", "forecast"),
+            *("jobs", "needs", "datasets", "priority", "copies", "deadline", "eta", "forecast"),
             *("created_at", "finished_at", "expires_at", "keep", "url"),
             *("owner", "shared_with", "open", "trial", "paused_itself", "failing_job"),
             *("stalled", "chain"),
@@ -128,6 +131,10 @@ class BatchSerializer(Explained, s.ModelSerializer):
         if self.parent:
             return None
         return LinkSerializer(chains.around(batch, self.context["request"].user), many=True).data
+
+    @extend_schema_field(UsedDatasetSerializer(many=True, allow_null=True))
+    def get_datasets(self, batch: Batch) -> Any:
+        return None if self.parent else using.described(batch)
 
     def get_expires_at(self, batch: Batch) -> datetime | None:
         return retention.expires_at(batch, self._site)

@@ -115,6 +115,8 @@ class Task:
     received: float
     taken: float = 0
     gpus: tuple[Gpu, ...] = ()
+    datasets: dict[str, Path] = field(default_factory=dict)
+    """Where each is on this host, by its name in the job's folder."""
     environment: Environment | None = None
     in_place: Collection[str] = ()
     """The inputs that its warm worker has already."""

@@ -54,7 +54,15 @@ def _require_posix() -> None:
     metavar="SIZE",
     default="20GB",
     show_default=True,
-    help="How much disk cached inputs may take.",
+    help="How much disk cached inputs and datasets may take.",
+)
+@flags.option(
+    "--dataset",
+    "datasets",
+    read=flags.dataset,
+    metavar="NAME=FOLDER",
+    multiple=True,
+    help="A folder here that is a copy of this dataset, and spares its download.",
 )
 @click.option(
     "--slots",

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from batchyard.agent.attempt import LOGS, Attempt, Task
 from batchyard.agent.cache import Cache, Loan
+from batchyard.agent.datasets.showing import Showing
 from batchyard.agent.disk import Disk
 from batchyard.agent.environments.keeper import Keeper
 from batchyard.agent.errors import Abandoned, Failed
@@ -35,13 +36,16 @@ class Executor:
     processes: Processes
     watcher: Watcher
     environments: Keeper
+    datasets: Showing
 
     def run(self, task: Task) -> Report:
         """Run the attempt and save its report, or raise `Abandoned`."""
         attempt = task.attempt
         report = Report(attempt.id, Outcome.EXITED)
         engaged = self.processes.engaged(task, report)
-        with engaged, self._noting_failure(report), task.held, self._inputs(task, report):
+        datasets, inputs = self.datasets.to(task), self._inputs(task, report)
+        with engaged, self._noting_failure(report), task.held, datasets, inputs:
+            self.datasets.lay_out(task)
             self.environments.provide(task)
             self._execute(task, report)
         if attempt.started:

@@ -1,6 +1,7 @@
 """Reading the values of the agent's flags. Each reader's `ValueError` says how to write one."""
 
 import os
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +11,7 @@ from urllib.parse import urlsplit
 import click
 
 from batchyard.agent.machine import Attribute, typed_attribute
+from batchyard.listings import NAME_PATTERN
 from batchyard.units import parse_duration, parse_size
 
 _LONGEST_SECONDS = 10 * 365 * 86400
@@ -70,6 +72,19 @@ def app(text: str) -> str:
     if not name or "," in name or " " in name:
         raise ValueError(f"{text!r} is not the name of one app. Give --app once for each.")
     return name
+
+
+def dataset(text: str) -> tuple[str, Path]:
+    """A group or a version in the name is of no account: the files say which version it is."""
+    typed, _, folder = text.partition("=")
+    name = typed.strip().rpartition("/")[2].partition("@")[0]
+    if not (folder and re.fullmatch(NAME_PATTERN, name)):
+        raise ValueError(f"{text!r} is not NAME=FOLDER. Write it like nr=/data/nr.")
+    if not (path := Path(folder).expanduser().resolve()).is_dir():
+        raise ValueError(f"There is no folder {folder!r}.")
+    if re.search("[:,]", str(path)):
+        raise ValueError(f"Containers cannot mount {path}, which has a colon or comma. Rename it.")
+    return name, path
 
 
 def probe(text: str) -> Path:

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from batchyard.agent.attempt import Attempt
@@ -14,6 +15,8 @@ from batchyard.agent.board import Board
 from batchyard.agent.cache import Cache
 from batchyard.agent.controls import Companion
 from batchyard.agent.conversation import Conversation
+from batchyard.agent.datasets.showing import Showing
+from batchyard.agent.datasets.store import Datasets
 from batchyard.agent.disk import Disk
 from batchyard.agent.environments.keeper import Keeper
 from batchyard.agent.environments.store import Store
@@ -65,6 +68,7 @@ class Service:
         runners: Runners,
         tools: Tools,
         gpus: Sequence[Gpu] = (),
+        datasets: Sequence[tuple[str, Path]] = (),
         companions: Sequence[Companion] = (),
         wall_seconds: float | None = None,
         idle_seconds: float | None = None,
@@ -78,6 +82,7 @@ class Service:
         holdings = Holdings()
         built = Store(workdir.path / "environments", cache_size, partial(holdings.note, "env"))
         cache = Cache(workdir.cache, cache_size, server)
+        self._datasets = Datasets(workdir.path / "datasets", cache, holdings, datasets)
         disk = Disk(workdir.path, make_room=cache.empty, spare_bytes=lambda: cache.size)
         self._workers = workers = Workers(workdir.path / "warm-workers", machine)
         freezer = Freezer(board.running)
@@ -90,7 +95,8 @@ class Service:
         )
         processes = Processes(workdir.identity, runners, workers)
         environments = Keeper(built, tools, runners, server, processes.job)
-        self._executor = Executor(cache, disk, processes, watcher, environments)
+        showing = Showing(self._datasets, runners)
+        self._executor = Executor(cache, disk, processes, watcher, environments, showing)
         # Unlike an Event, a SimpleQueue is safe to use from a signal handler.
         self._endings: SimpleQueue[Exception | None] = SimpleQueue()
 
@@ -99,7 +105,7 @@ class Service:
         on_stop_signal(lambda: self._endings.put(None))
         self._recover()
         helpers = [self._clean_up, self._conversation.listen_for_news, self._watcher.keep_watch]
-        helpers.append(self._workers.keep_tending)
+        helpers += [self._workers.keep_tending, self._datasets.keep_patrolling]
         helpers += [partial(companion, self.controls) for companion in self._companions]
         for work in [self._run_jobs] * self._slots + [self._upload] * _UPLOADERS + helpers:
             self._start(work)

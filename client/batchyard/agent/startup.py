@@ -30,7 +30,7 @@ from batchyard.agent.service import Service, on_stop_signal
 from batchyard.agent.workdir import WorkDir
 from batchyard.units import format_size
 from batchyard.version import __version__
-from batchyard.wire import Enrolled, Machine, RunnerName
+from batchyard.wire import DATASET, Enrolled, Machine, RunnerName
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +44,7 @@ class Choices:
     name: str | None
     work_dir: Path | None
     cache_size: int
+    datasets: tuple[tuple[str, Path], ...]
     slots: int | None
     memory: int | None
     disk: int | None
@@ -102,6 +103,7 @@ def serve(choices: Choices) -> None:
         runners=runners,
         tools=tools,
         gpus=gpus,
+        datasets=choices.datasets,
         companions=_companions(choices, probes, watch),
         wall_seconds=choices.wall_time and began + choices.wall_time - time.monotonic(),
         idle_seconds=choices.exit_when_idle,
@@ -152,6 +154,7 @@ def _describe(
         cpus=choices.slots or this_machine.usable_cpus(),
         memory_bytes=choices.memory or memory,
         disk_bytes=disk,
+        keeps=[DATASET],
         cache_bytes=min(choices.cache_size, disk or choices.cache_size),
         gpus=len(gpus),
         runners=list(runners.names),

@@ -138,7 +138,7 @@ def delete(batch: str, yes: bool) -> Report:
     doomed = client.batch(batch)
     frees = _frees_bytes(client, doomed)
     loss = printers.loss(doomed.data, frees)
-    if not (yes or _agrees(f"This deletes {loss}\nDelete it?")):
+    if not (yes or agrees(f"This deletes {loss}\nDelete it?")):
         raise BatchyardError("not_confirmed", "Nothing was deleted. Answer y, or pass --yes.")
     doomed.delete()
     outcome = {"id": doomed.id, "deleted": True, "freed_bytes": frees}
@@ -152,7 +152,7 @@ def _frees_bytes(client: Client, batch: Batch) -> int | None:
     return None
 
 
-def _agrees(question: str) -> bool:
+def agrees(question: str) -> bool:
     with suppress(click.Abort):  # Nobody is there to ask, as under cron.
         return click.confirm(question, err=True)
     click.echo(err=True)

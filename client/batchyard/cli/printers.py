@@ -46,6 +46,7 @@ def batch(data: Json) -> Iterator[str]:
     facts = {
         "reason": clean_lines(data.get("reason") or ""),
         "app": clean(data.get("app")),
+        "datasets": ", ".join(clean(each["full_name"]) for each in data.get("datasets") or ()),
         "jobs": tally(data["jobs"]),
         "owner": clean(data.get("owner")) if data.get("shared_with") else "",
         "shared": _groups(data),

@@ -9,7 +9,17 @@ from pkgutil import resolve_name
 
 import click
 
-from batchyard.cli import account, batches, logs, results, rounds, scheduling, submit, webhooks
+from batchyard.cli import (
+    account,
+    batches,
+    datasets,
+    logs,
+    results,
+    rounds,
+    scheduling,
+    submit,
+    webhooks,
+)
 from batchyard.cli.report import FAILED, INTERRUPTED, PIPE_CLOSED, Report, json_option, print_json
 from batchyard.cli.text import clean_lines
 from batchyard.sdk.errors import BatchyardError, explaining_file_errors
@@ -43,6 +53,7 @@ class Program(click.Group):
         *scheduling.COMMANDS,
         logs.logs,
         *results.COMMANDS,
+        datasets.dataset,
         *account.COMMANDS,
         webhooks.webhook,
     ],

@@ -72,6 +72,9 @@ def _grid(ctx: click.Context, option: click.Parameter, typed: tuple[str, ...]) -
 @click.option(
     "--output", "outputs", multiple=True, metavar="GLOB", help="What to bring back from each job."
 )
+@click.option(
+    "--dataset", "datasets", multiple=True, metavar="NAME", help="Shown read-only to every job."
+)
 @click.option("--table", metavar="FILE", help="One job per row.")
 @click.option("--encoding", metavar="NAME", help="The table's encoding, such as windows-1252.")
 @click.option(
@@ -127,8 +130,8 @@ def submit(
 ) -> Report:
     """Submit a batch, from a batch.toml, an HTCondor submit file or flags.
 
-    Flags override the file. --param, --grid, --file, --output, --each, --without, --resumable
-    and --require can be repeated.
+    Flags override the file. --param, --grid, --file, --output, --each, --without, --resumable,
+    --dataset and --require can be repeated.
 
     \b
       batchyard submit batch.toml --wait
@@ -139,6 +142,8 @@ def submit(
     keys = {key: value for key, value in flags.items() if value not in (None, (), [])}
     if "require" in keys:
         keys["require"] = all_of(keys["require"])
+    if "datasets" in keys:  # An empty one drops those of a file or of an earlier batch.
+        keys["datasets"] = list(filter(None, keys["datasets"]))
     if no_unpack:
         keys["unpack"] = False
     if function := keys.pop("function", None):

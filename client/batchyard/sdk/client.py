@@ -7,6 +7,7 @@ from typing import Any, Self
 from batchyard.sdk import credentials, progress
 from batchyard.sdk.batch import Batch
 from batchyard.sdk.connection import Connection, Json, segment
+from batchyard.sdk.datasets import Datasets
 from batchyard.sdk.draft import PathLike
 from batchyard.sdk.errors import BatchyardError
 from batchyard.sdk.functions import Function, with_function
@@ -20,6 +21,7 @@ class Client:
     def __init__(self, url: str | None = None, token: str | None = None) -> None:
         self._connection = Connection(credentials.resolve(url, token))
         self.url = self._connection.url
+        self.datasets = Datasets(self._connection)
 
     def __repr__(self) -> str:
         return f"<Client {self.url}>"

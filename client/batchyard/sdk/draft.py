@@ -121,6 +121,7 @@ class _Layer:
             "command": _command,
             "outputs": _listed,
             "resumable": _listed,
+            "datasets": _listed,
             "array": _array,
             "grid": _grid,
             "table": self._table,

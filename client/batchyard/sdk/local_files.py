@@ -86,7 +86,7 @@ def _found(pattern: str, base: Path, *, group: bool) -> list[LocalFile]:
         if not path.is_dir():
             files.append(LocalFile.at(path, name))
             continue
-        for file in _walk(path, name, frozenset()):
+        for file in walk(path, name):
             file.input = (name or path.name) if group else None
             files.append(file)
     if not files:
@@ -128,7 +128,7 @@ def _name(path: Path, base: Path, otherwise_from: Path) -> str:
     return "/".join(path.relative_to(start).parts)
 
 
-def _walk(folder: Path, name: str, above: frozenset[Path]) -> Iterator[LocalFile]:
+def walk(folder: Path, name: str = "", above: frozenset[Path] = frozenset()) -> Iterator[LocalFile]:
     real = folder.resolve()
     if real in above:  # a link back to a folder that we are in
         return
@@ -137,7 +137,7 @@ def _walk(folder: Path, name: str, above: frozenset[Path]) -> Iterator[LocalFile
         if _is_clutter(path):
             continue
         if path.is_dir():
-            yield from _walk(path, inner, above | {real})
+            yield from walk(path, inner, above | {real})
         elif path.is_file():
             yield LocalFile.at(path, inner)
         elif not path.exists():

@@ -45,7 +45,7 @@ class Submission:
         self._connection, self._route = connection, route
         self._expected = "id" if route == "batches/" else "number"
         self._draft = draft
-        self._files = _by_hash(list(draft.files()))
+        self._files = by_hash(list(draft.files()))
         self._table = _local(draft.body.get("table"))
         self._uploads: dict[str, Upload] = {}
         """The uploads that the request refers to, by hash."""
@@ -204,7 +204,7 @@ def _local(value: object) -> LocalFile | None:
     return value if isinstance(value, LocalFile) else None
 
 
-def _by_hash(files: list[LocalFile]) -> dict[str, LocalFile]:
+def by_hash(files: list[LocalFile]) -> dict[str, LocalFile]:
     """Hash every file, reading once a file that many jobs name."""
     distinct = {file.path: file for file in files}
     with progress.bar("Checking files", sum(file.size for file in distinct.values())) as bar:

@@ -21,12 +21,18 @@ BOOT_SECONDS = 600
 _LOOK_SECONDS = 0.2
 _PANIC = re.compile(rb"Kernel panic - not syncing[^\r\n]*(?=[\r\n])")
 _LINE_BYTES = 2000
+_MOUNT = "mount -t 9p -o ro,trans=virtio,version=9p2000.L,msize=512000 {tag} {folder} || exit\n"
 _RUN = """\
 cd {folder} || exit
 export {variables}
 command -v -- {program} >/dev/null || : >"${{0%/*}}/not-found"
 exec {command}
 """
+
+
+def dataset_shares(job: Job) -> dict[str, isolation.Mount]:
+    """By their tags. The job's own script mounts them, so an image needs to know nothing of it."""
+    return {f"dataset{number}": mount for number, mount in enumerate(isolation.datasets(job))}
 
 
 def lay_out_control(job: Job) -> Path:
@@ -39,7 +45,9 @@ def lay_out_control(job: Job) -> Path:
         program=shlex.quote(job.command[0]),
         command=shlex.join(job.command),
     )
-    (control / "run").write_text(script)
+    shares = dataset_shares(job).items()
+    mounts = (_MOUNT.format(tag=tag, folder=shlex.quote(mount.target)) for tag, mount in shares)
+    (control / "run").write_text("".join(mounts) + script)
     for kind in (FileKind.STDOUT, FileKind.STDERR):
         job.attempt.log(kind).write_bytes(b"")
         (control / kind.value).hardlink_to(job.attempt.log(kind))

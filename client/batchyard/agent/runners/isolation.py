@@ -42,6 +42,11 @@ def mounts(job: Job) -> Iterator[Mount]:
         path = job.attempt.job_folder / file.name
         if path.exists() and path.stat().st_nlink > 1:
             yield Mount(path, f"{JOB_FOLDER}/{file.name}")
+    yield from datasets(job)
+
+
+def datasets(job: Job) -> list[Mount]:
+    return [Mount(path, f"{JOB_FOLDER}/{name}") for name, path in job.task.datasets.items()]
 
 
 def folders(job_folder: Path, tmp_folder: Path) -> Iterator[Mount]:

@@ -16,7 +16,7 @@ from batchyard.agent.attempt import OVERLAY
 from batchyard.agent.errors import Failed
 from batchyard.agent.runners import isolation, unpacking
 from batchyard.agent.runners.base import Ending, Job, Runner, Unusable, call, last_line
-from batchyard.agent.runners.guest import Guest, lay_out_control
+from batchyard.agent.runners.guest import Guest, dataset_shares, lay_out_control
 from batchyard.agent.runners.images import Images
 from batchyard.agent.runners.starting import check_command, not_started
 from batchyard.wire import InputFile, Outcome, RunnerName
@@ -84,6 +84,8 @@ class Qemu(Runner):
             command = self._command(self._processor, _overlay(disk, attempt.folder), shares)
         except Unusable as error:
             raise Failed(Outcome.HOST_ERROR, str(error)) from None
+        for tag, mount in dataset_shares(job).items():
+            command += ["-virtfs", f"{_share(tag, mount.source)},readonly=on"]
         command += ["-m", str(max(assignment.memory_bytes >> 20, _LEAST_MEGABYTES))]
         command += ["-smp", str(assignment.cpus), "-serial", "stdio"]
         command += ["-nic", "user,model=virtio-net-pci"] if assignment.network else []
@@ -123,8 +125,7 @@ class Qemu(Runner):
         ]
         command += ["-device", "virtio-blk-pci,drive=disk,bootindex=0"]
         for tag, path in shares.items():
-            share = f"local,path={_quoted(path)},mount_tag={tag},security_model=none"
-            command += ["-virtfs", share]
+            command += ["-virtfs", _share(tag, path)]
         return command
 
     def _load(self, job: Job, folder: Path) -> int:
@@ -164,6 +165,10 @@ def _overlay(disk: Path, folder: Path) -> Path:
     overlay = folder / OVERLAY
     call(["qemu-img", "create", "-f", "qcow2", "-F", "raw", "-b", disk, overlay])
     return overlay
+
+
+def _share(tag: str, path: Path) -> str:
+    return f"local,path={_quoted(path)},mount_tag={tag},security_model=none"
 
 
 def _quoted(path: Path) -> str:
