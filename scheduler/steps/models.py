@@ -94,7 +94,11 @@ class Step(models.Model):
     @property
     def has_any_result(self) -> bool:
         """Whether it would have a job if it went on now."""
-        return bool(self.batch.total or (self.source and self.source.succeeded))
+        return bool(
+            self.batch.follows == StepKind.AFTER
+            or self.batch.total
+            or (self.source and self.source.succeeded)
+        )
 
 
 class LoanQuerySet(models.QuerySet["Loan"]):
