@@ -57,6 +57,8 @@ def _flags(keys: Keys) -> Iterator[str]:
                 continue
             case "unpack" | "copies" | "network" | "warm":
                 yield f"--{'' if value else 'no-'}{key}"
+            case "fresh_env":
+                yield flag
             case "params":
                 yield from (option(flag, f"{name}={text}") for name, text in value.items())
             case "grid" if value:

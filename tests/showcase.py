@@ -23,12 +23,13 @@ from scheduler.regulation import passes
 from scheduler.submitters import accounts
 from scheduler.volunteers import keys
 from scheduler.webhooks import endpoints
+from tests.environments import steps as environments
 from tests.factories import PASSWORD, FakeHost, make_batch, make_submitter, settle
 
 TYPED = [
     *("submitter", "teammate", "volunteer", "admin", "genomics", "laptop", "lab-1", "lab-2"),
     *("lab-3", "growth-fits", "alignments", "first-try", "doomed", "too-wide", "abandoned"),
-    *("prime-count", "state.json"),
+    *("prime-count", "state.json", "requirements.txt", "numpy"),
     *("hungry", "outbreaks", "alpha", "fit.py", "fit.txt", "reads.fa", "half.dat", "index"),
     *("x86_64-pc-linux-gnu", "sir-epidemic", "fasta-stats", "script", "hooks.example.org"),
     *("Ten new hosts", "They joined today.", "For a thesis.", "No such file"),
@@ -142,6 +143,7 @@ def _batches(owner):
     for _ in range(8):
         host.sync(host.report(each, **_result(each)) for each in host.take(7))
     host.take(4)
+    environments.add_to(running)
     return [
         running,
         *ended,

@@ -24,6 +24,7 @@ from scheduler.site.models import SiteSettings
 from scheduler.submitters import accounts
 from scheduler.webhooks import endpoints
 from tests.access_rules import EVERYONE, RULES, Rule
+from tests.environments import steps as environments
 from tests.factories import FakeHost, make_batch, make_submitter, settle
 
 
@@ -55,6 +56,7 @@ def things(submitter, people, host):
     batch = make_batch(submitter, array="1-9", trial=2, files=[("in", b"in")], outputs=["out"])
     done, running = host.take(2)
     host.finish(done, {"out": b"out"})
+    environments.add_to(batch)
     building.request(batch)
     settle(batch)
     Host.objects.update(owner=submitter)

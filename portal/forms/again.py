@@ -87,6 +87,8 @@ class AgainForm(BatchForm):
             for param in self.definition.file_params
             if (name := as_text(recipe.params.get(param, ""))) in files
         }
+        if (env := self.earlier.batch.env) in files:
+            rows["env"] = [Kept.of(env, [files.pop(env)])]
         groups = again.grouped(files, MOST_ROWS)
         rows["files"] = [Kept.of(label, [files[n] for n in groups[label]]) for label in groups]
         if self.earlier.lists_jobs and recipe.listed <= MOST_ROWS:
@@ -105,6 +107,8 @@ class AgainForm(BatchForm):
         changes |= {key: value for key, value in now.items() if value != before.get(key)}
         if self.values["source"] == "none" != self.initial_values["source"]:
             changes["array"] = ""
+        if self.earlier.batch.env in self._without():
+            changes.setdefault("env", "")
         changes |= {"params": self._changed_params(now, before), "without": self._without()}
         lists = {key for key in ("params", "without") if not changes[key]}
         return {"again": self.earlier.batch.pk} | {k: changes[k] for k in changes if k not in lists}

@@ -30,8 +30,10 @@ Keys = dict[str, Any]
 
 MAX_FILES_KEPT = 100
 NEEDS = ("cpus", "memory", "disk", "gpus", "runtime", "time_limit", "require", "reach", *IMAGE_KEYS)
+NAMED_FILES = {"env": "env", "image_file": "image"}
+"""Fields for one more file, and the key that names it."""
 PLAIN_KEYS = ("grid", "trial", *NEEDS)
-MORE = (*NEEDS, "resumable", "network", "encoding", "no_copies")
+MORE = (*NEEDS, "resumable", "network", "encoding", "no_copies", "fresh_env")
 SOURCES = {
     "none": _("Just one job"),
     "table": _("Each row of a table"),
@@ -169,6 +171,22 @@ class BatchForm(forms.Form):
         required=False,
         widget=_code("host.has_cvmfs && host.memory_gb >= 8"),
     )
+    env = FilesField(
+        label=pgettext_lazy("of software", "Environment"),
+        help_text=_("A requirements.txt or environment.yml. Hosts install what it lists."),
+        multiple=False,
+    )
+    fresh_env = forms.BooleanField(
+        label=_("Choose the environment's versions anew"),
+        help_text=_("Otherwise the same file gets the same versions as last time."),
+        required=False,
+        initial=False,
+    )
+    image_file = FilesField(
+        label=_("Container image as a file"),
+        help_text=_("A .sif, or a .tar from docker save or podman save."),
+        multiple=False,
+    )
     image = _text(_("Container image"), _("A name in a registry, or one of the files."))
     vm = _text(_("Virtual machine"), _("Its disk image, from among the files."))
     network = forms.BooleanField(label=_("Jobs need the network"), required=False, initial=False)
@@ -207,8 +225,10 @@ class BatchForm(forms.Form):
             self.fields["no_copies"].initial = self.fields["no_copies"].disabled = True
 
     def _fit_installed_app(self) -> None:
-        for name in ("command", "outputs", *IMAGE_KEYS):
+        for name in ("command", "outputs", *IMAGE_KEYS, *NAMED_FILES):
             del self.fields[name]
+        if not self.definition.env:
+            del self.fields["fresh_env"]
         self.fields["files"].label = _("Further files")
         self.fields["files"].help_text = _(
             "A file that a table's cell names goes to that job. The others go to every job."
@@ -237,6 +257,8 @@ class BatchForm(forms.Form):
         """Whether the fields that are folded away hold anything."""
         unset = (None, "", False, self.definition.reach)
         fields = (self[name] for name in MORE if name in self.fields)
+        if any(self.chosen.get(name) for name in NAMED_FILES):
+            return True
         return any(f.value() not in unset and not f.field.disabled for f in fields)
 
     def clean(self) -> None:
@@ -279,6 +301,8 @@ class BatchForm(forms.Form):
 
     def keys_from(self, given: Keys) -> Keys:
         files = [*given["files"], *(f for p in self._file_params() for f in given[p])]
+        named = {key: given[field][0] for field, key in NAMED_FILES.items() if given.get(field)}
+        files += named.values()
         keys = {
             "app": "" if self.app.is_script else self.app.name,
             "name": given["name"],
@@ -289,6 +313,8 @@ class BatchForm(forms.Form):
             "outputs": _lines(given.get("outputs", "")),
             "resumable": _lines(given["resumable"]),
             **{key: given.get(key) for key in PLAIN_KEYS},
+            **{key: file.name for key, file in named.items()},
+            "fresh_env": given.get("fresh_env") or None,
             "network": True if given["network"] and not self.definition.network else None,
             "copies": False if given["no_copies"] and self.definition.copies else None,
         }

@@ -28,6 +28,7 @@ from scheduler.regulation import passes  # noqa: E402
 from scheduler.submitters import accounts  # noqa: E402
 from tests import factories  # noqa: E402
 from tests.dispatch.checkpointing import save  # noqa: E402
+from tests.environments import steps as environments  # noqa: E402
 
 BIG = (b"big enough for a file of its own; " * 30 + b"\n") * 17
 APP = """
@@ -83,8 +84,9 @@ def _batches(submitter, host):
     batch("merged", app="merge", array="1-2")
     table = ("runs.csv", "name,zeta,alpha\ngood,007,0.10\nbad,é,2\n".encode())
     files = [("big.dat", BIG), ("run 1.dat", b"small")]
-    batch("fits", command=["echo", "{alpha}"], table=table, files=files, outputs=["out.txt"])
+    fits = batch("fits", command=["echo", "{alpha}"], table=table, files=files, outputs=["out.txt"])
     host.run_all(result)
+    environments.add_to(fits)
     batch("held", memory="1GB", resumable="state", require="host.cpus > 1")
     [work] = host.take()
     save(host, work, state=BIG)

@@ -25,6 +25,7 @@ from scheduler.packages import building
 from scheduler.site import invariants
 from scheduler.submitters import accounts
 from tests import showcase
+from tests.environments import steps as environments
 from tests.factories import FakeHost, make_batch, settle
 
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 4))
@@ -188,16 +189,19 @@ def test_the_dispatch_api(owner, subtests, monkeypatch):
         owner, array="1-50", files=[("in", INPUT)], outputs=["out"], priority=9, resumable="out"
     )
     attempts = [work.attempt for work in host.take(40) if work.outputs == ["out"]][:3]
+    environments.add_to(Batch.objects.get(priority=9))
     real = {"attempt": attempts, "sha256": [SHA256], "version": [1], "request_id": ["r1"]}
     machine = {"name": "a", "platform": "x86_64-pc-linux-gnu", "cpus": 1, "memory_bytes": 10**9}
     file = {"kind": "output", "name": "out", "sha256": SHA256, "size": 8, "data": "YW4gaW5wdXQ="}
     report = {"attempt": attempts[0], "outcome": "exited", "exit_code": 0, "files": [file]}
+    package = {"source": "pypi", "name": "scipy", "version": "1.14"}
     sync = {"version": 1, "request_id": "r1", "reports": [report], "machine": machine}
     good = {
         "POST enrol/": {"body": {"version": 1, "machine": machine}},
         "POST sync/": {"body": sync | {"held": [{"attempt": key} for key in attempts[1:]]}},
         "POST demand/": {"body": {"version": 1, "machine": machine}},
         "POST attempts/{attempt}/checkpoint/": {"body": {"files": [file | {"kind": "checkpoint"}]}},
+        "POST attempts/{attempt}/environment/": {"body": {"built": {"packages": [package]}}},
         "GET wait/": {"query": {"news": 0}},
         "PUT attempts/{attempt}/outputs/{sha256}": {"query": {"kind": "stdout"}, "body": INPUT},
         "POST attempts/{attempt}/transfers/{sha256}": {"query": {"kind": "stdout"}},

@@ -52,6 +52,7 @@ class Program(click.Group):
         *rounds.COMMANDS,
         *scheduling.COMMANDS,
         logs.logs,
+        environments.env,
         *results.COMMANDS,
         datasets.dataset,
         *account.COMMANDS,

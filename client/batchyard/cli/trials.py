@@ -32,6 +32,8 @@ def details(batch: Batch) -> Iterator[str]:
     yield ""
     if not groups:
         yield from failing_log(batch)
+    if str(batch.reason_code).startswith("env_"):
+        yield f"Read the log:     batchyard env {id}"
     if counts["succeeded"]:
         yield f"Get the results:  batchyard fetch {id} results-{id}"
     go_on = "Run the rest:" if batch.reason_code == "trial_passed" else "Go on anyway:"
