@@ -13,6 +13,7 @@ from batchyard.cli import (
     account,
     batches,
     datasets,
+    environments,
     logs,
     results,
     rounds,
