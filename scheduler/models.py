@@ -16,7 +16,7 @@ from scheduler.nodes.models import Node
 from scheduler.packages.models import Package, PackageFile, Placement
 from scheduler.regulation.models import CopyRequest, GroupShare, Regulation, Schedule, ShareSample
 from scheduler.remote.models import RemoteBatch, RetiredBatch, SubmitKey
-from scheduler.rounds.models import Round
+from scheduler.rounds.models import Pace, Round
 from scheduler.site.models import Article, Lease, Milestone, SiteSettings
 from scheduler.steps.models import Loan, Step
 from scheduler.submitters.models import ApiToken, Ledger, Notice, Submitter
@@ -67,6 +67,7 @@ __all__ = [
     "Node",
     "Notice",
     "Output",
+    "Pace",
     "Package",
     "PackageFile",
     "Placement",

@@ -176,6 +176,7 @@ class Batch(models.Model):
     # For the policy.
     priority = models.IntegerField(default=0, help_text="Among its submitter's, higher first.")
     copies = models.BooleanField(default=True, help_text="A job may run on two hosts at once.")
+    adaptive = models.BooleanField(default=True, help_text="Its rounds go by the hosts' times.")
     arrival = models.FloatField(default=0, help_text="Its submitter's clock when it started.")
     held_cpus = models.PositiveIntegerField(default=0, help_text="That had its wants at held_at.")
     held_at = models.DateTimeField(null=True, blank=True)
@@ -253,6 +254,16 @@ class Batch(models.Model):
     def is_resumable(self) -> bool:
         """Results that went on from one checkpoint would be no check on each other."""
         return bool(self.resumable) and self.quorum == 1
+
+    @property
+    def times_hosts(self) -> bool:
+        """Jobs with needs of their own are too unlike to measure a host by."""
+        return self.in_rounds and not self.mixed
+
+    @property
+    def is_planned(self) -> bool:
+        """Its jobs go to the hosts that would end them first, and not to the first that asks."""
+        return self.times_hosts and self.adaptive and self.quorum == 1
 
     @property
     def was_split(self) -> bool:

@@ -107,6 +107,9 @@ class Submission(keys.NeedsKeys, Again, StepKeys):
     trial = serializers.IntegerField(required=False, min_value=0, max_value=20)
     open = serializers.BooleanField(required=False, help_text="Its jobs are added in rounds.")
     close_after = keys.DurationField(source="close_after_seconds", required=False)
+    adaptive = serializers.BooleanField(
+        required=False, help_text="False gives a round's next job to whichever host asks first."
+    )
     copies = serializers.BooleanField(required=False)
     fresh_env = serializers.BooleanField(required=False, help_text="Choose its versions anew.")
     encoding = serializers.CharField(required=False, max_length=40)

@@ -111,7 +111,7 @@ class Explainer:
         rivals = self._queue if batch.running else ahead
         others = (str(b.submitter) for b in rivals if b.submitter_id != batch.submitter_id)
         if not (names := list(dict.fromkeys(others))):
-            return because("hosts_busy")
+            return because("soonest_host" if batch.is_planned else "hosts_busy")
         listed = ", ".join(names[:5]) + (", …" if names[5:] else "")
         return because("sharing" if batch.running else "others_ahead", submitters=listed)
 

@@ -19,6 +19,7 @@ LONGEST_SECONDS = 3600
 IDLE_HEARTBEATS = 20
 BUSY_HEARTBEATS = 100
 POLLS = 30
+REVIEWS = 100
 
 
 def usual_heartbeat() -> float:
@@ -34,6 +35,11 @@ def stretched_heartbeat(news: News, *, busy: bool) -> float:
 def poll_pause(news: News) -> float:
     """For a host that finds no seat among those who wait for news."""
     return max(_spread((news.idle_hosts + news.busy_hosts) / POLLS), POLL_SECONDS)
+
+
+def review_pause(news: News, seconds: float) -> float:
+    """For an idle host that a round may need in so many ``seconds``."""
+    return max(seconds, _spread(news.idle_hosts / REVIEWS))
 
 
 def _spread(seconds: float) -> float:

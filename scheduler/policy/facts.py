@@ -76,6 +76,7 @@ class BatchFacts:
     wants: tuple[Want, ...] = ()
     held_cpus: int = 0  # Of the hosts that held all its wants at `held_at`, when it started.
     held_at: float = 0
+    is_planned: bool = False  # Its jobs and their copies go to hosts by `assigning`.
     part_of: int = 0  # The batch, if this is for only those of its jobs that have certain needs.
 
     def __post_init__(self) -> None:

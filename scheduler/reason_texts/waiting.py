@@ -134,6 +134,10 @@ TEXTS: dict[str, Any] = {
         "count",
     ),
     "hosts_busy": _("Nobody is ahead. The next job starts when a suitable host has room."),
+    "soonest_host": _(
+        "Nobody is ahead. Each job waits for the host that will finish it first, "
+        "so slower hosts may stay idle."
+    ),
     "others_ahead": _(
         "Others have had less than their share, and go first: %(submitters)s. "
         "This batch's turn comes as theirs run."

@@ -65,6 +65,7 @@ def of_batch(batch: Batch, rules: Rules, *, held_back: bool = False) -> BatchFac
         running_for=running_for,
         quorum=batch.quorum,
         kind=needs,
+        is_planned=batch.is_planned,
         wants=needs.wants,
         held_cpus=batch.held_cpus,
         held_at=batch.held_at.timestamp() if batch.held_at else 0,

@@ -116,7 +116,7 @@ def _schedule(batch: Batch, plan: BatchPlan | None, survey: Survey) -> Schedule:
     schedule.deadline = facts.moment(plan.deadline)
     schedule.starts_at = facts.moment(now + plan.starts_in)
     schedule.soonest, schedule.likely, schedule.latest = facts.moments(plan.forecast, now)
-    if not schedule.quarter_at and batch.done * 4 >= batch.total:
+    if not schedule.quarter_at and not batch.grows and batch.done * 4 >= batch.total:
         schedule.quarter_at, schedule.quarter_seconds = survey.now, plan.modelled_seconds
     return schedule
 

@@ -12,8 +12,11 @@ from scheduler.regulation.models import Schedule
 
 
 def learn_from_finished_batches() -> None:
-    """Those that still have a schedule have finished since the last pass."""
-    finished = Schedule.objects.filter(batch__state=BatchState.FINISHED)
+    """Those that still have a schedule have finished since the last pass.
+
+    In rounds, the faster hosts are given the bigger jobs, so their times cannot be compared.
+    """
+    finished = Schedule.objects.filter(batch__state=BatchState.FINISHED, batch__in_rounds=False)
     for batch_id in list(finished.values_list("batch", flat=True)):
         _compare_hosts(batch_id)
 

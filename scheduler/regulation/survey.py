@@ -55,6 +55,7 @@ class Survey:
             account.share = self.shares.get(account.id, account.share)
         self._read_attempts()
         self._correct_batches()
+        self._allow_for_rounds()
 
     def _shares(self) -> dict[int, float]:
         """Of the submitters who have work that some host can run."""
@@ -113,6 +114,14 @@ class Survey:
             each.job_seconds = its.record.job_seconds(
                 its.expected_seconds, each.running_for, self.rules
             )
+
+    def _allow_for_rounds(self) -> None:
+        """A batch in rounds has no end in sight, so its deadline moves on with every pass."""
+        for each in (each for each in self.lanes if self.batches[each.batch].in_rounds):
+            if not each.deadline_is_fixed or (each.deadline or 0) <= self.now.timestamp():
+                each.deadline = None
+            if each.is_planned and each.usual_turnaround is not None:
+                each.allows_copies = False  # Dispatch makes them, and knows each job's size.
 
     def copies_running(self, batch_id: int) -> int:
         live = self.attempts.get(batch_id, [])

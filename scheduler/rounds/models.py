@@ -3,7 +3,9 @@ from django.utils import timezone
 
 from scheduler.batches.models import Batch
 from scheduler.database.stored import Stored
+from scheduler.hosts.models import Host
 from scheduler.policy.round_times import RoundTime
+from scheduler.policy.timing import PaceRecord
 
 
 class Round(models.Model):
@@ -25,6 +27,7 @@ class Round(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["batch", "number"], name="round_numbered")]
         indexes = [
+            models.Index(fields=["batch", "first"], name="round_by_job"),
             models.Index(fields=["batch", "idempotency_key"], name="round_by_key"),
             models.Index(
                 fields=["batch", "number"], condition=models.Q(ended_at=None), name="round_to_time"
@@ -37,3 +40,20 @@ class Round(models.Model):
     @property
     def indexes(self) -> range:
         return range(self.first, self.first + self.jobs)
+
+
+class Pace(models.Model):
+    """What a batch in rounds has measured of a host. The batch's lock guards it."""
+
+    batch = models.ForeignKey(Batch, models.CASCADE, db_index=False, related_name="paces")
+    host = models.ForeignKey(Host, models.CASCADE, related_name="+")
+    per_item = models.FloatField(default=0, help_text="As in its record, to sort by.")
+    queued = models.JSONField(default=list, help_text="Attempts that it was sent ahead of time.")
+    stored_record = models.JSONField(default=dict)
+    record = Stored(PaceRecord, "stored_record")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["batch", "host"], name="one_pace_a_host")]
+
+    def __str__(self) -> str:
+        return f"pace of {self.host_id} in {self.batch_id}"

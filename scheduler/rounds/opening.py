@@ -11,6 +11,7 @@ from scheduler.errors import Refusal
 from scheduler.phrases import gettext as _
 
 CLOSE_AFTER_SECONDS = 3600
+_OF_OPEN_BATCHES = {"close_after_seconds": "close_after", "adaptive": "adaptive"}
 _OF_ALL_JOBS = (*SOURCES, "grid", "trial")
 _HOOKS_THAT_MAKE_JOBS = ("prepare_batch", "split")
 
@@ -18,9 +19,9 @@ _HOOKS_THAT_MAKE_JOBS = ("prepare_batch", "split")
 def check(spec: Mapping[str, Any], definition: Definition) -> None:
     """Every job of an open batch belongs to a round, so nothing else may make one."""
     if not spec.get("open"):
-        if "close_after_seconds" in spec:
-            text = _("“close_after” is for an open batch. Set “open” too, or leave it out.")
-            raise Refusal("invalid", text, field="close_after")
+        for key in (key for column, key in _OF_OPEN_BATCHES.items() if column in spec):
+            text = _("“%(key)s” is for an open batch. Set “open” too, or leave it out.")
+            raise Refusal("invalid", text, field=key, key=key)
         return
     for key in filter(spec.get, _OF_ALL_JOBS):
         text = _("An open batch starts with no jobs, so it takes no “%(key)s”. Add jobs in rounds.")
@@ -40,5 +41,5 @@ def allow_maps(recipe: Recipe, definition: Definition) -> None:
 
 def columns(spec: Mapping[str, Any]) -> dict[str, Any]:
     """Of the new batch."""
-    seconds = spec.get("close_after_seconds", CLOSE_AFTER_SECONDS)
-    return {"grows": True, "in_rounds": True, "close_after_seconds": seconds}
+    given = {column: spec[column] for column in _OF_OPEN_BATCHES if column in spec}
+    return {"grows": True, "in_rounds": True, "close_after_seconds": CLOSE_AFTER_SECONDS} | given

@@ -94,7 +94,8 @@ class BatchSerializer(Explained, s.ModelSerializer):
         model = Batch
         fields = [
             *("id", "name", "app", "state", "reason", "reason_code", "progress", "prepared"),
-            *("jobs", "needs", "datasets", "priority", "copies", "deadline", "eta", "forecast"),
+            *("jobs", "needs", "datasets", "priority", "copies", "adaptive"),
+            *("deadline", "eta", "forecast"),
             *("created_at", "finished_at", "expires_at", "keep", "url"),
             *("owner", "shared_with", "open", "trial", "paused_itself", "failing_job"),
             *("stalled", "chain"),

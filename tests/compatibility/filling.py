@@ -92,6 +92,7 @@ def _batches(submitter, host):
     save(host, work, state=BIG)
     host.finish(work, outcome=Outcome.OVER_MEMORY, exit_code=None)
     models.Cohort.objects.create(batch_id=work.batch, kind="align", cpus=4)
+    models.Pace.objects.create(batch_id=work.batch, host=host.row, per_item=0.5)
     control.cancel(batch("abandoned", array="1-3"), actor=submitter)
     control.pause(batch("paused", array="1-1000000"), actor=submitter)
     under_way = batch("under-way", array="1-4")
