@@ -4,6 +4,7 @@ import glob
 import re
 import shlex
 from collections.abc import Iterator
+from keyword import iskeyword
 from typing import Any
 
 from django.urls import reverse
@@ -29,9 +30,10 @@ def for_submission(site: str, submission: Keys) -> Snippets:
     }
     if "table" in local:
         [local["table"]] = local["table"]
+    named = {key + "_" * iskeyword(key): value for key, value in local.items()}
     return Snippets(
         cli=snippets.cli(site, "submit", *_flags(local)),
-        python=snippets.python(site, snippets.call("batch = client.submit", **local)),
+        python=snippets.python(site, snippets.call("batch = client.submit", **named)),
         curl=_curl(site, keys),
     )
 

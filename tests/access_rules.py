@@ -71,6 +71,7 @@ RULES = {
     "batch-resume": (Rule.MANAGED_PAGE, "POST", BATCH),
     "batch-cancel": (Rule.MANAGED_PAGE, "POST", BATCH),
     "batch-retry": (Rule.MANAGED_PAGE, "GET POST", BATCH),
+    "batch-proceed": (Rule.MANAGED_PAGE, "POST", BATCH),
     "batch-keep": (Rule.MANAGED_PAGE, "POST", BATCH),
     "batch-extend": (Rule.MANAGED_PAGE, "POST", BATCH),
     "batch-first": (Rule.OWN_PAGE, "POST", BATCH),

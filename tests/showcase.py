@@ -29,6 +29,7 @@ from tests.factories import PASSWORD, FakeHost, make_batch, make_submitter, sett
 TYPED = [
     *("submitter", "teammate", "volunteer", "admin", "genomics", "laptop", "lab-1", "lab-2"),
     *("lab-3", "growth-fits", "alignments", "first-try", "doomed", "too-wide", "abandoned"),
+    *("plots", "report", "tidy-up"),
     *("prime-count", "state.json", "requirements.txt", "numpy"),
     *("hungry", "outbreaks", "alpha", "fit.py", "fit.txt", "reads.fa", "half.dat", "index"),
     *("x86_64-pc-linux-gnu", "sir-epidemic", "fasta-stats", "script", "hooks.example.org"),
@@ -123,6 +124,15 @@ def _result(assignment):
     return {"exit_code": 1, "stderr": error}
 
 
+def _steps(owner, failed, host):
+    """A chain that cannot go on."""
+    plots = make_batch(owner, name="plots", **{"from": failed.pk})
+    settle()
+    host.run_all()
+    report = make_batch(owner, name="report", gather=plots.pk)
+    return [plots, report, make_batch(owner, name="tidy-up", after=report.pk)]
+
+
 def _batches(owner):
     """One in each state. The first is under way."""
     host = FakeHost()
@@ -132,6 +142,7 @@ def _batches(owner):
         make_batch(owner, name="first-try", array="1-500", trial=3, **fit),
     ]
     host.run_all(_result)
+    ended += _steps(owner, ended[0], host)
     ended.append(make_batch(owner, name="doomed", array="1-200"))
     while work := host.take(10):
         host.sync(host.report(each, exit_code=2, stderr=b"No such file") for each in work)

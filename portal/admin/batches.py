@@ -29,6 +29,7 @@ from scheduler.batches import control, deleting
 from scheduler.batches.models import Batch, BatchState
 from scheduler.batches.waiting import Explainer
 from scheduler.reasons import in_words
+from scheduler.steps import chains
 
 EVENTS_SHOWN = 200
 
@@ -130,8 +131,13 @@ class BatchAdmin(ActionsOnly, Logged):
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         """Name the batches alone. Django would load and list every row below them."""
-        names = [f"{batch} ({batch.submitter}, {self.size(batch)})" for batch in objs]
-        return names, {Batch._meta.verbose_name_plural: len(names)}, set(), []
+        names: list[Any] = []
+        for batch in objs:
+            names.append(f"{batch} ({batch.submitter}, {self.size(batch)})")
+            if links := chains.dependants(batch, batch.submitter):
+                text = _("Batch %(batch)d of %(owner)s depends on it, and gets no further results.")
+                names.append([text % {"batch": link.number, "owner": link.owner} for link in links])
+        return names, {Batch._meta.verbose_name_plural: len(objs)}, set(), []
 
     def delete_model(self, request: HttpRequest, obj: Batch) -> None:
         deleting.delete(obj)

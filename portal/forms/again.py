@@ -10,7 +10,7 @@ from django import forms
 from django.utils.translation import gettext as _
 
 from batchyard.units import format_size, parse_size
-from portal.forms import grid
+from portal.forms import grid, steps
 from portal.forms.batch import BatchForm, Keys, as_duration
 from scheduler.apps.params import as_text
 from scheduler.batches import again
@@ -53,7 +53,7 @@ class AgainForm(BatchForm):
             "no_copies": keys.get("copies") is False or not self.definition.copies,
             "keep": [row.label for rows in self.kept.values() for row in rows],
         }
-        self.initial.update(filled)
+        self.initial.update(filled | steps.initial(keys))
 
     @property
     def starts_ready(self) -> bool:

@@ -15,11 +15,12 @@ from django.utils.translation import gettext_lazy as _
 from django.utils.translation import pgettext_lazy
 
 from batchyard.units import format_size
-from portal.forms import params
+from portal.forms import params, steps
 from portal.forms.files import Chosen, FilesField
 from portal.forms.grid import GridField
 from scheduler.apps.definition import Definition
 from scheduler.apps.models import App
+from scheduler.apps.params import as_text
 from scheduler.batches.models import Batch
 from scheduler.batches.needs import IMAGE_KEYS
 from scheduler.errors import Refusal
@@ -209,9 +210,13 @@ class BatchForm(forms.Form):
         self.app, self.definition = app, app.version.definition
         self.chosen: dict[str, list[Chosen]] = {}
         self.files_lost = False
+        self.fields |= steps.fields()
         self._show_defaults()
         if not app.is_script:
             self._fit_installed_app()
+        if not self.definition.adds_jobs:
+            source: Any = self.fields["source"]
+            source.choices = [*source.choices, *steps.SOURCES.items()]
 
     def _show_defaults(self) -> None:
         show_needs(self, self.definition)
@@ -272,6 +277,7 @@ class BatchForm(forms.Form):
             "table": _("Choose the table."),
             "each": _("Choose the files to go over."),
             "array": _("Give the range of numbers."),
+            **dict.fromkeys(steps.SOURCES, _("Give the earlier batch's number.")),
         }
         source = self.cleaned_data.get("source", "")
         if source in lacking and source not in self.errors and not self.cleaned_data[source]:
@@ -310,6 +316,7 @@ class BatchForm(forms.Form):
             "params": self._params(given),
             "files": [file.as_key() for file in files],
             **_jobs(given),
+            **steps.keys(given),
             "outputs": _lines(given.get("outputs", "")),
             "resumable": _lines(given["resumable"]),
             **{key: given.get(key) for key in PLAIN_KEYS},
@@ -327,7 +334,13 @@ class BatchForm(forms.Form):
 
     def _params(self, given: Keys) -> dict[str, str]:
         values = {b.name.removeprefix("params."): given[b.name] for b in self.param_fields()}
+        if given["source"] == "from":  # A default that is only shown must not override a job's own.
+            values = {k: v for k, v in values.items() if v != self._defaults.get(k)}
         return {k: v[0].name if isinstance(v, list) else v for k, v in values.items() if v}
+
+    @property
+    def _defaults(self) -> dict[str, str]:
+        return {p.name: as_text(p.default) for p in self.definition.params if p.default is not None}
 
     @property
     def idempotency_key(self) -> str:

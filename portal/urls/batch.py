@@ -2,7 +2,7 @@
 
 from django.urls import path
 
-from portal.views import batches, control, jobs, results
+from portal.views import batches, control, jobs, results, steps
 
 urlpatterns = [
     path("", batches.detail, name="batch-detail"),
@@ -10,6 +10,7 @@ urlpatterns = [
     path("resume/", control.resume, name="batch-resume"),
     path("cancel/", control.cancel, name="batch-cancel"),
     path("retry/", control.retry, name="batch-retry"),
+    path("proceed/", steps.proceed, name="batch-proceed"),
     path("keep/", control.keep, name="batch-keep"),
     path("extend/", control.extend, name="batch-extend"),
     path("first/", control.put_first, name="batch-first"),

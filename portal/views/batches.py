@@ -10,7 +10,7 @@ from django.views.decorators.http import require_safe
 from portal import batch_charts
 from portal.batch_snippets import BatchSnippets
 from portal.forms.jobs import JobFilter
-from portal.views import previews
+from portal.views import previews, steps
 from portal.views.base import SignedIn, readable_batch, site_url
 from portal.views.job_table import JobTable
 from scheduler.batches import control, failures, lifecycle, retention, timeline, trials, why
@@ -36,6 +36,7 @@ def detail(request: SignedIn, pk: int) -> HttpResponse:
         "can": _controls(batch, is_owner) if is_owner or _manages(request, batch) else {},
         "why": why.explain(batch, reader=user) if waits else None,
         "reason": None if waits else Explainer(user).reason(batch),
+        "steps": steps.section(batch, user),
         "is_well": batch.trial_is_over and not batch.to_retry,
         "forecast": forecasting.of(batch),
         "trial": trials.report(batch, user) if batch.on_trial else None,

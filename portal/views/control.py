@@ -16,6 +16,7 @@ from portal.forms.retry import RetryForm
 from portal.views.base import SignedIn, managed_batch, own_batch, refusal_as_message, site_url
 from scheduler.batches import control, deleting, failures, spec
 from scheduler.batches.models import Batch
+from scheduler.steps import chains
 from scheduler.submitters import usage
 from submit_api.views.scheduling import ExtensionSerializer
 
@@ -102,7 +103,8 @@ def delete(request: SignedIn, pk: int) -> HttpResponse:
     batch = managed_batch(request, pk)
     if request.method != "POST":
         freed = _frees_bytes(batch) if batch.submitter_id == request.user.pk else None
-        return _ask_first(request, "batches/delete.html", batch, freed=freed)
+        dependants = chains.dependants(batch, request.user)
+        return _ask_first(request, "batches/delete.html", batch, freed=freed, dependants=dependants)
     with refusal_as_message(request):
         deleting.delete(batch)
         messages.success(request, _("Deleted “%(name)s”.") % {"name": batch.name})

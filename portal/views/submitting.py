@@ -14,6 +14,7 @@ from django.views.decorators.csrf import csrf_exempt, csrf_protect
 from django.views.decorators.http import require_safe
 
 from portal import submission_snippets
+from portal.forms import steps
 from portal.forms.again import AgainForm
 from portal.forms.batch import BatchForm
 from portal.views.base import SignedIn, readable_batch, site_url
@@ -25,6 +26,7 @@ from scheduler.errors import Refusal
 from scheduler.files import multipart
 from scheduler.files.intake import Intake
 from scheduler.http.problems import as_refusal
+from scheduler.steps.kinds import StepKind
 
 LATEST_SHOWN = 5
 
@@ -34,8 +36,17 @@ def choose_app(request: SignedIn) -> HttpResponse:
     if not request.user.may_submit:
         return render(request, "submitting/no_access.html")
     apps = sorted(App.objects.open_to(request.user), key=lambda app: not app.is_script)
+    if steps.named_in(request.GET).keys() & steps.SOURCES:
+        apps = [app for app in apps if not app.version.definition.adds_jobs]
     latest = Batch.objects.owned_by(request.user).order_by("-pk")[:LATEST_SHOWN]
-    return render(request, "submitting/apps.html", {"apps": apps, "latest": latest})
+    return render(
+        request, "submitting/apps.html", {"apps": apps, "latest": latest} | _next_step(request)
+    )
+
+
+def _next_step(request: SignedIn) -> dict[str, Any]:
+    step = steps.named_in(request.GET)
+    return {"step": step, "earlier": next(iter(step.values()), ""), "step_kinds": StepKind.choices}
 
 
 @csrf_exempt  # The check reads the body, so it waits until the quota's handler is in place.
@@ -60,7 +71,9 @@ def again(request: SignedIn, pk: int) -> HttpResponse:
 
 def _serve(request: SignedIn, make_form: Callable[..., BatchForm]) -> HttpResponse:
     if request.method != "POST":
-        return _show(request, make_form())
+        form = make_form()
+        form.initial.update(steps.initial(request.GET))
+        return _show(request, form)
     try:
         with multipart.receiving(request) as reception:
             no_room = _read_body(request)

@@ -80,6 +80,11 @@ class Definition(Struct):
         return [*([self.default] if self.default else []), *self.platforms.values()]
 
     @property
+    def adds_jobs(self) -> bool:
+        """Whether a hook may make jobs, which rules out taking them from an earlier batch."""
+        return not {"prepare_batch", "split"}.isdisjoint(self.hooks)
+
+    @property
     def file_params(self) -> list[str]:
         return [param.name for param in self.params if param.type == ParamType.FILE]
 

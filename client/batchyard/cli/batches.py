@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from batchyard.cli import printers, trials
+from batchyard.cli import printers, steps, trials
 from batchyard.cli.report import Report, json_option
 from batchyard.cli.waiting import wait_for
 from batchyard.sdk import Batch, BatchyardError, Client
@@ -25,7 +25,8 @@ def status(batch: str | None, shared: bool) -> Report:
         listed = (each.data for each in Client().batches(shared=shared))
         return Report(listed, printers.shared_batches if shared else printers.batches)
     found = Client().batch(batch)
-    return Report(found.data, lambda data: chain(printers.batch(data), trials.details(found)))
+    lines = chain(printers.batch(found.data), steps.chain(found.data), trials.details(found))
+    return Report(found.data, lambda _: lines)
 
 
 @click.command()
@@ -137,7 +138,7 @@ def delete(batch: str, yes: bool) -> Report:
     client = Client()
     doomed = client.batch(batch)
     frees = _frees_bytes(client, doomed)
-    loss = printers.loss(doomed.data, frees)
+    loss = printers.loss(doomed.data, frees) + steps.dependants(doomed.data)
     if not (yes or agrees(f"This deletes {loss}\nDelete it?")):
         raise BatchyardError("not_confirmed", "Nothing was deleted. Answer y, or pass --yes.")
     doomed.delete()
@@ -168,6 +169,7 @@ COMMANDS = [
     history,
     _action(Batch.pause, "Start no more of a batch's jobs."),
     _action(Batch.resume, "Let a paused batch go on."),
+    _action(Batch.proceed, "Let a step go on with what succeeded in the batch before it."),
     _action(Batch.cancel, "Stop a batch, keeping its results so far."),
     retry,
     share,

@@ -103,6 +103,8 @@ def history(events: Iterable[Json]) -> Iterator[str]:
 
 
 def accepted(data: Json) -> str:
+    if not data["jobs"]["total"] and data.get("reason_code", "").startswith("step_"):
+        return f"Submitted batch {title(data)}. {clean(data['reason'])}"
     size = "being prepared" if data["state"] == "preparing" else count(data["jobs"]["total"], "job")
     return f"Submitted batch {title(data)}: {'open' if data.get('open') else size}."
 

@@ -88,6 +88,9 @@ def _grid(ctx: click.Context, option: click.Parameter, typed: tuple[str, ...]) -
 @click.option(
     "--grid", multiple=True, callback=_grid, metavar="K=V", help="One job per combination."
 )
+@click.option("--after", metavar="BATCH", help="Start when that batch has succeeded.")
+@click.option("--from", metavar="BATCH", help="One job per job of that batch, with its outputs.")
+@click.option("--gather", metavar="BATCH", help="One job with all the outputs of that batch.")
 @click.option("--cpus", type=int, metavar="N", help="Processors per job.")
 @click.option("--memory", metavar="2GB", help="Memory per job.")
 @click.option("--disk", metavar="20GB", help="Disk space per job.")
@@ -137,6 +140,7 @@ def submit(
       batchyard submit batch.toml --wait
       batchyard submit job.sub --dry-run
       batchyard submit --file fit.py --table runs.csv --output fit.json -- python3 fit.py {alpha}
+      batchyard submit --gather last --output all.csv -- sh -c 'cat {inputs} > all.csv'
       batchyard submit --again last --memory 8GB
     """
     keys = {key: value for key, value in flags.items() if value not in (None, (), [])}

@@ -3,10 +3,10 @@
 import time
 from functools import partial
 
-from batchyard.cli import forecasts, printers, trials
+from batchyard.cli import forecasts, printers, steps, trials
 from batchyard.cli.report import Report
 from batchyard.cli.text import clean, clean_lines
-from batchyard.sdk import Batch, PausedItself, progress
+from batchyard.sdk import Batch, PausedItself, Stalled, progress
 from batchyard.sdk.connection import Json
 from batchyard.sdk.patience import patiently
 
@@ -25,7 +25,7 @@ class Commentary:
         self._forecast: Json | None = None
 
     def __call__(self, batch: Batch) -> None:
-        if batch.done or batch.data.get("paused_itself"):
+        if batch.done or batch.data.get("paused_itself") or batch.data.get("stalled"):
             return
         if batch.progress:
             self._say("progress", f"Preparing: {printers.preparing(batch.progress)}")
@@ -72,6 +72,8 @@ def wait_for(batch: Batch, timeout: float | None = None) -> Report:
         batch.wait(timeout, on_update=Commentary())
     except PausedItself:
         return Report(batch.data, lambda _: trials.stopped(batch), ok=False)
+    except Stalled:
+        return Report(batch.data, steps.stalled, ok=False)
     except KeyboardInterrupt:
         id = clean(batch.id)
         progress.note(f"Batch {id} carries on. To stop it: batchyard cancel {id}")

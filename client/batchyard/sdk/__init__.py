@@ -2,7 +2,7 @@
 
 from batchyard.sdk.batch import Batch
 from batchyard.sdk.client import Client
-from batchyard.sdk.errors import BatchyardError, PausedItself, Unreachable, WaitTimeout
+from batchyard.sdk.errors import BatchyardError, PausedItself, Stalled, Unreachable, WaitTimeout
 from batchyard.sdk.logs import LogChunk
 from batchyard.sdk.open_batch import OpenBatch
 from batchyard.sdk.results import Result
@@ -18,6 +18,7 @@ __all__ = [
     "PausedItself",
     "Result",
     "Round",
+    "Stalled",
     "Task",
     "TaskFailed",
     "Unreachable",

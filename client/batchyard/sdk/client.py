@@ -41,6 +41,7 @@ class Client:
         ``client.submit(command="python3 fit.py {alpha}", files="fit.py", table="runs.csv")``
 
         The file can also be an HTCondor submit file: ``client.submit("job.sub")``.
+        ``after``, ``from_`` and ``gather`` take an earlier `Batch`, its id, or ``"last"``.
         """
         return Batch(self._connection, *self._submission(batch_file, keys).submit())
 

@@ -22,8 +22,10 @@ from batchyard.sdk.local_files import LocalFile
 
 PathLike = str | os.PathLike[str]
 
+_STEPS = {"after", "from", "gather"}
+_SOURCES = {"table", "each", "array", "jobs", "from", "gather"}
 # Giving one key of a group replaces whichever of them the file has.
-_ALTERNATIVES = ({"app", "command"}, {"table", "each", "array", "jobs"}, {"image", "vm"})
+_ALTERNATIVES = ({"app", "command"}, _SOURCES, _STEPS, {"image", "vm"})
 
 
 @dataclass
@@ -65,6 +67,9 @@ def compose(
     """The batch in the file at ``path``, if any, overridden by the keys ``given``."""
     here = Path.cwd()
     given = {key: value for key, value in given.items() if value is not None}
+    if "from_" in given:  # Python keeps the word “from” for itself.
+        given["from"] = given.pop("from_")
+    given |= {key: getattr(given[key], "id", given[key]) for key in _STEPS & given.keys()}
     if path and batch_file.is_for_htcondor(Path(path)):
         return _from_htcondor(Path(path), given)
     saved = _not_overridden(batch_file.read(Path(path)), given) if path else {}

@@ -48,6 +48,10 @@ class PausedItself(BatchyardError):
     """The batch waits for its submitter: its trial is over, or its first jobs all failed."""
 
 
+class Stalled(BatchyardError):
+    """A step cannot go on, since a batch before it has failed, or needs a decision, or has gone."""
+
+
 @contextmanager
 def explaining_file_errors() -> Iterator[None]:
     """Word a failure of this computer's disk, naming the file."""
