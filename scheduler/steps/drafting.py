@@ -22,7 +22,6 @@ from scheduler.submitters.models import Submitter
 MAX_WAITING = 100
 """Steps in a row that wait for each other. Explaining the last takes a look at each."""
 _NOT_FOR_TAKING = ("grid", "trial")
-_HOOKS_THAT_MAKE_JOBS = ("prepare_batch", "split")
 
 
 def named_in(spec: Mapping[str, Any], submitter: Submitter) -> "Following | None":
@@ -87,9 +86,9 @@ class Following:
         """Check the first jobs that the results will make, as far as these can be known."""
         for key in filter(self._spec.get, _NOT_FOR_TAKING):
             raise _clash(self.kind, key)
-        for hook in filter(definition.hooks.__contains__, _HOOKS_THAT_MAKE_JOBS):
-            text = _("This app has the hook %(hook)s, so it can follow a batch only with “after”.")
-            raise Refusal("invalid", text, field=self.kind, hook=hook)
+        if definition.adds_jobs:
+            text = _("This app's hooks may make jobs, so it can follow a batch only with “after”.")
+            raise Refusal("invalid", text, field=self.kind)
         recipe, file_params = self.earlier.plan.recipe, definition.file_params
         if not entries.required_outputs(recipe):
             supply.sizes[supply.intake.add([b""]).sha256] = 0  # See `entries.NOTHING_PRINTED`.

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from batchyard.sdk.connection import Connection, Json, segment
-from batchyard.sdk.errors import PausedItself, Unreachable, WaitTimeout
+from batchyard.sdk.errors import PausedItself, Stalled, Unreachable, WaitTimeout
 from batchyard.sdk.patience import patiently
 
 T = TypeVar("T")
@@ -41,6 +41,9 @@ def results_page(connection: Connection, batch_id: int, **query: object) -> Json
 
 def require_going(batch: Json) -> None:
     """Raise if the batch stands still until its submitter acts."""
+    if batch.get("stalled"):
+        detail = f"Batch {batch['id']} cannot go on. {batch['reason']}"
+        raise Stalled("stalled", detail, {"reason_code": batch["reason_code"]})
     if not batch.get("paused_itself"):
         return
     if batch["reason_code"] in HELD_FOR_LIMITS:
