@@ -11,6 +11,7 @@ from submit_api.views import (
     datasets,
     environments,
     outcomes,
+    provenance,
     results,
     rounds,
     scheduling,
@@ -48,6 +49,7 @@ _batch = [
     path("files/<int:file>/", results.File.as_view(), name="batch-file"),
     path("outputs.zip", results.OutputsZip.as_view(), name="outputs-zip"),
     path("results.csv", results.ResultsCsv.as_view(), name="results-csv"),
+    path("provenance.json", provenance.Provenance.as_view(), name="provenance"),
     path("packages/", results.PackageList.as_view(), name="packages"),
     path("packages/<int:number>.zip", results.PackageZip.as_view(), name="package-zip"),
 ]

@@ -5,7 +5,9 @@ from collections import deque
 from html.parser import HTMLParser
 from urllib.parse import parse_qsl, urldefrag, urljoin, urlsplit
 
-NO_PAGE = re.compile(r"^/(api|static)/|\.(zip|csv|po)$|/files/\d+/|/(logout|history|download)/")
+NO_PAGE = re.compile(
+    r"^/(api|static)/|\.(zip|csv|json|po)$|/files/\d+/|/(logout|history|download)/"
+)
 
 
 class _Links(HTMLParser):

@@ -20,6 +20,7 @@ urlpatterns = [
     path("files/<int:file>/", results.output, name="batch-file"),
     path("outputs.zip", results.outputs_zip, name="batch-outputs"),
     path("results.csv", results.results_csv, name="batch-results"),
+    path("provenance.json", results.provenance, name="batch-provenance"),
     path("packages/", results.package_now, name="batch-package"),
     path("packages/<int:number>.zip", results.package_zip, name="package-zip"),
 ]

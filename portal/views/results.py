@@ -30,6 +30,14 @@ def results_csv(request: SignedIn, pk: int) -> HttpResponseBase:
 
 
 @require_safe
+def provenance(request: SignedIn, pk: int) -> HttpResponseBase:
+    batch = readable_batch(request, pk)
+    with refusal_as_message(request):
+        return downloads.provenance_of(request, batch, request.user)
+    return redirect(batch)
+
+
+@require_safe
 def package_zip(request: SignedIn, pk: int, number: int) -> HttpResponseBase:
     package = get_object_or_404(readable_batch(request, pk).packages, number=number)
     return downloads.package(request, package)

@@ -17,8 +17,9 @@ from scheduler.dispatch.models import Output
 from scheduler.errors import Refusal
 from scheduler.files.models import Content
 from scheduler.http import problems
-from scheduler.packages import results, table, zips
+from scheduler.packages import provenance, results, table, zips
 from scheduler.packages.models import Package
+from scheduler.submitters.models import Submitter
 
 BYTES = "application/octet-stream"
 
@@ -135,6 +136,11 @@ def package(request: HttpRequest, package: Package) -> HttpResponseBase:
 def everything(request: HttpRequest, batch: Batch, *, logs: bool) -> HttpResponseBase:
     chunks = zips.of_everything(batch, logs=logs)
     return stream(request, chunks, f"{_stem(batch)}-outputs.zip", "application/zip")
+
+
+def provenance_of(request: HttpRequest, batch: Batch, reader: Submitter) -> HttpResponseBase:
+    chunks = provenance.chunks(batch, reader)
+    return stream(request, chunks, f"{_stem(batch)}-provenance.json", "application/json")
 
 
 def results_table(request: HttpRequest, batch: Batch, *, for_excel: bool) -> HttpResponseBase:

@@ -157,9 +157,13 @@ def with_files(span: QuerySet[Job]) -> Iterator[tuple[Job, list[Placed]]]:
     must still have the same bytes. No cursor is left open, since the reader may be slow.
     """
     for chunk in walk(span, "sequence"):
-        for portion in _portions(chunk, [job.accepted_id for job in chunk]):
-            files = _files_by_attempt([job.accepted_id for job in portion if job.accepted_id])
-            yield from ((job, files.get(job.accepted_id or 0, [])) for job in portion)
+        yield from with_accepted_files(chunk)
+
+
+def with_accepted_files(chunk: list[Job]) -> Iterator[tuple[Job, list[Placed]]]:
+    for portion in _portions(chunk, [job.accepted_id for job in chunk]):
+        files = _files_by_attempt([job.accepted_id for job in portion if job.accepted_id])
+        yield from ((job, files.get(job.accepted_id or 0, [])) for job in portion)
 
 
 def feed(batch: Batch, *, after: int, size: int) -> tuple[list[Job], bool]:

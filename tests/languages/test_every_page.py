@@ -23,6 +23,7 @@ IDENTIFIERS = [
 
 NOT_WALKED = {
     *("batch-file", "batch-outputs", "batch-results", "package-zip", "translation-export"),
+    "batch-provenance",
     *("mfa_download_recovery_codes", "healthz", "job-find", "account_login", "account_logout"),
     *("google_login", "google_callback", "openid_connect_login", "openid_connect_callback"),
     *("socialaccount_signup", "mfa_authenticate", "metrics", "readyz"),

@@ -39,4 +39,13 @@ def packages(batch: str, now: bool, download: str | None) -> Report:
     return Report(listed, printers.packages)
 
 
-COMMANDS = [fetch, packages]
+@click.command()
+@click.argument("batch")
+@json_option
+def provenance(batch: str) -> None:
+    """Print, as JSON, what it takes to repeat a batch that has ended."""
+    for block in Client().batch(batch).stream_provenance():
+        click.echo(block, nl=False)
+
+
+COMMANDS = [fetch, packages, provenance]

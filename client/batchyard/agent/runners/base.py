@@ -71,6 +71,11 @@ class Job:
         command, program = self.assignment.command, own_program(self.assignment)
         return [f"./{program}", *command[1:]] if program else command
 
+    @property
+    def may_be_linked(self) -> list[InputFile]:
+        """The inputs that may be links to the cache's copies."""
+        return self.assignment.files
+
     def variables(self, *, private: str, progress: str) -> dict[str, str]:
         """Those that a job has under every runner."""
         assignment = self.assignment

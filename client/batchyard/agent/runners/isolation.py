@@ -38,7 +38,7 @@ def is_mounted(file: InputFile) -> bool:
 def mounts(job: Job) -> Iterator[Mount]:
     """The job's folders. An input that other jobs share is read-only, even to root."""
     yield from folders(job.attempt.job_folder, job.attempt.tmp_folder)
-    for file in filter(is_mounted, job.assignment.files):
+    for file in filter(is_mounted, job.may_be_linked):
         path = job.attempt.job_folder / file.name
         if path.exists() and path.stat().st_nlink > 1:
             yield Mount(path, f"{JOB_FOLDER}/{file.name}")
