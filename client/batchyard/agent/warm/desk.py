@@ -72,9 +72,8 @@ class Desk:
         def move_all(origin: int, goal: int | None, prefix: str) -> None:
             for entry in os.listdir(origin):
                 name = prefix + entry
-                if name not in self.mount_points:
-                    with _blaming(name, failure), suppress(FileNotFoundError):
-                        move(origin, goal, entry, name)
+                with _blaming(name, failure), suppress(FileNotFoundError):
+                    move(origin, goal, entry, name)
 
         def move(origin: int, goal: int | None, entry: str, name: str) -> None:
             status = os.lstat(entry, dir_fd=origin)
@@ -83,8 +82,9 @@ class Desk:
                     raise Failed(Outcome.BAD_OUTPUT_NAME, name)
                 with _entered(entry, origin) as inner, _made(entry, goal) as counterpart:
                     move_all(inner, counterpart, f"{name}/")
-                with suppress(OSError):  # Something in it stays.
-                    os.rmdir(entry, dir_fd=origin)
+                if name not in self.mount_points:  # Removing one would undo its mount.
+                    with suppress(OSError):  # Something in it stays.
+                        os.rmdir(entry, dir_fd=origin)
             elif not stays(name, status):
                 _move_file(entry, origin, goal)
 

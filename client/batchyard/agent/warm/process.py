@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from batchyard.agent.runners.base import Ending, Job, Runner
 from batchyard.agent.running import Running
 from batchyard.agent.warm import channel
+from batchyard.wire import InputFile
 
 _DYING_SECONDS = 10
 """One that waits for a dead network disk or a wedged driver cannot even be killed."""
@@ -19,6 +20,11 @@ class LongJob(Job):
     is_told: bool
     """Whether it is told of the pipes. Otherwise it runs cold."""
     launched: threading.Event = field(default_factory=threading.Event)
+
+    @property
+    def may_be_linked(self) -> list[InputFile]:
+        """None, and none must be mounted: an earlier process may have left a link in its place."""
+        return []
 
     def variables(self, *, private: str, progress: str) -> dict[str, str]:
         usual = super().variables(private=private, progress=progress)
@@ -36,7 +42,7 @@ class Process:
 
     def __init__(self, runner: Runner, job: LongJob) -> None:
         """Returns once it runs, or has failed to."""
-        self.stand_in = job.attempt
+        self.task, self.stand_in = job.task, job.attempt
         self.channel = channel.Channel(job.attempt.tmp_folder)
         self.ending: Future[Ending] = Future()
         self._thread = threading.Thread(target=self._run, args=[runner, job], daemon=True)

@@ -28,6 +28,7 @@ from batchyard.wire import Assignment, Outcome
 PATIENCE_SECONDS = 10.0
 """A worker that has not asked for its next job after so long is replaced."""
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.0002, 0.02
+_LONG_LOG_BYTES = 1024 * 1024
 
 
 class Worker:
@@ -89,7 +90,7 @@ class Worker:
 
     def _hand_over(self, runner: Runner, job: Job) -> int | None:
         """The job's exit code, unless the process ends first."""
-        has_it = self._process and self._offer(PATIENCE_SECONDS)
+        has_it = self._is_up_to_date() and self._offer(_patience(job.assignment))
         if not (has_it or job.attempt.ending or job.attempt.cancelled.is_set()):
             has_it = self._start(runner, job) and self._offer(math.inf)
         elif not self._process:
@@ -101,6 +102,11 @@ class Worker:
             raise self._misspoke(reply, "write an exit code" if has_it else "read $BATCHYARD_NEXT")
         self._measure()
         return int(reply)
+
+    def _is_up_to_date(self) -> bool:
+        """A dataset or an environment that was damaged is made anew, perhaps in another place."""
+        old, new = self._process.task if self._process else None, self.task
+        return bool(old and (old.datasets, old.environment) == (new.datasets, new.environment))
 
     def _start(self, runner: Runner, job: Job) -> bool:
         """Whether a new process has said that it is ready for the job."""
@@ -121,12 +127,12 @@ class Worker:
         self._end_process()
         attempt = job.attempt
         stand_in = Attempt(attempt.id, self._home.folder, cancelled=attempt.cancelled)
-        stand_in.started_at = attempt.started_at
+        # The wait for a process that has failed is not the job's time.
+        stand_in.started_at = attempt.started_at + attempt.run_seconds()
         _furnish(stand_in, attempt)
         task = replace(job.task, attempt=stand_in)
-        long_job = LongJob(
-            task, f"{job.marker}{'' if is_told else '-cold'}", job.tell_guardian, is_told
-        )
+        marker = job.marker if is_told else f"{job.marker}-cold"  # The first is being swept away.
+        long_job = LongJob(task, marker, job.tell_guardian, is_told)
         self._desk.mount_points = _mount_points(long_job)
         self._process, self._memory = Process(runner, long_job), self._new_gauge()
         attempt.started_at = stand_in.started_at  # It is later after a wait for an image.
@@ -227,10 +233,18 @@ class Worker:
         finally:
             for shared, own in logs:
                 own.unlink()
-                if (size := shared.stat().st_size) > limit > 0:
+                if (size := shared.stat().st_size) > _LONG_LOG_BYTES:
+                    self.freeze()  # Or a copy might never catch up with it.
+                if size > limit > 0:
                     keep_end(shared, size, limit)
                 shutil.copyfile(shared, own)
                 shared.write_bytes(b"")
+
+
+def _patience(assignment: Assignment) -> float:
+    """It must not use up the job's time limit."""
+    limit = assignment.limits.seconds if assignment.limits else 0
+    return min(PATIENCE_SECONDS, limit / 2 or math.inf)
 
 
 def _setting(assignment: Assignment) -> Assignment:
