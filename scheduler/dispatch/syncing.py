@@ -42,6 +42,7 @@ from scheduler.policy.choosing import Room
 from scheduler.policy.rules import Rules
 from scheduler.reasons import because
 from scheduler.regulation.models import Regulation
+from scheduler.rounds import paces
 from scheduler.site.models import SiteSettings
 
 FOLLOWED_HEARTBEAT_SECONDS = 1
@@ -115,7 +116,10 @@ def exchange(
         given = _exchange(choice, request, checked, site, reply, now)
         if (settled := if_busy if given or request.held else if_idle) != pause:
             _renew_lease(host, now, pause := settled)
-    reply.ask_again_seconds = min(reply.ask_again_seconds, pause or pacing.usual_heartbeat())
+    review = pacing.review_pause(pool, choice.review_seconds(now))
+    reply.ask_again_seconds = min(
+        reply.ask_again_seconds, review, pause or pacing.usual_heartbeat()
+    )
     return Exchange(reply, given, site)
 
 
@@ -170,8 +174,8 @@ def _exchange(
 
     # A host that missed its last reply gets that work again, and nothing more this time.
     if host.takes_work and not unheard:
-        choice.make(_room_in(request), reply.news, now, reporting=bool(checked))
-    batch_ids = {a.job.batch_id for a in unsettled} | {pick.batch for pick in choice.picks}
+        choice.make(_room_in(request), reply.news, now, request.reports)
+    batch_ids = {a.job.batch_id for a in unsettled} | choice.batch_ids
     books = Books(host, batch_ids, regulation, now)
     loaded = books.load({attempt.job_id for attempt in unsettled})
     mine = {key: attempt for key, attempt in loaded.items() if attempt.host_id == host.pk}
@@ -186,6 +190,7 @@ def _exchange(
         if mine[key].state == AttemptState.RUNNING:
             overruns.end_overdue(books, mine[key], rules)
     live_logs.take(books, request.logs, mine)
+    paces.learn(books, loaded, request.reports)
     books.save_attempts()
     false_starts.after_attempts(books.failed)
     started = choice.claim(books, request.request_id)
@@ -194,7 +199,8 @@ def _exchange(
         kept.correct(books)
 
     live = {key: a for key, a in (known | mine).items() if a.state == AttemptState.RUNNING}
-    reply.stop = sorted(held - live.keys())
+    spared = paces.spared(books, (mine[key] for key in held & mine.keys()))
+    reply.stop = sorted(held - live.keys() - spared)
     reply.deadlines = {
         key: attempt.seconds_left(now) for key, attempt in live.items() if attempt.was_extended
     }
