@@ -36,12 +36,19 @@ class Backlog:
         self._accounts: dict[int, Account] = {}
         self.batches: dict[int, BatchFacts] = {}
         self._with_quorum: dict[int, bool] = {}  # Whether each may start attempts.
+        self._planned: dict[int, bool] = {}  # Likewise.
         self._take_in(batches, regulation)
 
     def with_quorum(self) -> list[BatchFacts]:
         """The batches that may start attempts, of which not all would be for every host."""
-        batches = self._with_quorum.items()
-        return [self.batches[pk] for pk, may_start in batches if may_start and pk in self.batches]
+        return self._among(self._with_quorum)
+
+    def planned(self) -> list[BatchFacts]:
+        """The batches in rounds that may start attempts, on the hosts that their plans choose."""
+        return self._among(self._planned)
+
+    def _among(self, may_start: Mapping[int, bool]) -> list[BatchFacts]:
+        return [self.batches[pk] for pk, may in may_start.items() if may and pk in self.batches]
 
     def accounts(
         self, copies: Mapping[int, int], ready: Mapping[int, int] | None = None
@@ -63,7 +70,11 @@ class Backlog:
         return accounts
 
     def correct(self, books: Books) -> None:
-        batches = [batch for pk, batch in books.batches.items() if pk in self.batches]
+        batches = [
+            batch
+            for pk, batch in books.batches.items()
+            if pk in self.batches or (batch.mixed and pk in self._schedules)
+        ]
         for batch in batches:
             link(batch, "schedule", self._schedules[batch.pk])
         self._take_in(batches, books.regulation)
@@ -75,9 +86,14 @@ class Backlog:
         self._with_quorum = self._with_quorum | {
             b.pk: b.may_start(b.submitter.ledger) for b in batches if b.quorum > 1
         }
+        self._planned = self._planned | {
+            b.pk: b.is_planned and b.done < b.total and b.may_start(b.submitter.ledger)
+            for b in batches
+            if b.in_rounds
+        }
         for pk in dict.fromkeys(owners.values()):
             before, now = self._accounts.get(pk), fresh.get(pk)
-            others = [batch for batch in before.batches if batch.id not in owners] if before else []
+            others = [each for each in before.batches if each.batch not in owners] if before else []
             if account := now or before:
                 theirs = [*others, *(now.batches if now else [])]
                 self._accounts[pk] = Account(pk, account.share, account.clock, theirs)

@@ -1,11 +1,14 @@
 """Choosing work for a host, by batch, and starting attempts on it."""
 
+import math
+import random
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from functools import cached_property
 from typing import cast
 
+from batchyard import wire
 from scheduler.batches.lifecycle import JobMove, move_job
 from scheduler.batches.models import Batch, Job, JobState
 from scheduler.boinc import signing
@@ -23,11 +26,14 @@ from scheduler.policy.matching import Needs, Offer, misfit
 from scheduler.policy.rules import Rules
 from scheduler.regulation import facts
 from scheduler.regulation.models import Regulation
+from scheduler.rounds.planning import Plan
 from scheduler.trust import openings, resting
 from scheduler.trust.resting import Limits
 
 PLENTY = 20
 """A batch with this many times the jobs that are picked from it has surely not run out since."""
+MAX_PLANS = 8
+"""Of more batches in rounds than this, the rest give a request their next jobs in order."""
 
 
 class Choice:
@@ -41,30 +47,50 @@ class Choice:
         self._facts: dict[int, BatchFacts] = {}
         self._limits: Limits | None = None
         self._withheld: Collection[int] = ()
+        self._plans: dict[int, Plan] = {}
+        self._reports: Sequence[wire.Report] = ()
 
     @cached_property
     def offer(self) -> Offer:
         return self.host.offer.of_device(self._gpu)
 
-    def make(self, room: Room, news: int, now: datetime, *, reporting: bool = False) -> None:
+    @property
+    def batch_ids(self) -> set[int]:
+        return {each.batch for each in self._facts.values()}
+
+    def review_seconds(self, now: datetime) -> float:
+        """Until a round that has nothing more for the host may have something after all."""
+        moments = (plan.portion.review_at for plan in self._plans.values())
+        return min(moments, default=math.inf) - now.timestamp()
+
+    def make(
+        self,
+        room: Room,
+        news: int,
+        now: datetime,
+        reports: Sequence[wire.Report] = (),
+        reporting: bool = False,
+    ) -> None:
         """Near a batch's end every job counts, so there the backlog is read afresh.
 
-        What a host is ``reporting`` may change its limits, so they are then left to `claim`.
+        A host's ``reports`` may change its limits, so they are then left to `claim`.
         """
         if not room.cpus and not room.ahead:
             return
-        self._limits = None if reporting else resting.review(self.host, now)
+        self._reports = reports
+        self._limits = None if reports or reporting else resting.review(self.host, now)
         self._withheld = signing.withheld_batches() if self.host.targets else ()
         if kept := backlog.kept(news):
             self._choose(kept, room, now)
-            if all(self._facts[pick.batch].ready >= PLENTY * n for pick, n in self.picks.items()):
+            unplanned = ((p.batch, n) for p, n in self.picks.items() if p.batch not in self._plans)
+            if all(self._facts[pk].ready >= PLENTY * n for pk, n in unplanned):
                 return
         self._choose(backlog.read(news, self.regulation, self.rules), room, now)
 
     def _can_run(self, batch: BatchFacts) -> bool:
         needs = cast(Needs, batch.kind)
-        is_barred = batch.id in self._withheld or needs.is_forbidden(self.rules)
-        return not is_barred and not misfit(needs, self.offer)
+        is_barred = batch.batch in self._withheld or self.host.pk in needs.barred
+        return not (is_barred or needs.is_forbidden(self.rules) or misfit(needs, self.offer))
 
     def _is_worthwhile(self, batch: BatchFacts) -> bool:
         runs_on = cast(Needs, batch.kind).targets
@@ -83,6 +109,7 @@ class Choice:
             open_here = openings.Openings(self.host, ids, limits.avoided, self.rules, now)
             ready |= open_here.ready(batches)
             copies |= open_here.copies([pk for pk in ids if pk in copies])
+        ready |= self._plan(waiting.planned(), room, limits, now)
         for pk in limits.of_batch.keys() & waiting.batches.keys():
             ready[pk] = min(ready.get(pk, waiting.batches[pk].ready), limits.of_batch[pk])
             copies.pop(pk, None)
@@ -100,29 +127,44 @@ class Choice:
         self.picks = Counter(self._order)
         self._facts = {pick.batch: waiting.batches[pick.batch] for pick in self.picks}
 
+    def _plan(
+        self, batches: list[BatchFacts], room: Room, limits: Limits, now: datetime
+    ) -> dict[int, int]:
+        """How many jobs each batch in rounds has for this host."""
+        new = [each for each in batches if each.id not in self._plans and self._can_run(each)]
+        for batch in random.sample(new, min(len(new), MAX_PLANS - len(self._plans))):
+            plan = self._plans[batch.id] = Plan(batch, self.host, now)
+            plan.make(room, self._reports, limits.avoided)
+        return {pk: len(plan.portion.tasks) for pk, plan in self._plans.items()}
+
     def claim(self, books: Books, request_id: str) -> list[Attempt]:
         """Start attempts for the picks whose batches, now that they are locked, still have jobs."""
         if not self._order:
             return []
         limits = self._limits or resting.review(self.host, books.now)
-        may_start = {pk for pk in self._facts if _may_start(books, pk)}
-        order = list(_within(limits, [pick for pick in self._order if pick.batch in may_start]))
-        books.load_plans({pick.batch for pick in order})
-        rows = picking.rows(books, Counter(order), limits, self.rules)
+        may_start = {pk for pk in self.batch_ids if _may_start(books, pk)}
+        allowed = [pick for pick in self._order if self._facts[pick.batch].batch in may_start]
+        order = list(_within(limits, allowed))
+        books.load_plans({self._facts[pick.batch].batch for pick in order})
+        rows = picking.rows(books, Counter(order), self._plans, limits, self.rules)
         started, host = [], self.host.facts
         for pick in order:
             if left := rows.get(pick):
-                job, batch = left.pop(), books.batches[pick.batch]
+                job, batch = left.pop(), books.batches[self._facts[pick.batch].batch]
                 link(job, "batch", batch)
                 batch.started_at = batch.started_at or books.now
                 if job.state == JobState.WAITING:
                     move_job(job, JobMove.START)
+                elif pick.batch in self._plans:
+                    pick = Pick(pick.batch, copy=True)
                 started.append(attempt := self._attempt(job, pick, host, request_id, books.now))
                 if batch.quorum > 1:
                     openings.join_quorum(books, attempt)
         with_quorum = any(books.batches[pk].quorum > 1 for pk in may_start)
         save_all([attempt.job for attempt in started], ["state"] + ["lacking"] * with_quorum)
         insert_all(started)
+        for pk, plan in self._plans.items():
+            plan.note([attempt for attempt in started if attempt.job.batch_id == pk])
         return started
 
     def _attempt(

@@ -1,21 +1,36 @@
 """The rows of the jobs that a host is to get from locked batches, by index."""
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 
 from scheduler.batches import jobs
 from scheduler.batches.models import Batch, Job
+from scheduler.cohorts import picking as cohorts
 from scheduler.dispatch import queries
 from scheduler.dispatch.books import Books
 from scheduler.hosts.models import Host
 from scheduler.policy.choosing import Pick
 from scheduler.policy.rules import Rules
+from scheduler.rounds.planning import Plan
 from scheduler.site import background
 from scheduler.trust.openings import Openings
 from scheduler.trust.resting import Limits
 
 
-def rows(books: Books, picks: Counter[Pick], limits: Limits, rules: Rules) -> dict[Pick, list[Job]]:
+def rows(
+    books: Books, picks: Counter[Pick], plans: Mapping[int, Plan], limits: Limits, rules: Rules
+) -> dict[Pick, list[Job]]:
     """Each pick's jobs, with the first at the end of its list."""
+    found = cohorts.rows({pick: n for pick, n in picks.items() if pick.batch < 0}, limits)
+    for pick in (pick for pick in picks if pick.batch in plans and not pick.copy):
+        found[pick] = plans[pick.batch].rows(picks[pick], limits.avoided)[::-1]
+    rest = {pick: n for pick, n in picks.items() if pick.batch > 0 and pick not in found}
+    return found | _rows_in_order(books, rest, limits, rules)
+
+
+def _rows_in_order(
+    books: Books, picks: dict[Pick, int], limits: Limits, rules: Rules
+) -> dict[Pick, list[Job]]:
     plain = {pick: n for pick, n in picks.items() if books.batches[pick.batch].quorum == 1}
     found = _waiting_rows(books, plain, limits) | _rows_to_copy(books.host, plain)
     for pick in picks.keys() - plain.keys():

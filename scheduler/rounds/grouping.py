@@ -3,10 +3,16 @@
 from datetime import datetime
 
 from scheduler.batches.models import Batch
-from scheduler.hosts.models import Host
+from scheduler.policy import grouping
+from scheduler.rounds import paces, slots
+from scheduler.rounds.keys import MAX_JOBS
 
 
 def sizes(batch: Batch, items: int, groups: int | None, now: datetime) -> list[int]:
     """The items in each job of a new round. ``groups`` fixes that many equal ones."""
-    count = min(items, groups or 4 * max(Host.objects.enrolled().count(), 1))
-    return [items // count + (n < items % count) for n in range(count)]
+    if groups or items <= 1:
+        return grouping.equal(items, groups or 1)
+    there = slots.at_hand(batch, now, items)
+    if batch.times_hosts and (timings := paces.of_slots(batch, there)):
+        return grouping.measured(items, timings, MAX_JOBS)
+    return grouping.blind(items, sum(there.values()), MAX_JOBS)
