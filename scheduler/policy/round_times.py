@@ -46,7 +46,7 @@ class RoundTime:
 
 
 def host_seconds(jobs: Iterable[float], slots: int) -> float:
-    """How long a host needs for jobs of these lengths, if each takes the first slot that is free."""
+    """How long a host needs for jobs of these lengths, each taking the first free slot."""
     free: list[float] = []
     for seconds in jobs:
         start = heapq.heappop(free) if len(free) >= max(slots, 1) else 0

@@ -9,9 +9,9 @@ from scheduler.policy.round_times import Spent
 
 @dataclass(frozen=True, slots=True)
 class Work:
-    """What one host did. A job that is not of a map is one task."""
+    """What one host did. A job that is not of a map is one item."""
 
-    tasks: int = 0
+    items: int = 0
     seconds: float = 0
 
 
