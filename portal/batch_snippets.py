@@ -34,6 +34,9 @@ class BatchSnippets:
     def cancel(self) -> Snippets:
         return self._action("cancel")
 
+    def close(self) -> Snippets:
+        return self._action("close")
+
     def retry(self, given: dict[str, str]) -> Snippets:
         flags = (snippets.option(f"--{key.replace('_', '-')}", given[key]) for key in given)
         return Snippets(

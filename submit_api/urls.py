@@ -17,6 +17,7 @@ from submit_api.views import (
     scheduling,
     sharing,
     site,
+    timing,
     uploads,
     webhooks,
 )
@@ -31,6 +32,8 @@ _batch = [
     path("close/", batches.BatchAction.as_view(act=closing.close), name="batch-close"),
     path("rounds/", rounds.RoundList.as_view(), name="rounds"),
     path("rounds/preview/", rounds.RoundPreview.as_view(), name="round-preview"),
+    path("timing/", timing.Timing.as_view(), name="timing"),
+    path("timing/rounds/", timing.RoundTimeList.as_view(), name="round-times"),
     path("proceed/", batches.BatchAction.as_view(act=feeding.proceed), name="batch-proceed"),
     path("retry/", batches.Retry.as_view(), name="batch-retry"),
     path("keep/", batches.Keep.as_view(), name="batch-keep"),

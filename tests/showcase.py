@@ -25,12 +25,13 @@ from scheduler.volunteers import keys
 from scheduler.webhooks import endpoints
 from tests.environments import steps as environments
 from tests.factories import PASSWORD, FakeHost, make_batch, make_submitter, settle
+from tests.rounds import timed
 
 TYPED = [
     *("submitter", "teammate", "volunteer", "admin", "genomics", "laptop", "lab-1", "lab-2"),
     *("lab-3", "growth-fits", "alignments", "first-try", "doomed", "too-wide", "abandoned"),
     *("plots", "report", "tidy-up"),
-    *("prime-count", "state.json", "requirements.txt", "numpy"),
+    *("gas-plan", "prime-count", "state.json", "requirements.txt", "numpy"),
     *("hungry", "outbreaks", "alpha", "fit.py", "fit.txt", "reads.fa", "half.dat", "index"),
     *("x86_64-pc-linux-gnu", "sir-epidemic", "fasta-stats", "script", "hooks.example.org"),
     *("Ten new hosts", "They joined today.", "For a thesis.", "No such file"),
@@ -143,6 +144,8 @@ def _batches(owner):
     ]
     host.run_all(_result)
     ended += _steps(owner, ended[0], host)
+    ended.append(timed.backdate(make_batch(owner, name="gas-plan", open=True, rounds=30), 40))
+    timed.steadily(ended[-1], host, 3)
     ended.append(make_batch(owner, name="doomed", array="1-200"))
     while work := host.take(10):
         host.sync(host.report(each, exit_code=2, stderr=b"No such file") for each in work)

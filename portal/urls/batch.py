@@ -2,13 +2,14 @@
 
 from django.urls import path
 
-from portal.views import batches, control, jobs, results, steps
+from portal.views import batches, control, jobs, results, rounds, steps
 
 urlpatterns = [
     path("", batches.detail, name="batch-detail"),
     path("pause/", control.pause, name="batch-pause"),
     path("resume/", control.resume, name="batch-resume"),
     path("cancel/", control.cancel, name="batch-cancel"),
+    path("close/", rounds.close, name="batch-close"),
     path("retry/", control.retry, name="batch-retry"),
     path("proceed/", steps.proceed, name="batch-proceed"),
     path("keep/", control.keep, name="batch-keep"),

@@ -10,7 +10,7 @@ from django.views.decorators.http import require_safe
 from portal import batch_charts
 from portal.batch_snippets import BatchSnippets
 from portal.forms.jobs import JobFilter
-from portal.views import previews, steps
+from portal.views import previews, rounds, steps
 from portal.views.base import SignedIn, readable_batch, site_url
 from portal.views.job_table import JobTable
 from scheduler.batches import control, failures, lifecycle, retention, timeline, trials, why
@@ -42,6 +42,7 @@ def detail(request: SignedIn, pk: int) -> HttpResponse:
         "trial": trials.report(batch, user) if batch.on_trial else None,
         **_failures(batch),
         "environment": records.of(batch),
+        "rounds": rounds.section(batch) if batch.in_rounds else None,
         "charts": _charts(batch) if _has_charts(batch) else None,
         "jobs": JobTable(batch, **JobFilter(request.GET).wanted()) if batch.total else None,
         "retention_days": site.retention_days,
@@ -64,6 +65,7 @@ def _controls(batch: Batch, is_owner: bool) -> dict[str, bool]:
     is_open = batch.state in (BatchState.ACTIVE, BatchState.PAUSED)
     return {move.value: lifecycle.can(batch, move) for move in BatchMove} | {
         "manage": True,
+        "close": batch.is_open,
         "resume": lifecycle.can(batch, BatchMove.RESUME) and not batch.only_held_left,
         "retry": batch.to_retry > 0 and control.can_retry(batch),
         "go_first": is_owner and is_open and not batch.paused_itself and control.has_rival(batch),
@@ -87,8 +89,9 @@ def _charts(batch: Batch) -> dict[str, Any] | None:
     past = timeline.of(batch)
     if not past.ended:
         return None
+    forecast = None if batch.is_open else forecasting.of(batch)  # Its total is not known yet.
     return {
         "timeline": past,
-        "progress": batch_charts.progress(batch, past, forecasting.of(batch), timezone.now()),
+        "progress": batch_charts.progress(batch, past, forecast, timezone.now()),
         "run_times": batch_charts.histogram(past.run_seconds) if past.run_seconds else None,
     }

@@ -128,6 +128,7 @@ class Earlier:
         }
         if batch.in_rounds:
             keys |= {"open": True, "close_after": batch.close_after_seconds}
+            keys |= {"rounds": batch.expected_rounds} if batch.expected_rounds else {}
             keys |= {} if batch.adaptive else {"adaptive": False}
         if batch.follows:
             keys |= batch.step.as_keys()

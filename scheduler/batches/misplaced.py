@@ -12,7 +12,7 @@ Suspect = tuple[str, str]
 """A section, and a name in it that is also a key of a submission."""
 
 _ONCE_FREE = {"disk", "gpus", "time_limit", "resumable", "require", "network", "image", "vm"}
-_ONCE_FREE |= {"open", "close_after", "adaptive", "warm"}
+_ONCE_FREE |= {"open", "close_after", "rounds", "adaptive", "warm"}
 _ONCE_FREE |= {"env", "fresh_env", "datasets"}
 _ONCE_FREE |= {"after", "from", "gather"}
 """Released scripts may have unused parameters with these names, so those only get a warning."""

@@ -82,6 +82,13 @@ class PriorityField(serializers.IntegerField):
         super().__init__(min_value=-self.LIMIT, max_value=self.LIMIT, **options)
 
 
+class RoundsField(serializers.IntegerField):
+    """How many rounds an open batch's script expects in all."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(min_value=1, max_value=1_000_000, **options)
+
+
 class Again(keys.Keys):
     again = serializers.IntegerField(required=False, min_value=1, max_value=2**63 - 1)
     without = keys.OneOrMore(
@@ -107,6 +114,7 @@ class Submission(keys.NeedsKeys, Again, StepKeys):
     trial = serializers.IntegerField(required=False, min_value=0, max_value=20)
     open = serializers.BooleanField(required=False, help_text="Its jobs are added in rounds.")
     close_after = keys.DurationField(source="close_after_seconds", required=False)
+    rounds = RoundsField(source="expected_rounds", required=False, help_text="For the forecast.")
     adaptive = serializers.BooleanField(
         required=False, help_text="False gives a round's next job to whichever host asks first."
     )

@@ -16,6 +16,7 @@ from scheduler.reasons import because
 from scheduler.regulation import facts, shares, speeds
 from scheduler.regulation.models import CopyRequest, Regulation, Schedule
 from scheduler.regulation.survey import Survey
+from scheduler.timing import keeping, report
 
 _PLANNED = [f.name for f in Schedule._meta.concrete_fields if f.name not in ("id", "batch")]
 
@@ -24,6 +25,7 @@ def run(now: datetime) -> None:
     if not (facts.open_batches().exists() or Schedule.objects.exists() or shares.is_due()):
         return
     speeds.learn_from_finished_batches()
+    keeping.store_all()
     survey = Survey(now)
     regulation = survey.regulation
     with transaction.atomic():
@@ -32,9 +34,10 @@ def run(now: datetime) -> None:
         regulation.save()
 
     decisions = regulate(survey.situation(), survey.rules, now.timestamp())
+    by_rounds = report.forecasts(survey.batches.values(), now)
 
     with transaction.atomic():
-        _store_plans(survey, decisions)
+        _store_plans(survey, decisions, by_rounds)
         _request_copies(survey, decisions)
         _store_outlook(regulation, decisions)
         regulation.shares = {str(pk): share for pk, share in survey.shares.items()}
@@ -71,12 +74,16 @@ def _store_outlook(regulation: Regulation, decisions: Decisions) -> None:
         news.announce()  # Their room is for any job again.
 
 
-def _store_plans(survey: Survey, decisions: Decisions) -> None:
+def _store_plans(
+    survey: Survey, decisions: Decisions, by_rounds: dict[int, report.Prediction]
+) -> None:
     schedules, extensions = [], []
     plans = lanes.plans_by_batch(survey.lanes, decisions.plans)
     for batch in survey.batches.values():
         plan = plans.get(batch.pk) if batch.may_start(batch.submitter.ledger) else None
         schedules.append(schedule := _schedule(batch, plan, survey))
+        if (end := by_rounds.get(batch.pk)) and (plan or batch.done == batch.total):
+            schedule.soonest, schedule.likely, schedule.latest = end.soonest, end.likely, end.latest
         if plan and plan.extension and schedule.deadline:
             reason = because(f"deadline_{plan.extension}", new_at=schedule.deadline.isoformat())
             extensions.append(BatchEvent(batch=batch, reason=reason, at=survey.now))
@@ -115,6 +122,8 @@ def _schedule(batch: Batch, plan: BatchPlan | None, survey: Survey) -> Schedule:
     schedule.logical_end = facts.moment(plan.logical_end)
     schedule.deadline = facts.moment(plan.deadline)
     schedule.starts_at = facts.moment(now + plan.starts_in)
+    if batch.is_open:
+        return schedule  # The end of the jobs that it has so far is not its end.
     schedule.soonest, schedule.likely, schedule.latest = facts.moments(plan.forecast, now)
     if not schedule.quarter_at and not batch.grows and batch.done * 4 >= batch.total:
         schedule.quarter_at, schedule.quarter_seconds = survey.now, plan.modelled_seconds

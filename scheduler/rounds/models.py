@@ -41,6 +41,11 @@ class Round(models.Model):
     def indexes(self) -> range:
         return range(self.first, self.first + self.jobs)
 
+    @property
+    def items(self) -> int:
+        """A job that is not of a map counts as one."""
+        return sum(self.sizes) or self.jobs
+
 
 class Pace(models.Model):
     """What a batch in rounds has measured of a host. The batch's lock guards it."""

@@ -11,7 +11,11 @@ from scheduler.errors import Refusal
 from scheduler.phrases import gettext as _
 
 CLOSE_AFTER_SECONDS = 3600
-_OF_OPEN_BATCHES = {"close_after_seconds": "close_after", "adaptive": "adaptive"}
+_OF_OPEN_BATCHES = {
+    "close_after_seconds": "close_after",
+    "adaptive": "adaptive",
+    "expected_rounds": "rounds",
+}
 _OF_ALL_JOBS = (*SOURCES, "grid", "trial")
 _HOOKS_THAT_MAKE_JOBS = ("prepare_batch", "split")
 

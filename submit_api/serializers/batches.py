@@ -97,7 +97,8 @@ class BatchSerializer(Explained, s.ModelSerializer):
             *("jobs", "needs", "datasets", "priority", "copies", "adaptive"),
             *("deadline", "eta", "forecast"),
             *("created_at", "finished_at", "expires_at", "keep", "url"),
-            *("owner", "shared_with", "open", "trial", "paused_itself", "failing_job"),
+            *("in_rounds", "open"),
+            *("owner", "shared_with", "trial", "paused_itself", "failing_job"),
             *("stalled", "chain"),
         ]
 

@@ -29,6 +29,7 @@ from scheduler.submitters import accounts  # noqa: E402
 from tests import factories  # noqa: E402
 from tests.dispatch.checkpointing import save  # noqa: E402
 from tests.environments import steps as environments  # noqa: E402
+from tests.rounds import timed  # noqa: E402
 
 BIG = (b"big enough for a file of its own; " * 30 + b"\n") * 17
 APP = """
@@ -90,6 +91,7 @@ def _batches(submitter, host):
     batch("next", gather="last")
     batch("each", **{"from": models.Batch.objects.get(name="merged").pk})
     host.run_all()
+    timed.steadily(timed.backdate(batch("in-rounds", open=True, rounds=5), 30), host, 2)
     batch("held", memory="1GB", resumable="state", require="host.cpus > 1")
     [work] = host.take()
     save(host, work, state=BIG)

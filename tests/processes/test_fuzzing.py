@@ -155,6 +155,7 @@ def test_the_rest_api(owner, subtests):
     }
     tus = {"Tus-Resumable": "1.0.0"}
     submission = {"body": {"command": ["true"], "files": [{"name": "a", "content": "a"}]}}
+    in_rounds = {"path_parameters": {"id": batches["gas-plan"].pk}}
     good = {
         "GET apps/{name}/": {"path_parameters": {"name": "sir-epidemic"}},
         "POST batches/": submission,
@@ -163,6 +164,9 @@ def test_the_rest_api(owner, subtests):
         "POST batches/{id}/priority/": {"body": {"priority": 1}},
         "POST batches/{id}/resume/": {"path_parameters": {"id": tried.pk}},
         "GET batches/{id}/trial/": {"path_parameters": {"id": tried.pk}},
+        "POST batches/{id}/timing/": in_rounds | {"body": {"rounds": 9}},
+        "GET batches/{id}/timing/": in_rounds,
+        "GET batches/{id}/timing/rounds/": in_rounds,
         "POST batches/{id}/sharing/": {"body": {"group": "genomics"}},
         "DELETE batches/{id}/sharing/": {"query": {"group": "genomics"}},
         "POST me/quota-request/": {"body": {"quota": "1PB"}},

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from batchyard.cli import printers, steps, trials
+from batchyard.cli import printers, steps, timing, trials
 from batchyard.cli.report import Report, json_option
 from batchyard.cli.waiting import wait_for
 from batchyard.sdk import Batch, BatchyardError, Client
@@ -25,7 +25,8 @@ def status(batch: str | None, shared: bool) -> Report:
         listed = (each.data for each in Client().batches(shared=shared))
         return Report(listed, printers.shared_batches if shared else printers.batches)
     found = Client().batch(batch)
-    lines = chain(printers.batch(found.data), steps.chain(found.data), trials.details(found))
+    details = (timing.details(found), steps.chain(found.data), trials.details(found))
+    lines = chain(printers.batch(found.data), *details)
     return Report(found.data, lambda _: lines)
 
 
