@@ -63,14 +63,7 @@ class Choice:
         moments = (plan.portion.review_at for plan in self._plans.values())
         return min(moments, default=math.inf) - now.timestamp()
 
-    def make(
-        self,
-        room: Room,
-        news: int,
-        now: datetime,
-        reports: Sequence[wire.Report] = (),
-        reporting: bool = False,
-    ) -> None:
+    def make(self, room: Room, news: int, now: datetime, reports: Sequence[wire.Report]) -> None:
         """Near a batch's end every job counts, so there the backlog is read afresh.
 
         A host's ``reports`` may change its limits, so they are then left to `claim`.
@@ -78,7 +71,7 @@ class Choice:
         if not room.cpus and not room.ahead:
             return
         self._reports = reports
-        self._limits = None if reports or reporting else resting.review(self.host, now)
+        self._limits = None if reports else resting.review(self.host, now)
         self._withheld = signing.withheld_batches() if self.host.targets else ()
         if kept := backlog.kept(news):
             self._choose(kept, room, now)

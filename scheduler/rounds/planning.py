@@ -58,8 +58,9 @@ def _running(batch: int) -> QuerySet[Job, tuple[int, int, float, int, int]]:
 
 
 @prepared
-def _calls(batch: int) -> QuerySet[Round, tuple[float]]:
-    return Round.objects.filter(batch=batch).order_by("-number").values_list(Epoch("created_at"))
+def _calls(batch: int) -> QuerySet[Round, tuple[int, float]]:
+    newest_first = Round.objects.filter(batch=batch).order_by("-number")
+    return newest_first.values_list("number", Epoch("created_at"))
 
 
 @prepared
@@ -87,7 +88,7 @@ class Plan:
         sizes = items.of_jobs(pk, [*(index for _, index in waiting), *(it.place for it in live)])
         workers = self._workers(live, sizes, reports)
         request = self._request(workers.pop(self._host.pk), room)
-        called_at, called_before, *_ = [*(at for (at,) in _calls.firsts({pk: 2})), 0, 0]
+        called_at, called_before, *_ = [*(at for _, at in _calls.firsts({pk: 2})), 0, 0]
         situation = Situation(
             waiting=[Task(job, sizes[index]) for job, index in waiting if job not in avoided],
             others=list(workers.values()),
