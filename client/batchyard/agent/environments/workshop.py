@@ -1,11 +1,13 @@
 """Where the steps of a build run: in the sandbox, with the network, for a bounded time and size."""
 
+import itertools
 import os
+import signal
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from batchyard.agent import guardian
@@ -55,6 +57,7 @@ class Workshop:
         self._inputs, self._tmp = self._scratch / "inputs", self._scratch / "tmp"
         self._log = self._scratch / "log"
         self._looked = self._began
+        self._steps = itertools.count()
         for folder in (self._inputs, self._tmp, self.folder):
             folder.mkdir(parents=True)
         self._log.touch()
@@ -73,12 +76,7 @@ class Workshop:
     def variables(self) -> dict[str, str]:
         """Those that every step has."""
         private = dict.fromkeys(("HOME", "TMPDIR"), self.tmp)
-        path = os.pathsep.join(search_path())
-        return private | {
-            "PATH": path,
-            "LANG": "C.UTF-8",
-            guardian.MARKER_VARIABLE: self.job.marker,
-        }
+        return private | {"PATH": os.pathsep.join(search_path()), "LANG": "C.UTF-8"}
 
     def write(self, name: str, text: str) -> str:
         """Put a file into the folder where the steps start, which they cannot change."""
@@ -110,25 +108,29 @@ class Workshop:
         return size
 
     def _run(self, command: Sequence[str | Path], variables: Mapping[str, str], out: int) -> None:
+        # The guardian goes on killing what bears a step's marker for a while after its end.
+        step = replace(self.job, marker=f"{self.job.marker}:{next(self._steps)}")
         with self._log.open("ab") as log:
             process = subprocess.Popen(
                 [*self._launcher, *command],
                 cwd=self._inputs,
-                env={**variables, **self.variables},
+                env={**variables, **self.variables, guardian.MARKER_VARIABLE: step.marker},
                 stdin=log if self.sandbox else subprocess.DEVNULL,  # Its init swaps them.
                 stdout=out,
                 stderr=log,
                 start_new_session=True,
             )
-        family = Family(process.pid, self.job.marker)
+        family = Family(process.pid, step.marker)
         try:
-            with self.job.running(process.pid, family):
+            with step.running(process.pid, family):
                 self._wait_for(process)
         finally:
             family.kill()
             process.wait()
         if self.job.attempt.cancelled.is_set():
             raise Abandoned
+        if isolation.as_signal(process.returncode) == -signal.SIGKILL:
+            raise OverLimit("The build was killed. This host may have run out of memory.")
         if process.returncode:
             raise StepFailed
 
