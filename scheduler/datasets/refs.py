@@ -20,7 +20,11 @@ class DatasetRef(Struct, frozen=True):
 
     def __str__(self) -> str:
         """As a submission names it."""
-        return f"{qualified(self.group, self.name)}@{self.number}"
+        return f"{self.full_name}@{self.number}"
+
+    @property
+    def full_name(self) -> str:
+        return qualified(self.group, self.name)
 
 
 def qualified(group: str, name: str) -> str:
