@@ -18,7 +18,7 @@ Keys = dict[str, Any]
 MOST_NAMED = 12
 """More files than this are given by their folders and suffixes."""
 
-_FLAGS = {"files": "--file", "outputs": "--output", "params": "--param"}
+_FLAGS = {"files": "--file", "outputs": "--output", "params": "--param", "datasets": "--dataset"}
 _FILE_KEYS = ("files", "table", "each")
 
 

@@ -32,6 +32,9 @@ class Rule(Enum):
     OWN_REST = (OWNER, STRANGERS | GROUPS)
     OWNERS_REST = (OWNER, STRANGERS)
     SHARED_REST = (OWNER | GROUPS, STRANGERS)
+    # The dataset is the reader's group's.
+    DATASET_PAGE = ({"owner", "reader"}, {"teammate", "outsider", "admin"})
+    DATASET_REST = (OWNER | {"reader"}, STRANGERS | {"teammate"})
     ENROLLING = ({"enrolment token"}, set())
     HOST = (HOSTS, set())
     OWN_ATTEMPT = ({"host"}, {"other host"})
@@ -40,7 +43,7 @@ class Rule(Enum):
 
     def expected(self, who, method):
         let_in, not_found = self.value
-        if self is Rule.SHARED_REST and who == "reader" and method != "GET":
+        if self in (Rule.SHARED_REST, Rule.DATASET_REST) and who == "reader" and method != "GET":
             return "turned away"
         return "let in" if who in let_in else "not found" if who in not_found else "turned away"
 
@@ -110,6 +113,10 @@ RULES = {
     "batch-again": (Rule.SHARED_PAGE, "GET", BATCH),
     "batch-sharing": (Rule.OWN_PAGE, "GET POST", BATCH),
     "batch-unshare": (Rule.OWN_PAGE, "POST", BATCH | {"group": "group"}),
+    "dataset-list": (Rule.PAGE, "GET", {}),
+    "dataset-new": (Rule.PAGE, "GET POST", {}),
+    "dataset": (Rule.DATASET_PAGE, "GET", {"pk": "dataset"}),
+    "dataset-delete": (Rule.OWN_PAGE, "GET POST", {"pk": "dataset"}),
     "webhooks": (Rule.PAGE, "GET", {}),
     "webhook": (Rule.OWN_PAGE, "GET", {"pk": "webhook"}),
     "webhook-test": (Rule.OWN_PAGE, "POST", {"pk": "webhook"}),
@@ -152,6 +159,14 @@ RULES = {
     "api:log": (Rule.SHARED_REST, "GET", API_BATCH | {"attempt": "attempt_id"}),
     "api:batch-sharing": (Rule.OWNERS_REST, "POST DELETE", API_BATCH),
     "api:quota-request": (Rule.REST, "POST", {}),
+    "api:datasets": (Rule.REST, "GET POST", {}),
+    "api:dataset": (Rule.DATASET_REST, "GET DELETE", {"id": "dataset"}),
+    "api:dataset-files": (Rule.DATASET_REST, "POST", {"id": "dataset"}),
+    "api:dataset-version": (
+        Rule.DATASET_REST,
+        "GET DELETE",
+        {"id": "dataset", "number": "version"},
+    ),
     "api:webhooks": (Rule.REST, "GET POST", {}),
     "api:webhook": (Rule.OWN_REST, "GET DELETE", {"id": "webhook"}),
     "api:deliveries": (Rule.OWN_REST, "GET POST", {"id": "webhook"}),

@@ -23,6 +23,7 @@ from scheduler.regulation import passes
 from scheduler.submitters import accounts
 from scheduler.volunteers import keys
 from scheduler.webhooks import endpoints
+from tests.datasets.making import begin_version, make_dataset
 from tests.environments import steps as environments
 from tests.factories import PASSWORD, FakeHost, make_batch, make_submitter, settle
 from tests.rounds import timed
@@ -35,6 +36,7 @@ TYPED = [
     *("hungry", "outbreaks", "alpha", "fit.py", "fit.txt", "reads.fa", "half.dat", "index"),
     *("x86_64-pc-linux-gnu", "sir-epidemic", "fasta-stats", "script", "hooks.example.org"),
     *("Ten new hosts", "They joined today.", "For a thesis.", "No such file"),
+    *("genomics/genomes", "genomes"),
 ]
 """What people typed, and is shown as it is in every language."""
 
@@ -57,6 +59,9 @@ def build():
     group.user_set.add(people.submitter, people.teammate)
     for folder in examples.APPS:
         installing.install(folder)
+    for reads in (b"ACGT", b"ACGTT"):
+        make_dataset(people.submitter, "genomes", {"reads.fa": reads}, group=group.name)
+    begin_version(people.submitter, "genomes")
     # With a second host online, a job that failed would wait for that one, and not end.
     batches = _batches(people.submitter)
     secret = _odds_and_ends(people, group)
@@ -136,7 +141,7 @@ def _steps(owner, failed, host):
 
 def _batches(owner):
     """One in each state. The first is under way."""
-    host = FakeHost()
+    host = FakeHost(keeps=["dataset"], cache_bytes=10**9)
     fit = {"command": ["python3", "fit.py", "{index}"], "files": [("fit.py", b"pass")]}
     ended = [
         make_batch(owner, name="alignments", array="1-12", **fit),
@@ -153,6 +158,7 @@ def _batches(owner):
     host.finish(host.take()[0], outcome=Outcome.OVER_MEMORY, exit_code=None)
     ended.append(make_batch(owner, name="abandoned", array="1-5"))
     control.cancel(ended[-1], actor=owner)
+    fit["datasets"] = "genomes"
     running = make_batch(owner, name="growth-fits", array="1-60", params={"alpha": "0.1"}, **fit)
     for _ in range(8):
         host.sync(host.report(each, **_result(each)) for each in host.take(7))

@@ -24,6 +24,7 @@ from scheduler.site.models import SiteSettings
 from scheduler.submitters import accounts
 from scheduler.webhooks import endpoints
 from tests.access_rules import EVERYONE, RULES, Rule
+from tests.datasets.making import make_dataset
 from tests.environments import steps as environments
 from tests.factories import FakeHost, make_batch, make_submitter, settle
 
@@ -70,6 +71,8 @@ def things(submitter, people, host):
     tomorrow = timezone.now() + timedelta(days=1)
     return SimpleNamespace(
         group=group.pk,
+        dataset=make_dataset(submitter, group="reader").pk,
+        version=1,
         webhook=endpoints.add(submitter, "http://127.0.0.1:9/").pk,
         invitation=invitations.issue(invitations.Terms(), tomorrow, actor=people["admin"])[1],
         language="de",

@@ -45,6 +45,7 @@ class AgainForm(BatchForm):
         as_they_are = ("name", "cpus", "gpus", "require", "reach", "network", *IMAGE_KEYS)
         filled = {key: keys[key] for key in as_they_are if key in keys} | {
             "command": _as_typed(keys.get("command", [])),
+            "datasets": keys.get("datasets", []),
             "outputs": "\n".join(keys.get("outputs", [])),
             "grid": grid.as_lines(keys.get("grid", {})),
             "resumable": ", ".join(keys.get("resumable", [])),

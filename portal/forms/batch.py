@@ -33,7 +33,7 @@ MAX_FILES_KEPT = 100
 NEEDS = ("cpus", "memory", "disk", "gpus", "runtime", "time_limit", "require", "reach", *IMAGE_KEYS)
 NAMED_FILES = {"env": "env", "image_file": "image"}
 """Fields for one more file, and the key that names it."""
-PLAIN_KEYS = ("grid", "trial", *NEEDS)
+PLAIN_KEYS = ("datasets", "grid", "trial", *NEEDS)
 MORE = (*NEEDS, "resumable", "network", "encoding", "no_copies", "fresh_env")
 SOURCES = {
     "none": _("Just one job"),
@@ -104,6 +104,12 @@ class BatchForm(forms.Form):
     name = _text(_("Name"), _("Optional. It helps you find the batch later."))
     files = FilesField(  # type: ignore[assignment]  # The metaclass takes it off the class.
         label=_("Files"), help_text=_("Your script and whatever it needs. Every job gets them.")
+    )
+    datasets = forms.Field(
+        label=_("Datasets"),
+        help_text=_("Every job can read each, in a folder of its name."),
+        required=False,
+        widget=forms.MultipleHiddenInput,
     )
     command = forms.CharField(
         label=_("Command"),

@@ -17,15 +17,14 @@ from portal import submission_snippets
 from portal.forms import steps
 from portal.forms.again import AgainForm
 from portal.forms.batch import BatchForm
+from portal.views import receiving
 from portal.views.base import SignedIn, readable_batch, site_url
 from scheduler.apps.models import App
 from scheduler.batches import drafts, submitting
 from scheduler.batches.again import Earlier
 from scheduler.batches.models import Batch
 from scheduler.errors import Refusal
-from scheduler.files import multipart
 from scheduler.files.intake import Intake
-from scheduler.http.problems import as_refusal
 from scheduler.steps.kinds import StepKind
 
 LATEST_SHOWN = 5
@@ -65,7 +64,7 @@ def again(request: SignedIn, pk: int) -> HttpResponse:
     try:
         drafts.open_app(request.user, batch.version.app.name)
     except Refusal as refusal:
-        return _answer_unread(request, refusal, batch.get_absolute_url())
+        return receiving.answer_unread(request, refusal, batch.get_absolute_url())
     return _serve(request, partial(AgainForm, Earlier(batch, request.user)))
 
 
@@ -74,29 +73,12 @@ def _serve(request: SignedIn, make_form: Callable[..., BatchForm]) -> HttpRespon
         form = make_form()
         form.initial.update(steps.initial(request.GET))
         return _show(request, form)
-    try:
-        with multipart.receiving(request) as reception:
-            no_room = _read_body(request)
-            return _handle(request, make_form, reception.intake, no_room)
-    except Exception as error:  # A full disk or a cut, which leave no form to show again.
-        if not (refusal := as_refusal(error)):
-            raise
-        return _answer_unread(request, refusal, request.path)
-
-
-def _read_body(request: SignedIn) -> Refusal | None:
-    """If the files do not fit, read past them: a browser shows no answer until it has sent all."""
-    try:
-        request.POST  # noqa: B018
-    except Refusal as refusal:
-        request.upload_handlers = []
-        return refusal
-    return None
+    return receiving.handled(request, partial(_handle, make_form=make_form))
 
 
 @csrf_protect
 def _handle(
-    request: SignedIn, make_form: Callable[..., BatchForm], intake: Intake, no_room: Refusal | None
+    request: SignedIn, intake: Intake, no_room: Refusal | None, make_form: Callable[..., BatchForm]
 ) -> HttpResponse:
     form, preview = make_form(request.POST, request.FILES), None
     try:
@@ -108,10 +90,10 @@ def _handle(
             batch = submitting.submit(intake, form.submission, idempotency_key=form.idempotency_key)
             if isinstance(form, AgainForm):
                 _recall_if_paused(request, form.earlier.batch)
-            return _go_to(request, batch.get_absolute_url())
+            return receiving.go_to(request, batch.get_absolute_url())
     except Refusal as refusal:
         form.refuse(refusal)
-    if not _from_script(request):
+    if not receiving.from_script(request):
         form.keep_files(intake)
     return _show(request, form, preview=preview, refused="preview" not in request.POST)
 
@@ -128,27 +110,12 @@ def _recall_if_paused(request: SignedIn, earlier: Batch) -> None:
         messages.info(request, text)
 
 
-def _from_script(request: SignedIn) -> bool:
-    return request.headers.get("X-Requested-With") == "XMLHttpRequest"
-
-
 def _show(request: SignedIn, form: BatchForm, **context: Any) -> HttpResponse:
-    template = "submitting/_answer.html" if _from_script(request) else "submitting/form.html"
+    template = (
+        "submitting/_answer.html" if receiving.from_script(request) else "submitting/form.html"
+    )
     is_blank = not form.submission.keys() & {"app", "again", "command"}
     keys = form.submission | ({"command": "COMMAND"} if is_blank else {})
     context["snippets"] = submission_snippets.for_submission(site_url(request), keys)
     unfinished = request.user.uploads.filter(file=None).exclude(name="")[:5]
     return render(request, template, {"form": form, "unfinished": unfinished} | context)
-
-
-def _go_to(request: SignedIn, url: str) -> HttpResponse:
-    if _from_script(request):
-        return HttpResponse(status=201, headers={"Location": url})
-    return redirect(url)
-
-
-def _answer_unread(request: SignedIn, refusal: Refusal, back_to: str) -> HttpResponse:
-    if _from_script(request):
-        return render(request, "submitting/_verdict.html", {"refusal": refusal})
-    messages.error(request, str(refusal))
-    return redirect(back_to)

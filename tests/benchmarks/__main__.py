@@ -12,6 +12,7 @@ from tests.benchmarks import (
     policy,
     policy_live,
     pool,
+    research,
 )
 
 BENCHMARKS = {
@@ -21,6 +22,7 @@ BENCHMARKS = {
     "pages": [pages],
     "dispatch": [dispatch],
     "pool": [pool],
+    "research": [research],
     "boinc": [boinc],
     "backups": [backups],
 }

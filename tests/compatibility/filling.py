@@ -121,6 +121,7 @@ def fill_portal():
     from scheduler.allowances import requests
     from scheduler.batches import sharing
     from scheduler.webhooks import endpoints
+    from tests.datasets.making import make_dataset
 
     admin, submitter = models.Submitter.objects.order_by("pk")
     group, attempt = Group.objects.get(), models.Attempt.objects.get(state="running")
@@ -133,6 +134,8 @@ def fill_portal():
     expiry = timezone.now() + timedelta(days=7)
     invitations.issue(invitations.Terms(group=group.name), expiry, actor=admin)
     sharing.share(attempt.job.batch, group, full=False, actor=submitter)
+    make_dataset(submitter)
+    control.cancel(factories.make_batch(submitter, datasets="db"), actor=submitter)
     models.GroupQuota.objects.create(group=group, quota_bytes=10**9)
     models.Article.objects.create(title="Ten new hosts", title_de="Zehn neue Rechner")
     models.SiteSettings.objects.update(webhook_hosts="127.0.0.1")

@@ -170,6 +170,9 @@ def test_the_rest_api(owner, subtests):
         "POST batches/{id}/sharing/": {"body": {"group": "genomics"}},
         "DELETE batches/{id}/sharing/": {"query": {"group": "genomics"}},
         "POST me/quota-request/": {"body": {"quota": "1PB"}},
+        "POST datasets/": {"body": {"name": "db", "files": [{"name": "a", "content": "a"}]}},
+        "POST datasets/{id}/files/": {"body": {"content": [INPUT]}},
+        "DELETE datasets/{id}/": {"query": {"force": True}},
         "POST webhooks/": {"body": {"url": "http://127.0.0.1:9/"}},
         "POST uploads/": {"headers": tus | {"Upload-Length": "5"}},
         "HEAD uploads/{id}": {"headers": tus},
@@ -178,6 +181,7 @@ def test_the_rest_api(owner, subtests):
     }
     token = accounts.issue_token(owner, "fuzzing")
     ids = {"webhooks": [owner.webhooks.get().pk], "uploads": [str(owner.uploads.get().pk)]}
+    ids["datasets"] = [owner.datasets.get().pk]
 
     # Deleting an upload removes its file, which no rollback brings back.
     for label, operation in sorted(operations("/api/v1/"), reverse=True, key=lambda op: op[0]):
