@@ -144,7 +144,7 @@ def _batches(owner):
     host = FakeHost(keeps=["dataset"], cache_bytes=10**9)
     fit = {"command": ["python3", "fit.py", "{index}"], "files": [("fit.py", b"pass")]}
     ended = [
-        make_batch(owner, name="alignments", array="1-12", **fit),
+        make_batch(owner, name="alignments", array="1-12", warm=True, **fit),
         make_batch(owner, name="first-try", array="1-500", trial=3, **fit),
     ]
     host.run_all(_result)
