@@ -16,6 +16,7 @@ from scheduler.batches.drafts import check_total, open_app
 from scheduler.batches.models import Batch
 from scheduler.batches.supply import missing_file
 from scheduler.cohorts import cohorts
+from scheduler.database.writing import save_all
 from scheduler.errors import Conflict, Refusal
 from scheduler.files import inputs, uploads
 from scheduler.files.intake import Intake
@@ -24,6 +25,8 @@ from scheduler.rounds import closing
 from scheduler.rounds.drafts import Draft
 from scheduler.rounds.models import Round
 from scheduler.submitters import accounts, quota
+
+_CHANGED = ("total", "cursor", "unprepared", "mixed", "attended_at")
 
 
 @dataclass
@@ -55,7 +58,7 @@ def earlier(batch: Batch, idempotency_key: str) -> Round | None:
 
 def add(batch: Batch, intake: Intake, data: Any, *, idempotency_key: str = "") -> Round:
     """Add the round, whole or not at all."""
-    draft = _draft(batch, intake, data)
+    draft, known = _draft(batch, intake, data), batch.total
     if made := _replayed(draft):
         closing.attend(batch, timezone.now())
         return made
@@ -64,8 +67,9 @@ def add(batch: Batch, intake: Intake, data: Any, *, idempotency_key: str = "") -
     for name in draft.supply.missing.values():
         raise missing_file(name)
     with holds.taking(batch, draft.hashes, intake, partial(_lock, batch)):
-        # The same request may have been sent twice at once.
-        made = earlier(batch, idempotency_key) or _replayed(draft) or _store(draft, idempotency_key)
+        if batch.total > known:  # The same request may have been sent twice at once.
+            made = earlier(batch, idempotency_key) or _replayed(draft)
+        made = made or _store(draft, idempotency_key)
         for upload in draft.supply.uploads:
             uploads.terminate(upload)
     return made
@@ -121,5 +125,5 @@ def _store(draft: Draft, idempotency_key: str) -> Round:
     )
     cohort = cohorts.find(batch, draft.spec["needs"]) if "needs" in draft.spec else None
     growing.add(batch, entries, cohort)
-    batch.save()
+    save_all([batch], _CHANGED)
     return made

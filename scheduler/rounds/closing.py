@@ -8,6 +8,7 @@ from django.utils import timezone
 from scheduler.batches import lifecycle
 from scheduler.batches.lifecycle import BatchMove
 from scheduler.batches.models import Batch, BatchState
+from scheduler.datasets import using
 from scheduler.errors import Conflict, NotFound
 from scheduler.phrases import gettext as _
 from scheduler.reasons import because
@@ -43,11 +44,13 @@ def keep_open(batch: Batch) -> None:
     batch.attended_at = timezone.now()
     if not batch.abandoned:
         return
+    using.require_present(batch)
     batch.closed = batch.abandoned = False
     if batch.state == BatchState.FINISHED:
         lifecycle.move_batch(batch, BatchMove.REOPEN, actor=batch.submitter)
     else:
         lifecycle.record(batch, because("batch_reopen"), actor=batch.submitter)
+    batch.save()
 
 
 def _absence(batch: Batch, now: datetime) -> float:

@@ -37,5 +37,6 @@ def reconnect(batch: Batch, intake: Intake, data: Any) -> None:
 
 def _program(batch: Batch, recipe: Recipe) -> tuple[object, ...]:
     """What decides the results. Needs and the name do not."""
-    software = (batch.app_id, batch.image, batch.vm, list(map(list, batch.wants)))
-    return (*software, recipe.command, recipe.params, set(recipe.sent_files), recipe.outputs)
+    environment = batch.environment and batch.environment.blueprint
+    software = (batch.app_id, batch.image, batch.vm, environment, recipe.command)
+    return (*software, recipe.params, set(recipe.sent_files), recipe.datasets, recipe.outputs)

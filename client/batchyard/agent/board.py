@@ -24,6 +24,8 @@ log = logging.getLogger(__name__)
 
 _LINGER_SECONDS = 0.3
 """How long a result waits for company, while the slots have other work queued."""
+_GATHER_SECONDS = 0.05
+"""The most that a quick job's result waits for its fellows', while the server has no more work."""
 _MAX_UPLOADING = 50
 _MAX_TIMES_SENT = 4
 _FIRST_REPLY_SECONDS = 30
@@ -48,6 +50,7 @@ class Board:
         self._ready: dict[str, Report] = {}
         self._sync_at = 0.0
         self._low_water = 0
+        self._is_starved = False
         self._refusal = ""
         self._busy_at = time.monotonic() + _FIRST_REPLY_SECONDS
 
@@ -159,6 +162,7 @@ class Board:
                 self._pace.misfit(now)
             if not self._held:
                 self._pace.forget()
+            self._is_starved = request.free_cpus > sum(work.cpus for work in reply.work)
             self._low_water = len(self._packing.queued) // 2
             self._sync_within(max(reply.ask_again_seconds, 0.05))
             self._slots_wake.notify()
@@ -256,7 +260,18 @@ class Board:
         else:
             self._ready[attempt.id] = report
         at_once = attempt.urgent or len(self._packing.queued) <= self._low_water
-        self._sync_within(0 if at_once else _LINGER_SECONDS)
+        self._sync_within(self._gathering(report) if at_once else _LINGER_SECONDS)
+
+    def _gathering(self, report: Report | None) -> float:
+        """The tasks of a round end close together, and a request for each would slow the last."""
+        running = self._packing.running.values()
+        if not (self._is_starved and running and report and report.exit_code == 0):
+            return 0
+        began = time.monotonic() - report.elapsed_seconds - _GATHER_SECONDS
+        are_fellows = (
+            report.elapsed_seconds < _LINGER_SECONDS and min(t.taken for t in running) > began
+        )
+        return _GATHER_SECONDS if are_fellows else 0
 
     def _drop(self, attempt_id: str) -> None:
         if not (attempt := self._held.pop(attempt_id, None)):

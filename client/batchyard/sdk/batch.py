@@ -14,7 +14,6 @@ from batchyard.sdk import fetching, following, progress
 from batchyard.sdk.connection import Connection, Json, segment
 from batchyard.sdk.draft import PathLike
 from batchyard.sdk.errors import BatchyardError, Unreachable, explaining_file_errors
-from batchyard.sdk.following import HELD_FOR_LIMITS as HELD_FOR_LIMITS
 from batchyard.sdk.following import deadline_in
 from batchyard.sdk.logs import LogChunk, LogReader, chosen_attempt
 from batchyard.sdk.patience import patiently, pauses
@@ -93,6 +92,14 @@ class Batch(Record):
     def environment(self) -> Json:
         """The versions that hosts have installed for ``env``, and the logs of failed builds."""
         return self._connection.json("GET", self._route + "environment/", expect="locks")
+
+    def provenance(self) -> Json:
+        """What it takes to repeat the batch, once it has ended."""
+        return self._connection.json("GET", self._route + "provenance.json", expect="format")
+
+    def stream_provenance(self) -> Iterator[bytes]:
+        """The same as the blocks of a JSON file, for a batch that is too big to hold."""
+        return self._connection.blocks(self._route + "provenance.json")
 
     def as_completed(self, timeout: float | None = None) -> Iterator[Result]:
         """Yield each job as it succeeds or fails. It ends, or raises, as `wait` does."""
