@@ -391,8 +391,8 @@ class Batch(models.Model):
 
     @property
     def eta(self) -> datetime | None:
-        """None during a trial, since the end then depends on when the batch is resumed."""
-        schedule = None if self.on_trial else self.current_schedule
+        """None during a trial, or while an earlier batch has yet to succeed."""
+        schedule = None if self.on_trial or self.awaits else self.current_schedule
         return schedule.likely if schedule and self.state == BatchState.ACTIVE else None
 
 

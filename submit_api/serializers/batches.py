@@ -88,7 +88,7 @@ class BatchSerializer(Explained, s.ModelSerializer):
     expires_at = s.SerializerMethodField()
     url = s.SerializerMethodField()
     stalled = s.SerializerMethodField(help_text="A step that cannot go on until somebody acts.")
-    chain = s.SerializerMethodField(help_text="With the batches before and after. Null in a list.")
+    chain = s.SerializerMethodField(help_text="If it is in one: null in a list of batches.")
 
     class Meta:
         model = Batch
@@ -130,7 +130,7 @@ class BatchSerializer(Explained, s.ModelSerializer):
 
     @extend_schema_field(LinkSerializer(many=True, allow_null=True))
     def get_chain(self, batch: Batch) -> Any:
-        if self.parent:
+        if self.parent and (batch.follows or batch.has_steps):
             return None
         return LinkSerializer(chains.around(batch, self.context["request"].user), many=True).data
 
