@@ -34,8 +34,11 @@ def stalled(data: Json) -> Iterator[str]:
 def _ways_on(data: Json) -> Iterator[str]:
     id = clean(data["id"])
     before = [link for link in data["chain"] if link["id"] < data["id"] and link["jobs"]]
-    for link in (link for link in before if link["jobs"]["failed"]):
-        yield f"Run the failed jobs again:  batchyard retry {clean(link['id'])}"
+    for link in before:
+        if link["state"] == "paused":
+            yield f"See what it needs:          batchyard status {clean(link['id'])}"
+        elif link["jobs"]["failed"] and link["state"] != "cancelled":
+            yield f"Run the failed jobs again:  batchyard retry {clean(link['id'])}"
     yield f"Go on with what succeeded:  batchyard proceed {id}"
     yield f"Or give it up:              batchyard cancel {id}"
 
