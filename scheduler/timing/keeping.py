@@ -138,10 +138,11 @@ def _slowest(
 
 
 def _add(sheet: Timesheet, round: Round, runs: list[_Run]) -> None:
-    by_host = dict(sheet.totals.by_host)
+    by_host = {work.host: work for work in sheet.totals.work}
     for run in (run for run in runs if run.state == AttemptState.ACCEPTED):
         items = round.sizes[run.job - round.first] if round.sizes else 1
-        before = by_host.get(run.host, Work())
-        by_host[run.host] = Work(before.items + items, before.seconds + _seconds(round, run))
+        before = by_host.get(run.host, Work(run.host))
+        seconds = before.seconds + _seconds(round, run)
+        by_host[run.host] = Work(run.host, before.items + items, seconds)
     sheet.rounds += 1
-    sheet.totals = Totals(sheet.totals.spent + round.times.spent, by_host)
+    sheet.totals = Totals(sheet.totals.spent + round.times.spent, tuple(by_host.values()))

@@ -11,6 +11,7 @@ from scheduler.policy.round_times import Spent
 class Work:
     """What one host did. A job that is not of a map is one item."""
 
+    host: int
     items: int = 0
     seconds: float = 0
 
@@ -18,7 +19,7 @@ class Work:
 @dataclass(frozen=True, slots=True)
 class Totals:
     spent: Spent = field(default_factory=Spent)
-    by_host: dict[int, Work] = field(default_factory=dict)
+    work: tuple[Work, ...] = ()
 
 
 class Timesheet(models.Model):

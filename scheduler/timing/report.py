@@ -55,7 +55,7 @@ class Report:
         self.expected_rounds = batch.expected_rounds or None
         self.rounds_ended = self._sheet.rounds
         self.spent = self._sheet.totals.spent
-        self.hosts_used = len(self._sheet.totals.by_host)
+        self.hosts_used = len(self._sheet.totals.work)
 
     @cached_property
     def latest(self) -> list[Round]:
@@ -97,19 +97,19 @@ class Report:
     @cached_property
     def hosts(self) -> list[HostShare]:
         """Those that did most. While the batch runs, a host's time is its current one."""
-        by_host = self._sheet.totals.by_host
-        everything = sum(work.items for work in by_host.values())
-        busiest = sorted(by_host, key=lambda pk: -by_host[pk].items)[:HOSTS_LISTED]
-        names = dict(Host.objects.filter(pk__in=busiest).values_list("pk", "name"))
+        everyone = sorted(self._sheet.totals.work, key=lambda work: -work.items)
+        busiest, items = everyone[:HOSTS_LISTED], sum(work.items for work in everyone)
+        hosts = Host.objects.filter(pk__in=[work.host for work in busiest])
+        names = dict(hosts.values_list("pk", "name"))
         current = {} if self._batch.has_ended else paces.of(self._batch)
         return [
             HostShare(
-                names[pk],
+                names[work.host],
                 work.items,
-                work.items / everything,
-                current[pk].per_item if pk in current else work.seconds / work.items,
+                work.items / items,
+                current[work.host].per_item if work.host in current else work.seconds / work.items,
             )
-            for pk, work in ((pk, by_host[pk]) for pk in busiest)
+            for work in busiest
         ]
 
 
