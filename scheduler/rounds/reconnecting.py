@@ -4,8 +4,9 @@ from typing import Any
 
 from django.utils import timezone
 
+from scheduler.batches import submitting
 from scheduler.batches.drafts import Draft
-from scheduler.batches.models import Batch
+from scheduler.batches.models import Batch, BatchState
 from scheduler.batches.recipes import Recipe
 from scheduler.errors import Conflict, Refusal
 from scheduler.files import uploads
@@ -14,7 +15,17 @@ from scheduler.phrases import gettext as _
 from scheduler.rounds import closing
 
 
-def reconnect(batch: Batch, intake: Intake, data: Any) -> None:
+def reconnect(batch: Batch, intake: Intake, data: Any) -> Batch:
+    """The batch that has the key. One that was cancelled hands the key on to a new one."""
+    if batch.state == BatchState.CANCELLED:
+        Batch.objects.filter(pk=batch.pk).update(idempotency_key="")
+        return submitting.submit(intake, data, idempotency_key=batch.idempotency_key)
+    _require_same(batch, intake, data)
+    closing.attend(batch, timezone.now())
+    return batch
+
+
+def _require_same(batch: Batch, intake: Intake, data: Any) -> None:
     """Refuse a submission whose jobs would differ, since it would be handed the old results."""
     try:
         with Draft(intake, data) as draft:
@@ -29,10 +40,9 @@ def reconnect(batch: Batch, intake: Intake, data: Any) -> None:
     if _program(new, draft.recipe) != _program(batch, batch.plan.recipe):
         text = _(
             "Batch %(batch)d has this key, but another command, other parameters or other files. "
-            "To start afresh, use a new key or delete that batch."
+            "To start afresh, use a new key, or cancel or delete that batch."
         )
         raise Conflict("key_taken", text, batch=batch.pk)
-    closing.attend(batch, timezone.now())
 
 
 def _program(batch: Batch, recipe: Recipe) -> tuple[object, ...]:

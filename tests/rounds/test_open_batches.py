@@ -184,6 +184,8 @@ def test_again_gives_an_open_batch_with_no_rounds(api, batch):
 
     assert (preview["jobs"], again.total, again.is_open) == (0, 0, True)
     assert (again.close_after_seconds, again.plan.recipe) == (600, batch.plan.recipe)
+    listed = make_batch(batch.submitter, again=batch.pk, array="1-3")
+    assert (listed.total, listed.in_rounds, listed.plan.recipe.outputs) == (3, False, [])
 
 
 def test_an_abandoned_batch_closes_lets_its_jobs_end_and_opens_for_its_script(api, batch, host):

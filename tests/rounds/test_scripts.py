@@ -114,6 +114,8 @@ def test_a_key_does_not_hand_old_results_to_a_changed_program(sdk):
     Path("model.py").write_text("def f(x): return -x")
 
     assert refused(sdk.open, function="model.py:f", key="run").code == "key_taken"
+    first.cancel()
+    assert sdk.open(function="model.py:f", key="run").id > first.id
 
 
 def test_a_lost_reply_adds_no_second_round(sdk, link):
