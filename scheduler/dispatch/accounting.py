@@ -49,7 +49,7 @@ def succeeded(books: Books, attempt: Attempt) -> float:
     # One that went on from a checkpoint did only part of the job.
     earlier = _earlier_seconds(books, attempt) if attempt.job.stored_checkpoint else 0
     racing |= bool(attempt.job.stored_checkpoint)
-    racing |= terms is not batch  # Like needs do not make jobs alike enough to compare hosts by.
+    racing |= batch.in_rounds  # Its jobs are of unlike sizes, and the faster hosts get the bigger.
     earned = 0 if batch.checked else credit(attempt, books.now)
     host.record = host.record.after_result(
         elapsed, turnaround, terms.record, host.pk, racing=racing, credit=earned
