@@ -28,6 +28,7 @@ from scheduler.submitters.models import Submitter
 Keys = dict[str, Any]
 
 _ALTERNATIVES = ({"app", "command"}, {*SOURCES}, {*StepKind.values})
+_OF_ROUNDS = ("open", "close_after", "rounds", "adaptive")
 _EMPTY: tuple[Any, ...] = (None, "", [], [""], {})
 
 
@@ -116,12 +117,13 @@ class Earlier:
         """All but the files and listed jobs. What it left to the app is left to the app again."""
         batch, recipe, definition = self.batch, self.recipe, self.definition
         declared = {param.name for param in definition.params}  # If empty, it was left out.
+        added = recipe.outputs[len(definition.outputs) :]  # A map's results come by themselves.
         keys: Keys = {
             "name": batch.name,
             "app": None if recipe.command else batch.version.app.name,
             "command": recipe.command,
             "params": {k: v for k, v in recipe.params.items() if v != "" or k not in declared},
-            "outputs": recipe.outputs[len(definition.outputs) :],
+            "outputs": [o for o in added if o not in recipe.optional_outputs],
             "datasets": list(map(str, recipe.datasets)),
             "array": self._array(),
             "grid": dict(recipe.grid),
@@ -154,6 +156,8 @@ class Earlier:
         """Its keys, replaced by those given. An empty value drops the earlier one."""
         replaced = {key for group in _ALTERNATIVES if group & given.keys() for key in group}
         kept = {key: value for key, value in self.keys().items() if key not in replaced}
+        if not given.get("open", not any(map(given.get, [*SOURCES, "grid"]))):
+            kept = {key: value for key, value in kept.items() if key not in _OF_ROUNDS}
         if "each" in replaced:
             kept.pop("per", None)
         if given.get("app") == self.batch.version.app.name:

@@ -68,7 +68,7 @@ class BatchList(Receiving, ListAPIView):
         if not (batch := submitting.earlier(self.submitter, key)):
             batch = submitting.submit(intake, self.submission(), idempotency_key=key)
         elif batch.in_rounds:
-            reconnecting.reconnect(batch, intake, self.submission())
+            batch = reconnecting.reconnect(batch, intake, self.submission())
         location = request.build_absolute_uri(f"{batch.pk}/")
         return Response(self.get_serializer(batch).data, 201, headers={"Location": location})
 

@@ -133,7 +133,8 @@ def operations(root):
         yield f"{operation.method.upper()} {operation.path.removeprefix(root)}", operation
 
 
-def test_the_rest_api(owner, subtests):
+def test_the_rest_api(owner, subtests, monkeypatch):
+    monkeypatch.setattr("scheduler.batches.arrivals.MAX_WAIT_SECONDS", 0)
     batches = {batch.name: batch for batch in Batch.objects.all()}
     running, tried = batches["growth-fits"], batches["first-try"]
     building.request(running)
@@ -164,6 +165,9 @@ def test_the_rest_api(owner, subtests):
         "POST batches/{id}/priority/": {"body": {"priority": 1}},
         "POST batches/{id}/resume/": {"path_parameters": {"id": tried.pk}},
         "GET batches/{id}/trial/": {"path_parameters": {"id": tried.pk}},
+        "POST batches/{id}/close/": in_rounds,
+        "POST batches/{id}/rounds/": in_rounds | {"body": {"items": [1, 2]}},
+        "POST batches/{id}/rounds/preview/": in_rounds | {"body": {"items": [1, 2]}},
         "POST batches/{id}/timing/": in_rounds | {"body": {"rounds": 9}},
         "GET batches/{id}/timing/": in_rounds,
         "GET batches/{id}/timing/rounds/": in_rounds,

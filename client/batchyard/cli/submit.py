@@ -120,6 +120,8 @@ def _grid(ctx: click.Context, option: click.Parameter, typed: tuple[str, ...]) -
 @click.option("--trial", type=int, metavar="N", help="Try N jobs first, then pause and report.")
 @click.option("--open", is_flag=True, default=None, help="Start with no jobs, and add rounds.")
 @click.option("--close-after", metavar="1h", help="With --open, how long it waits for a round.")
+@click.option("--rounds", type=int, metavar="N", help="With --open, how many rounds to expect.")
+@click.option("--adaptive/--no-adaptive", default=None, help="With --open, favour faster hosts.")
 @click.option("--function", metavar="FILE:NAME", help="With --open, what `map` calls in Python.")
 @click.option("--wait", is_flag=True, help="Wait, and exit 0 only if every job succeeds.")
 @click.option("--dry-run", is_flag=True, help="Show what would happen, and submit nothing.")
