@@ -96,18 +96,18 @@ def _fail(batch: Batch, host: Host, failure: BuildFailure, now: datetime) -> Non
         if batch.state != BatchState.ACTIVE:
             return
         batch.barred = sorted({*batch.needs.barred, host.pk})
-        if _is_hopeless(batch, now):
+        is_locked = bool(batch.environment and locks.within(batch.environment, batch.reach))
+        if _is_hopeless(batch, now, is_locked=is_locked):
             batch.barred = None  # When it is resumed, every host tries again.
-            lifecycle.pause_itself(batch, reason_to_pause(batch))
+            lifecycle.pause_itself(batch, _reason_to_pause(batch, is_locked=is_locked))
         news.announce()
 
 
-def _is_hopeless(batch: Batch, now: datetime) -> bool:
+def _is_hopeless(batch: Batch, now: datetime, *, is_locked: bool) -> bool:
     """Hosts' indexes differ. But a file that looks wrong is not left to wait for a busy host."""
-    assert batch.environment
     believed = batch.builds.filter(host__in=batch.needs.barred, failed=True, own_trouble=False)
     doubters = believed.exclude(host__pool=Pool.FOREIGN).count()
-    is_suspect = doubters and not locks.within(batch.environment, batch.reach)
+    is_suspect = doubters and not is_locked
     if is_suspect and doubters >= ENOUGH_FAILURES:
         return True
     others = _other_hosts(batch.needs, now)
@@ -123,18 +123,20 @@ def _other_hosts(needs: Needs, now: datetime) -> list[Profile]:
     return [host for (host,) in untried if not misfit(needs, host.offer)]
 
 
-def telling_failure(batch: Batch) -> Build | None:
+def _telling_failure(batch: Batch) -> Build | None:
     """The latest of those that find fault with the file, or else the latest."""
     failures = batch.builds.filter(failed=True).select_related("host")
     since = failures.filter(ended_at__gte=batch.forgiven_at or batch.created_at)
     return (since or failures).order_by("own_trouble", "-ended_at").first()
 
 
-def reason_to_pause(batch: Batch) -> Reason:
-    build = telling_failure(batch)
+def _reason_to_pause(batch: Batch, *, is_locked: bool) -> Reason:
+    build = _telling_failure(batch)
     assert build
     if build.own_trouble:
         return because("env_host_trouble", name=batch.env, host=build.host.name)
+    if is_locked:
+        return because("env_lock_failed", name=batch.env)
     if build.missing:
         return because("env_packages_missing", name=batch.env, packages=", ".join(build.missing))
     return because("env_failed", name=batch.env)

@@ -27,6 +27,8 @@ def of(batch: Batch) -> Record | None:
     if not (environment := batch.environment):
         return None
     found = locks.within(environment, batch.reach)
+    if batch.finished_at:  # Later batches may share the environment, and add to its locks.
+        found = [lock for lock in found if lock.created_at <= batch.finished_at]
     failures = batch.builds.filter(failed=True).select_related("host")
     return Record(
         file=batch.env,

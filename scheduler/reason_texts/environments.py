@@ -21,6 +21,11 @@ TEXTS: dict[str, Any] = {
         "The environment “%(name)s” could not be built. The build's log says why. "
         "Mend that and submit again, or resume to go on."
     ),
+    "env_lock_failed": _(
+        "No online host could install the versions that “%(name)s” is locked to. "
+        "The build's log says why. Resume when another host is online, "
+        "or submit again with the versions chosen anew (--fresh-env)."
+    ),
     "env_host_trouble": _(
         "The host %(host)s had trouble building the environment “%(name)s”, and no other can try. "
         "The build's log says why. Resume the batch once that is mended, or another host is online."

@@ -27,7 +27,7 @@ def tiny_environment(folder):
 
 
 def run(folder):
-    with Site(folder / "software") as site:
+    with Site(folder / "site") as site:
         token = site.add_user("ada", "--scripts")
         _start_bare_hosts(site)
         client, guide = site.client(token), Guide("software.md")

@@ -28,7 +28,7 @@ def _described(environment: Json) -> Iterator[str]:
         rows = ([package[column] for column in _COLUMNS] for package in lock["packages"])
         yield from table([column.upper() for column in _COLUMNS], rows, "")
     if environment["differs"]:
-        yield "Hosts of a farther pool built it first, and have other versions than the nearer ones."
+        yield "Hosts of a farther pool built it first, with other versions than nearer ones."
     if not environment["locks"]:
         yield f"No host has built {clean(environment['file'])} yet."
     if failures := environment["failures"]:
