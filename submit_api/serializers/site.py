@@ -113,6 +113,7 @@ class HostSerializer(Explained, s.ModelSerializer):
     traits = s.DictField(help_text="All that a requirement sees of it, as `host.NAME`.")
     runners = s.ListField(child=s.CharField())
     app_names = s.ListField(child=s.CharField(), help_text="Set on its agent. None means all.")
+    keeps = s.ListField(child=s.CharField(), help_text="Of dataset, pip_env and conda_env.")
     speed = s.FloatField(source="record.speed")
     availability = s.FloatField(source="record.availability")
     reliability = s.FloatField(source="record.reliability")
@@ -121,7 +122,7 @@ class HostSerializer(Explained, s.ModelSerializer):
         model = Host
         fields = [
             *("id", "name", "pool", "platform", "cpus", "memory_bytes", "allow_scripts"),
-            *("disk_bytes", "gpus", "runners", "allow_network", "app_names"),
+            *("disk_bytes", "gpus", "runners", "allow_network", "app_names", "keeps"),
             *("attributes", "traits", "online", "takes_work", "last_seen", "running"),
             *("speed", "availability", "reliability"),
             *("client", "resting_until", "reason", "reason_code"),

@@ -57,6 +57,11 @@ def on_stop_signal(action: Callable[[], object]) -> None:
         signal.signal(number, lambda *_: action())
 
 
+def _empty(*stores: Cache | Store) -> None:
+    for store in stores:
+        store.empty()
+
+
 class Service:
     def __init__(
         self,
@@ -83,7 +88,9 @@ class Service:
         built = Store(workdir.path / "environments", cache_size, partial(holdings.note, "env"))
         cache = Cache(workdir.cache, cache_size, server)
         self._datasets = Datasets(workdir.path / "datasets", cache, holdings, datasets)
-        disk = Disk(workdir.path, make_room=cache.empty, spare_bytes=lambda: cache.size)
+        disk = Disk(
+            workdir.path, make_room=partial(_empty, cache, built), spare_bytes=lambda: cache.size
+        )
         self._workers = workers = Workers(workdir.path / "warm-workers", machine)
         freezer = Freezer(board.running)
         self._watcher = watcher = Watcher(board, freezer, server, self._start)
