@@ -8,12 +8,12 @@ is made afresh for each host that asks, from what is running then.
 import heapq
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
-from scheduler.policy.timing import PaceRecord, Timing, typical
+from scheduler.policy.timing import PaceRecord, Timing, pooled, typical
 
 MAX_RIVALS = 64
 """The other hosts in a plan. Leaving one out only makes the asking host likelier to get a job."""
@@ -121,8 +121,10 @@ class Portion:
 
 def assign(request: Request, situation: Situation, now: float) -> Portion:
     hosts = [request.host, *situation.others]
-    if usual := typical([host.record.timing for host in hosts if host.record.timing]):
-        return _Plan(request, situation, usual, now).portion()
+    timings = pooled({host.id: host.record.timing for host in hosts if host.record.timing})
+    if usual := typical(timings.values()):
+        timings = {host.id: timings.get(host.id, usual) for host in hosts}
+        return _Plan(request, situation, timings, usual, now).portion()
     return Portion(_smallest(situation.waiting, request.slots))
 
 
@@ -141,8 +143,16 @@ class _Flight(NamedTuple):
 
 
 class _Plan:
-    def __init__(self, request: Request, situation: Situation, usual: Timing, now: float) -> None:
-        self._request, self._situation, self._usual, self._now = request, situation, usual, now
+    def __init__(
+        self,
+        request: Request,
+        situation: Situation,
+        timings: Mapping[int, Timing],
+        usual: Timing,
+        now: float,
+    ) -> None:
+        self._request, self._situation, self._now = request, situation, now
+        self._timings, self._usual = timings, usual
         self._flights: list[_Flight] = []
         self._review_at = math.inf
         hosts = [request.host, *situation.others]
@@ -157,7 +167,7 @@ class _Plan:
         tasks = [each.task for each in own if each.start <= self._soon][: request.slots]
         if self._situation.has_more and len(tasks) < request.slots:
             return Portion(_smallest(waiting, request.slots))
-        if not request.host.record.timing:
+        if not request.host.record.samples:
             tasks = _smallest(waiting, len(tasks))
         if len(tasks) == request.slots:
             return Portion(tasks + self._to_queue(own[len(tasks) :]))
@@ -168,12 +178,9 @@ class _Plan:
     def _own_of(self, tasks: Sequence[Task], lanes: list[Lane], most: int) -> list[Placement]:
         return list(islice((each for each in place(tasks, lanes) if each.lane is self._own), most))
 
-    def _timing(self, host: Worker) -> Timing:
-        return host.record.timing or self._usual
-
     def _follow(self, host: Worker) -> list[_Flight]:
         """Work out when its running jobs end. Returns the last on each of its busy slots."""
-        timing, last = self._timing(host), list[_Flight]()
+        timing, last = self._timings[host.id], list[_Flight]()
         patience = OVERDUE * max(timing.scatter, self._usual.scatter)
         for job in sorted(host.running, key=lambda job: job.was_queued):
             start, seconds = job.sent_at, timing.of(job.items)
@@ -194,7 +201,7 @@ class _Plan:
         """A job that is late is taken to need as long again, and an overdue one never to end."""
         now, last = self._now, self._last_flights[host.id]
         busy = [now + abs(flight.end - now) for flight in last if now < flight.overdue_at]
-        return Lane(host.id, self._timing(host), idle + busy)
+        return Lane(host.id, self._timings[host.id], idle + busy)
 
     def _rivals(self) -> list[Lane]:
         """An idle slot counts while its host can still be on its way here.
@@ -211,7 +218,9 @@ class _Plan:
             host for host in situation.others if host.is_expected and not host.record.is_missing
         )
         lanes, in_time = [], now < called_at + grace
-        for host in heapq.nsmallest(MAX_RIVALS, able, key=lambda it: self._timing(it).of(items)):
+        for host in heapq.nsmallest(
+            MAX_RIVALS, able, key=lambda it: self._timings[it.id].of(items)
+        ):
             is_coming = in_time and situation.called_before <= host.seen_at < called_at
             if idle := is_coming * max(host.slots - len(self._last_flights[host.id]), 0):
                 self._review(called_at + grace)

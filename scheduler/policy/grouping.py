@@ -10,7 +10,7 @@ from itertools import accumulate, pairwise
 
 from scheduler.policy.timing import Timing
 
-OVERHEAD = 0.04
+OVERHEAD = 0.025
 """The part of a round that may go into the fixed costs of cutting it finer."""
 PIECES = 6
 """Of each slot's share, unless that would make them longer than `LONG_SECONDS`."""

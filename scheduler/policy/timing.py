@@ -1,22 +1,31 @@
 """A host's time for a job of a batch in rounds, measured from its latest results."""
 
 import math
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
-from statistics import median, median_high
+from itertools import combinations, pairwise
+from statistics import NormalDist, median, median_low
 from typing import NamedTuple
 
-MEMORY = 8
+MEMORY = 16
 """How many results a timing rests on."""
-FADING = 0.7
-"""Each result counts this much of the next. So two in a row move a timing, and one does not."""
+QUICK_FADING = 0.6
+"""In finding a host's present pace, each result counts this much of the next.
+
+So two in a row move a timing, and one does not.
+"""
+SLOW_FADING = 0.95
+"""The same, in averaging the results that agree with that pace."""
 ALIKE = 1.5
-"""Results within this factor of the best fit are averaged, and the others are left out."""
+"""Results agree within this factor, or within `NOISES` usual steps from one to the next."""
+NOISES = 4
+HOSTS_DIFFER = 0.4
+"""By how much the logarithms of hosts' times are taken to differ before any is measured."""
+FEWEST_PAIRS = 3
 MOSTLY_FIXED = 0.98
 """The most of a job's time that is put down to its fixed cost."""
 LEAST_SECONDS = 0.001
-RETRY_AFTER = 20
+RETRY_AFTER, COSTLY_RETRY_AFTER = 5, 20
 """A host that gets no jobs is tried again after this many times what a job takes it."""
 
 
@@ -28,6 +37,8 @@ class Timing:
     per_item: float
     overhead: float = 0  # The part of `per_job` in which the job is not running.
     scatter: float = 1  # The factor by which the longer jobs have exceeded their time.
+    unevenness: float = 0  # How far one item's time strays, as a part of it.
+    items: float = 1  # That `per_item` rests on.
 
     def of(self, items: float) -> float:
         return self.per_job + items * self.per_item
@@ -37,6 +48,22 @@ def typical(timings: Collection[Timing]) -> Timing | None:
     """What is assumed of a host that has not been measured."""
     in_order = sorted(timings, key=lambda timing: timing.per_item)
     return in_order[len(in_order) // 2] if in_order else None
+
+
+def pooled(timings: Mapping[int, Timing]) -> dict[int, Timing]:
+    """Where items are uneven, a host that has had few may just have been lucky.
+
+    So it is drawn towards the typical one, and the less the more items it has done.
+    """
+    if not (usual := typical(timings.values())):
+        return {}
+    variance = median(timing.unevenness for timing in timings.values()) ** 2
+
+    def drawn(timing: Timing) -> Timing:
+        doubt = variance / (variance + timing.items * HOSTS_DIFFER**2)
+        return replace(timing, per_item=timing.per_item ** (1 - doubt) * usual.per_item**doubt)
+
+    return {host: drawn(timing) for host, timing in timings.items()}
 
 
 class Result(NamedTuple):
@@ -61,30 +88,34 @@ class PaceRecord:
 
     timing: Timing | None = None
     samples: tuple[Sample, ...] = ()  # The newest first.
-    first_result_at: float | None = None
+    trusted_from: float | None = None  # For jobs handed out since. None before any result.
     is_settled: bool = False
     at: float = 0  # Of its last result, or of the last job that it lost.
     is_missing: bool = False  # It lost a job to a copy, and has brought no result since.
 
     def after(self, results: Iterable[Result], now: float) -> "PaceRecord":
-        samples, settled, first_at = self.samples, self.is_settled, self.first_result_at
+        samples, settled, since = self.samples, self.is_settled, self.trusted_from
         for result in results:
-            is_later = first_at is not None and result.sent_at > first_at - LEAST_SECONDS
-            if is_later and not settled:
+            is_trusted = since is not None and result.sent_at > since - LEAST_SECONDS
+            if is_trusted and not settled:
                 samples, settled = (), True
-            if is_later == settled:
-                sample = self._sample(result, now) if is_later else self._first_sample(result, now)
+            if is_trusted == settled:
+                sample = self._sample(result, now) if settled else _first_sample(result, now)
                 samples = (sample, *samples[: MEMORY - 1])
-        first_at = now if first_at is None else first_at
-        return PaceRecord(self._fitted(samples), samples, first_at, settled, now)
+        timing = self._fitted(samples) if samples else self.timing
+        return PaceRecord(timing, samples, now if since is None else since, settled, now)
 
     def after_losing(self, items: int, sent_at: float, now: float) -> "PaceRecord":
-        """A copy has ended first, so the job would have taken this host at least that long."""
-        timing, samples = self.timing, self.samples
-        if not timing or now - sent_at > timing.of(items):
-            sample = Sample(items, max(now - sent_at, LEAST_SECONDS), self._overhead)
-            samples = (sample, *samples[: MEMORY - 1])
-        return replace(self, timing=self._fitted(samples), samples=samples, at=now, is_missing=True)
+        """A copy has ended first. If the host was late, that was its doing and not the job's.
+
+        It may have slowed down or only stalled, so it is measured afresh.
+        """
+        record = replace(self, at=now, is_missing=True)
+        if self.is_within(ALIKE, items, age := max(now - sent_at, LEAST_SECONDS)):
+            return record
+        since = None if self.trusted_from is None else now
+        at_least = Timing(0, age / items)
+        return replace(record, timing=at_least, samples=(), trusted_from=since, is_settled=False)
 
     def wants_trial(self, items: int, now: float, *, is_free: bool) -> bool:
         """Whether the host should get a job that the plan does not give it, to be measured.
@@ -93,55 +124,78 @@ class PaceRecord:
         """
         if not self.timing or (is_free and not self.is_settled):
             return True
-        return now - self.at > RETRY_AFTER * self.timing.of(items)
+        patience = RETRY_AFTER if is_free else COSTLY_RETRY_AFTER
+        return now - self.at > patience * self.timing.of(items)
 
-    def is_in_time(self, items: int, age: float) -> bool:
-        return self.timing is not None and age < ALIKE * self.timing.of(items)
-
-    @property
-    def _overhead(self) -> float:
-        return self.timing.overhead if self.timing else 0
-
-    def _first_sample(self, result: Result, now: float) -> Sample:
-        ran = min(result.ran, now - result.sent_at)
-        return Sample(result.items, max(ran, LEAST_SECONDS), 0)
+    def is_within(self, factor: float, items: int, seconds: float) -> bool:
+        """Whether that is less than so many times what the host should need."""
+        return self.timing is not None and seconds < factor * self.timing.of(items)
 
     def _sample(self, result: Result, now: float) -> Sample:
         """The server's clock counts, which includes the time for which an owner froze the job."""
-        held = now - result.sent_at - result.loaded
+        held = max(now - result.sent_at - result.loaded, 0)
         ran = min(result.ran, held)
-        overhead = self._overhead if result.was_queued else held - ran
+        overhead = self.timing.overhead if self.timing and result.was_queued else held - ran
         return Sample(result.items, max(ran + overhead, LEAST_SECONDS), overhead)
 
-    def _fitted(self, samples: Sequence[Sample]) -> Timing | None:
-        if not samples:
-            return None
-        overhead = median(sample.overhead for sample in samples)
+    def _fitted(self, samples: Sequence[Sample]) -> Timing:
         known = self.timing.per_job if self.timing and self.is_settled else 0
-        fixed = max(_fixed_cost(samples, known), min(sample.overhead for sample in samples))
+        overhead = median_low(sample.overhead for sample in samples)
+        fixed = max(_fixed_cost(samples, known), overhead)
         fixed = min(fixed, MOSTLY_FIXED * min(sample.seconds for sample in samples))
-        timing = Timing(fixed, _per_item(samples, fixed), min(overhead, fixed))
-        excesses = [max(sample.seconds / timing.of(sample.items), 1) for sample in samples]
-        return replace(timing, scatter=median_high(sorted(excesses)[len(excesses) // 2 :]))
+        per_item, items = _per_item(samples, fixed)
+        off = _misses(samples, fixed, per_item)
+        scatter = math.exp(max(sorted(off)[(len(off) - 1) * 7 // 8], 0))
+        return Timing(
+            fixed, per_item, min(overhead, fixed), scatter, _unevenness(samples, off), items
+        )
+
+
+def _first_sample(result: Result, now: float) -> Sample:
+    return Sample(result.items, max(min(result.ran, now - result.sent_at), LEAST_SECONDS), 0)
 
 
 def _fixed_cost(samples: Sequence[Sample], known: float) -> float:
-    """Only jobs of unlike sizes tell it: it is where the line through two of them starts."""
-    starts = [
+    """Only jobs of unlike sizes tell it: it is where the line through two of them starts.
+
+    Of lines that disagree a low one is taken, since too few jobs cost more than too many.
+    """
+    starts = sorted(
         (big.items * small.seconds - small.items * big.seconds) / (big.items - small.items)
         for small, big in combinations(sorted(samples), 2)
         if big.items >= 2 * small.items
+    )
+    return starts[len(starts) // 4] if len(starts) >= FEWEST_PAIRS else known
+
+
+def _misses(samples: Sequence[Sample], fixed: float, per_item: float) -> list[float]:
+    return [math.log(each.seconds / (fixed + each.items * per_item)) for each in samples]
+
+
+def _per_item(samples: Sequence[Sample], fixed: float) -> tuple[float, int]:
+    """The mean of the results that agree with the latest, and their items.
+
+    Where items are uneven, all agree.
+    """
+
+    def cost(per_item: float) -> float:
+        misses = enumerate(_misses(samples, fixed, per_item))
+        return sum(QUICK_FADING**age * abs(miss) for age, miss in misses)
+
+    present = min(((each.seconds - fixed) / each.items for each in samples), key=cost)
+    off = _misses(samples, fixed, present)
+    steps = [abs(newer - older) for newer, older in pairwise(off)]
+    limit = max(math.log(ALIKE), NOISES * median_low(steps or [0]))
+    alike = [(SLOW_FADING**age, each) for age, each in enumerate(samples) if abs(off[age]) <= limit]
+    seconds = sum(weight * (each.seconds - fixed) for weight, each in alike)
+    per_item = seconds / sum(weight * each.items for weight, each in alike)
+    return per_item, sum(each.items for _, each in alike)
+
+
+def _unevenness(samples: Sequence[Sample], misses: Sequence[float]) -> float:
+    """From the steps between one result and the next, of which a change of pace is only one."""
+    steps = [
+        abs(miss - next_miss) / math.sqrt(1 / one.items + 1 / other.items)
+        for (one, miss), (other, next_miss) in pairwise(zip(samples, misses, strict=True))
     ]
-    return median(starts) if starts else known
-
-
-def _per_item(samples: Sequence[Sample], fixed: float) -> float:
-    weighted = [(FADING**age, sample) for age, sample in enumerate(samples)]
-
-    def miss(sample: Sample, per_item: float) -> float:
-        return abs(math.log(sample.seconds / (fixed + sample.items * per_item)))
-
-    rates = [(sample.seconds - fixed) / sample.items for sample in samples]
-    best = min(rates, key=lambda rate: sum(w * miss(sample, rate) for w, sample in weighted))
-    alike = [(w, sample) for w, sample in weighted if miss(sample, best) <= math.log(ALIKE)]
-    return sum(w * (s.seconds - fixed) for w, s in alike) / sum(w * s.items for w, s in alike)
+    return median_low(steps or [0]) / NormalDist().inv_cdf(0.75)

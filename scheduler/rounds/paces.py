@@ -20,6 +20,8 @@ from scheduler.rounds.models import Pace
 
 SPARED_SECONDS = 300
 """The age up to which an attempt that is no longer needed may run on, to measure its host."""
+SPARED_TIMES = 4
+"""The same, as a multiple of what it should take a host that has brought results."""
 
 
 @prepared
@@ -35,7 +37,7 @@ def of(batch: Batch) -> dict[int, Timing]:
 def of_slots(batch: Batch, there: Mapping[int, int]) -> list[Timing]:
     """One for each of the slots that are ``there``, or none while no host of them is measured."""
     records = {pace.host_id: pace.record for pace in of_hosts(batch.pk, there)}
-    timings = {pk: record.timing for pk, record in records.items() if record.timing}
+    timings = timing.pooled({pk: it.timing for pk, it in records.items() if it.timing})
     if not (usual := timing.typical(timings.values())):
         return []
     missing = {pk for pk, record in records.items() if record.is_missing}
@@ -107,7 +109,7 @@ def spared(books: Books, held: Iterable[Attempt]) -> set[str]:
     """Those of a host's attempts that lost to another, and are not to be stopped yet.
 
     Stopping a host's first jobs would throw away its download or its worker's loading, and it
-    would then lose every time. Stopping a trial would leave the host unmeasured.
+    would then lose every time. Stopping a slow host's job would leave its time unknown.
     """
     lost = defaultdict(list)
     for attempt in filter(_is_superseded, held):
@@ -119,7 +121,7 @@ def spared(books: Books, held: Iterable[Attempt]) -> set[str]:
         sizes = items.of_jobs(batch, [attempt.job.index for attempt in attempts])
         for attempt in attempts:
             age, size = (books.now - attempt.created_at).total_seconds(), sizes[attempt.job.index]
-            is_trial = not attempt.is_copy and pace.record.is_in_time(size, age)
-            if age < SPARED_SECONDS and (is_trial or not pace.record.is_settled):
+            will_tell = not attempt.is_copy and pace.record.is_within(SPARED_TIMES, size, age)
+            if age < SPARED_SECONDS and (will_tell or pace.record.trusted_from is None):
                 keys.add(attempt.key)
     return keys

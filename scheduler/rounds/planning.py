@@ -17,7 +17,7 @@ from scheduler.batches.models import Job, JobState
 from scheduler.database.expressions import Epoch
 from scheduler.database.prepared import Among, prepared
 from scheduler.dispatch.models import Attempt, AttemptState
-from scheduler.hosts.models import Client, Host
+from scheduler.hosts.models import Client, Host, Standing, silent_since
 from scheduler.policy import assigning
 from scheduler.policy.assigning import Portion, Request, Running, Situation, Task, Worker
 from scheduler.policy.choosing import Room
@@ -61,6 +61,16 @@ def _running(batch: int) -> QuerySet[Job, tuple[int, int, float, int, int]]:
 def _calls(batch: int) -> QuerySet[Round, tuple[int, float]]:
     newest_first = Round.objects.filter(batch=batch).order_by("-number")
     return newest_first.values_list("number", Epoch("created_at"))
+
+
+@prepared
+def _fastest(batch: int, seen_since: float) -> QuerySet[Pace]:
+    """Of the hosts that take work."""
+    known = Pace.objects.filter(batch=batch).alias(seen_at=Epoch("host__last_seen"))
+    serving = known.filter(host__standing=Standing.SERVING, host__trouble__isnull=True)
+    there = serving.filter(seen_at__gte=seen_since).select_related("host")
+    in_order = there.only("queued", "stored_record", *_OF_HOST).order_by("per_item")
+    return in_order[: assigning.MAX_RIVALS + 1]
 
 
 @prepared
@@ -122,8 +132,10 @@ class Plan:
         self, live: list[_Live], sizes: dict[int, int], reports: Sequence[wire.Report]
     ) -> dict[int, Worker]:
         """The host that asks, the fastest that are online, and all that run the batch's jobs."""
-        own, known = self._host.pk, {pace.host_id: pace for pace in self._fastest()}
-        hosts = {pk: pace.host for pk, pace in known.items()} | {own: self._host}
+        own, since = self._host.pk, silent_since(self._now).timestamp()
+        known = {pace.host_id: pace for pace in _fastest(self._batch.id, since)}
+        hosts = {pk: pace.host for pk, pace in known.items() if pk not in self._needs.barred}
+        hosts[own] = self._host
         if rest := {own, *(it.host for it in live)} - known.keys():
             known |= {pace.host_id: pace for pace in paces.of_hosts(self._batch.id, rest)}
         reported = {Attempt.pk_in(report.attempt): report for report in reports}
@@ -147,12 +159,6 @@ class Plan:
         if results:
             workers[own].record = workers[own].record.after(results, self._now.timestamp())
         return workers
-
-    def _fastest(self) -> QuerySet[Pace]:
-        online = Host.objects.online(self._now).exclude(pk__in=self._needs.barred)
-        known = Pace.objects.filter(batch=self._batch.id, host__in=online).select_related("host")
-        in_order = known.only("queued", "stored_record", *_OF_HOST).order_by("per_item")
-        return in_order[: assigning.MAX_RIVALS + 1]
 
     def _worker(self, host: Host, cpus_taken: int) -> Worker:
         """A BOINC client hears no news, so nothing is kept for it."""
