@@ -48,12 +48,15 @@ def left_to_holders(batch: "BatchFacts", setup: float, now: float) -> int:
     Slots that run the batch count for as long as they get on. Other holders may be busy with
     anything, so they count only while the batch is younger than that.
     """
-    if batch.quorum > 1:  # Its jobs may be waiting for just this host.
+    # A quorum may be waiting for just this host, and rounds go on for longer than any fetch.
+    if batch.quorum > 1 or batch.is_planned:
         return 0
     head_start = max(batch.held_at + setup - now, 0)
     unused = max(batch.held_cpus // max(batch.cpus, 1) - batch.running, 0) if head_start else 0
     job_seconds = max(batch.job_seconds, batch.running_for, 0.01)
-    by_running = batch.running * math.floor(setup / job_seconds)
+    # What runs includes what hosts have queued, so it ends at the pace of whole turnarounds.
+    turnaround = max(job_seconds, batch.usual_turnaround or 0)
+    by_running = batch.running * math.floor(setup / turnaround)
     return by_running + unused * math.ceil(head_start / job_seconds)
 
 
