@@ -1,6 +1,7 @@
 """The agent's parts that need no tool: its store, its settings, and its reading of a log."""
 
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -102,9 +103,11 @@ def test_a_host_builds_if_it_runs_scripts_unless_its_owner_says_otherwise():
 
 
 def test_a_build_gets_the_hosts_settings_without_their_secrets(tmp_path, monkeypatch):
+    (wheels := tmp_path / "wheels").mkdir()
+    (mirror := tmp_path / "my mirror/simple").mkdir(parents=True)
     (tmp_path / "pip.conf").write_text(
         "[global]\nindex_url = https://ada:p%40ss@mirror.example/simple\ncert = /etc/lab.pem\n"
-        "[install]\nfind-links =\n  /srv/wheels\n  file:///srv/more%20wheels\ntarget = /x\n"
+        f"[install]\nfind-links =\n  ~/wheels\n  ~/gone\n  {mirror.as_uri()}\ntarget = /x\n"
     )
     variables = {"PIP_CONFIG_FILE": str(tmp_path / "pip.conf"), "HOME": str(tmp_path)}
     variables |= {"https_proxy": "ada:p@ss@proxy.example:3128", "AWS_SECRET_ACCESS_KEY": "secret"}
@@ -115,12 +118,14 @@ def test_a_build_gets_the_hosts_settings_without_their_secrets(tmp_path, monkeyp
     assert indexes.options == [
         "--index-url https://mirror.example/simple",
         "--extra-index-url https://lab.example/",
-        "--find-links /srv/wheels",
-        "--find-links file:///srv/more%20wheels",
+        f"--find-links {wheels}",
+        f"--find-links {mirror.as_uri()}",
     ]
     certificates = dict.fromkeys(("SSL_CERT_FILE", "PIP_CERT"), "/etc/lab.pem")
     assert indexes.variables == certificates | {"https_proxy": "proxy.example:3128"}
-    assert set(map(str, indexes.paths)) == {"/srv/wheels", "/srv/more wheels", "/etc/lab.pem"}
+    beside = [mirror.with_name(name) for name in ("files", "packages")]
+    assert set(indexes.paths) == {wheels, mirror, *beside, Path("/etc/lab.pem")}
+    assert without_secrets('{"https": "ada:pw@proxy:80"}') == '{"https": "proxy:80"}'
     assert without_secrets("https://conda.example/t/ab-12/lab") == "https://conda.example/lab"
 
 

@@ -32,7 +32,10 @@ _OF_UV = {
     "UV_INSECURE_HOST": "trusted-host",
 }
 _OF_CONDA = ("channel_alias", "custom_channels", "mirrored_channels", "proxy_servers", "ssl_verify")
-_SECRET = re.compile(r"(?<=://)[^/\s\"]*@|^[^/\s\"]*@|(?<=/)t/[\w-]+(?:/|$|(?=\"))|\?[^\s\"]*")
+_LOGIN_OR_QUERY = re.compile(r'(?:(?<=://)|(?<![^\s"]))[^/\s"]*@|\?[^\s"]*')
+_CONDA_TOKEN = re.compile(r'(://[^/\s"]+)/t/[\w-]+')
+_BESIDE_AN_INDEX = ("files", "packages")
+"""Where a mirror on disk keeps what the pages in its simple/ link to."""
 
 
 @dataclass
@@ -45,7 +48,7 @@ class Indexes:
     @classmethod
     def of_host(cls, micromamba: Path | None) -> "Indexes":
         settings = {key: without_secrets(value) for key, value in _python_settings()}
-        options = [f"--{key} {at}" for key in _PLACES for at in settings.get(key, "").split()]
+        options = [f"--{key} {at}" for key in _PLACES for at in _places(settings.get(key, ""))]
         if settings.get("no-index", "").lower() in ("1", "true", "yes", "on"):
             options.append("--no-index")
         implied = {
@@ -62,15 +65,27 @@ class Indexes:
         """The certificates and the folders of packages that the settings name."""
         places = [option.partition(" ")[2] for option in self.options]
         places += [value for value in self.condarc.values() if isinstance(value, str)]
-        for place in (*places, *self.variables.values()):
-            if place.startswith("file:///"):
-                yield Path(unquote(urlsplit(place).path))
-            elif place.startswith("/"):
-                yield Path(place)
+        for path in filter(None, map(_on_disk, (*places, *self.variables.values()))):
+            yield path
+            if path.name == "simple":
+                yield from map(path.with_name, _BESIDE_AN_INDEX)
 
 
 def without_secrets(text: str) -> str:
-    return _SECRET.sub("", text)
+    return _CONDA_TOKEN.sub(r"\1", _LOGIN_OR_QUERY.sub("", text))
+
+
+def _on_disk(place: str) -> Path | None:
+    if place.startswith("file:///"):
+        return Path(unquote(urlsplit(place).path))
+    return Path(place) if place.startswith("/") else None
+
+
+def _places(setting: str) -> Iterator[str]:
+    """pip passes over a folder that is not there, and uv would stop at it."""
+    for place in map(os.path.expanduser, setting.split()):
+        if os.access(path, os.R_OK) if (path := _on_disk(place)) else "://" in place:
+            yield place
 
 
 def _python_settings() -> Iterator[tuple[str, str]]:
