@@ -22,8 +22,6 @@ from twostage import Array, Problem, ProblemError
 Report = Callable[[int, float, float], None]
 """Is told of each round that ends: its number, its point's cost, and the least so far."""
 
-MOSTLY = 0.7
-"""Once this part of a point's tasks is back, a basket with room gets another point."""
 WIDEST = 1e9
 """Times the first radius. A box that has grown so far is taken to be growing without end."""
 
@@ -81,7 +79,6 @@ class Search:
         self._send(batch, self._incumbent)
         for job in batch.as_completed():
             point = self._basket[job.round.number]
-            was_mostly_back = self._is_mostly_back(point)
             for task, cut in zip(job.positions, job.values, strict=True):
                 if "error" in cut:
                     raise ProblemError(cut["error"])
@@ -90,10 +87,8 @@ class Search:
                 self._learn_from(point)
                 self._judge(self._basket.pop(job.round.number))
                 report(job.round.number, point.cost, self._incumbent.cost)
-            elif was_mostly_back or not self._is_mostly_back(point):
-                continue
-            if len(self._basket) < self._room and (chosen := self._choose()):
-                self._send(batch, chosen)
+                while len(self._basket) < self._room and (chosen := self._choose()):
+                    self._send(batch, chosen)
         best = self._incumbent
         return Answer(best.x, best.cost, self._master.best(best.x, math.inf)[0], len(self._tried))
 
@@ -102,10 +97,6 @@ class Search:
         started = batch.start_map(items, shared=point.x.tolist(), groups=self._groups)
         self._basket[started.number] = point
         self._tried.append(point.x)
-
-    def _is_mostly_back(self, point: Point) -> bool:
-        """The master can say nothing until it has every cut of the first point."""
-        return bool(point.parent) and len(point.cuts) >= MOSTLY * len(self.tasks)
 
     def _learn_from(self, point: Point) -> None:
         # In the order of the tasks, and not in that of the hosts' replies.
@@ -121,7 +112,7 @@ class Search:
         gain = (parent.cost - point.cost) / (parent.cost - point.promised)  # 1 is as promised.
         if point.cost < self._incumbent.cost:
             self._incumbent, self._setbacks = point, 0
-            if gain >= 0.5 and np.abs(point.x - parent.x).max() >= 0.999 * point.radius:
+            if gain >= 0.5 and distance(point.x, parent.x) >= 0.999 * point.radius:
                 self._radius = max(self._radius, 2 * point.radius)
         elif (loss := -gain * min(1, point.radius)) > 0:
             self._setbacks += 1
@@ -129,21 +120,32 @@ class Search:
                 self._radius, self._setbacks = min(self._radius, point.radius / min(loss, 4)), 0
 
     def _choose(self) -> Point | None:
-        """The next point, or None if the incumbent is good enough or the basket has the next."""
+        """A new point that promises to beat the incumbent by the tolerance, if there is one."""
         for point in self._basket.values():
             self._learn_from(point)
         best = self._incumbent
         goal = best.cost - self._tolerance * (1 + abs(best.cost))
-        while self._radius <= self._widest:
-            promised, x = self._master.best(best.x, self._radius)
-            if promised < goal:
-                is_new = not any(np.array_equal(x, tried) for tried in self._tried)
-                return Point(x, self._radius, best, promised) if is_new else None
-            # A small box promises little, however far off the optimum is. So look without one.
-            if self._master.best(best.x, math.inf)[0] >= goal:
-                return None
+        if self._master.best(best.x, math.inf)[0] >= goal:
+            return None
+        # A small box promises little, however far off the optimum is.
+        while self._radius < self._widest and self._master.best(best.x, self._radius)[0] >= goal:
             self._radius *= 2
-        raise ProblemError(
-            f"The problem seems unbounded: its cost is {best.cost:g} at x = {best.x}, "
-            "and still falling. Look for a missing bound, or a cost with the wrong sign."
-        )
+        if self._radius >= self._widest:
+            raise ProblemError(
+                f"The problem seems unbounded: its cost is {best.cost:g} at x = {best.x}, "
+                "and still falling. Look for a missing bound, or a cost with the wrong sign."
+            )
+        return self._untried(self._radius, goal)
+
+    def _untried(self, radius: float, goal: float) -> Point | None:
+        """If the box's best point is in the basket already, that of a smaller box."""
+        promised, x = self._master.best(self._incumbent.x, radius)
+        if promised >= goal or not (step := distance(x, self._incumbent.x)):
+            return None
+        if any(distance(x, tried) < 1e-6 * step for tried in self._tried):
+            return self._untried(step / 2, goal)
+        return Point(x, radius, self._incumbent, promised)
+
+
+def distance(x: Array, other: Array) -> float:
+    return float(np.abs(x - other).max())

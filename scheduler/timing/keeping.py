@@ -49,7 +49,7 @@ class Times:
 
 def read(batch: Batch) -> Times:
     sheet = Timesheet.objects.filter(batch=batch).first()
-    sheet = sheet or Timesheet(batch=batch, until=batch.started_at or batch.created_at)
+    sheet = sheet or Timesheet(batch=batch, until=batch.created_at)
     untimed = batch.rounds.filter(ended_at=None)
     to_end = Job.objects.filter(
         batch=batch,

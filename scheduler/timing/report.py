@@ -23,7 +23,7 @@ class Prediction:
     """The last round should end between ``soonest`` and ``latest`` four times in five."""
 
     rounds: int
-    total_seconds: float  # From the batch's start.
+    total_seconds: float  # From the batch's submission.
     soonest: datetime
     likely: datetime
     latest: datetime

@@ -20,7 +20,7 @@ class PredictionSerializer(s.Serializer):
     """The last round should end between `soonest` and `latest` four times in five."""
 
     rounds = s.IntegerField()
-    total_seconds = s.FloatField(help_text="From the batch's start.")
+    total_seconds = s.FloatField(help_text="From the batch's submission.")
     soonest = s.DateTimeField()
     likely = s.DateTimeField()
     latest = s.DateTimeField()

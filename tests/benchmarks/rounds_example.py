@@ -30,10 +30,14 @@ def run(folder):
         three = one | solve(site, token, "lands-large", "-N", SCENARIOS, "-B", 3)
         for basket, answer in ((1, one), (3, three)):
             case = f"{what}, basket of {basket}"
-            spent = site.client(token).batch(answer["batch"]).timing()["spent"]
+            batch = site.client(token).batch(answer["batch"])
             yield Figure(f"{case}: off the direct solve", off(answer), "ppm", at_most=10)
             yield Figure(f"{case}: rounds", answer["rounds"], "")
-            yield Figure(f"{case}: time", spent["seconds"], "s")
+            yield Figure(f"{case}: time", batch.timing()["spent"]["seconds"], "s")
+            least = min(basket, 2)
+            yield Figure(
+                f"{case}: most at once", at_once(batch), "", at_most=basket, at_least=least
+            )
         site.verify()
 
 
@@ -45,3 +49,9 @@ def solve(site, token, *arguments):
 def off(answer):
     """In parts per million."""
     return 1e6 * abs(answer["cost"] / answer["direct"] - 1)
+
+
+def at_once(batch):
+    """The most rounds that were under way together."""
+    spans = [(each["created_at"], each["ended_at"]) for each in batch.round_times()]
+    return max(sum(start <= moment < end for start, end in spans) for moment, _ in spans)

@@ -40,12 +40,11 @@ def test_lands_goes_on_after_a_crash_and_status_gives_the_gist(command, sdk, cli
 def test_problem_of_the_guide_is_solved_with_a_larger_basket(command, live, tmp_path):
     Guide("stochastic-example.md").follow(live, live.token, tmp_path)
 
-    done = command("bakery.py:bakery", "-N", "16", "-G", "4", "-B", "2", "--check", "--json")
+    done = command("bakery.py:bakery", "-N", "16", "-B", "2", "--check", "--json")
 
     answer = json.loads(done.stdout)
     assert answer["cost"] == pytest.approx(answer["direct"], rel=1e-6)
-    rounds = list(live.client(live.token).batch(answer["batch"]).round_times())
-    assert len(rounds) == answer["rounds"]
+    assert answer["bound"] == pytest.approx(answer["direct"], rel=1e-6)
 
 
 def test_infeasible_scenario_is_named_and_the_batch_is_closed(command, sdk, tmp_path):

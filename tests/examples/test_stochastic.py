@@ -25,7 +25,7 @@ class Here:
     def start_map(self, items, shared, groups):
         self.points.append(shared)
         started = SimpleNamespace(number=len(self.points))
-        size = self.draws.randint(1, max(len(items) // 5, 1))
+        size = len(items) // groups if groups else self.draws.randint(1, 1 + len(items) // 5)
         for first in range(0, len(items), size):
             positions = range(len(items))[first : first + size]
             values = [recourse.cut(self.problem, range(*items[n]), shared) for n in positions]
@@ -77,11 +77,12 @@ def test_sample_agrees_with_a_direct_solve_by_the_same_points_whatever_the_group
     assert one.most_at_once == 1
 
 
-def test_larger_basket_overlaps_rounds_and_finds_the_same_optimum():
-    problem = problems.lands_large(100)
+@pytest.mark.parametrize("groups", [1, None])
+def test_larger_basket_overlaps_rounds_and_finds_the_same_optimum(groups):
+    problem = problems.lands_large(60)
     batch = Here(problem)
 
-    answer = atr.Search(problem, basket=3).run(batch)
+    answer = atr.Search(problem, basket=3, groups=groups).run(batch)
 
     assert batch.most_at_once == 3
     assert answer.cost == pytest.approx(direct.solve(problem)[0], rel=1e-6)

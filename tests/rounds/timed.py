@@ -7,7 +7,7 @@ from scheduler.rounds import adding
 
 
 def at(batch, seconds):
-    return (batch.started_at or batch.created_at) + timedelta(seconds=seconds)
+    return batch.created_at + timedelta(seconds=seconds)
 
 
 def backdate(batch, seconds):
