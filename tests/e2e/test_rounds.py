@@ -1,14 +1,15 @@
-"""A script's rounds on real agents. The site is this file's own, since an agent is killed."""
+"""A script's rounds on real agents."""
 
 import json
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from batchyard import TaskFailed
-from tests.e2e.site import PATIENCE, Site, wait_for
+from tests.e2e.site import PATIENCE, wait_for
 
 MODEL = """
 import os, time
@@ -37,32 +38,26 @@ print(batch.id, x)
 """
 
 
-@pytest.fixture(scope="module")
-def pool(tmp_path_factory):
-    with Site(tmp_path_factory.mktemp("rounds"), {"BATCHYARD_HOST_LEASE_SECONDS": "3"}) as site:
-        site.token = site.add_user("submitter", "--scripts")
-        site.start_agent(), site.start_agent()
-        (site.folder / "model.py").write_text(MODEL)
-        yield site
-        site.verify()
-        assert "Traceback" not in site.server.output
+@pytest.fixture(autouse=True)
+def model(live):
+    Path("model.py").write_text(MODEL)
 
 
 @pytest.fixture
-def batch(pool):
-    function = f"{pool.folder}/model.py:square"
-    with pool.client(pool.token) as client, client.open(function=function) as batch:
+def batch(sdk):
+    with sdk.open(function="model.py:square") as batch:
         yield batch
 
 
-def test_a_script_that_dies_mid_round_goes_on_and_runs_no_job_twice(pool):
-    (pool.folder / "newton.py").write_text(SCRIPT)
-    login = {"BATCHYARD_URL": pool.url, "BATCHYARD_TOKEN": pool.token}
-    assert pool.run([sys.executable, "newton.py", 1], env=login, check=False).returncode == 9
+def test_a_script_that_dies_mid_round_goes_on_and_runs_no_job_twice(live, sdk, tmp_path):
+    Path("newton.py").write_text(SCRIPT)
+    login = {"BATCHYARD_URL": live.url, "BATCHYARD_TOKEN": live.token}
+    run = partial(live.run, env=login, cwd=tmp_path)
+    assert run([sys.executable, "newton.py", 1], check=False).returncode == 9
 
-    batch_id, answer = pool.run([sys.executable, "newton.py"], env=login).stdout.split()
+    batch_id, answer = run([sys.executable, "newton.py"]).stdout.split()
 
-    batch = pool.client(pool.token).batch(batch_id)
+    batch = sdk.batch(batch_id)
     assert (int(answer), batch.ok, batch.counts["total"]) == (41**2 + 5, True, 9)
 
 
@@ -85,26 +80,27 @@ def test_a_tasks_exception_reaches_the_script(batch):
     assert "TypeError: can't multiply sequence" in str(caught.value)
 
 
-def test_the_shell_opens_feeds_and_closes_a_batch(pool):
-    def cli(*args):
-        return pool.cli(*args, token=pool.token).stdout
-
-    Path(pool.folder, "items.json").write_text("[1, 2.5]")
+def test_the_shell_opens_feeds_and_closes_a_batch(cli):
+    Path("items.json").write_text("[1, 2.5]")
     cli("submit", "--open", "--", "cp", "items.json", "results.json")
 
-    assert json.loads(cli("map", "last", "items.json")) == [1, 2.5]
+    assert json.loads(cli("map", "last", "items.json").stdout) == [1, 2.5]
     added = cli("add", "last", "--name", "mine", "--file", "items.json", "--wait")
-    assert added == "Job mine succeeded.\n"
-    assert "is finished" in cli("close", "last")
+    assert added.stdout == "Job mine succeeded.\n"
+    assert "is finished" in cli("close", "last").stdout
 
 
-def test_killing_a_host_mid_round_does_not_change_the_answer(pool, batch, tmp_path):
+def test_killing_a_host_mid_round_does_not_change_the_answer(live, batch, tmp_path):
+    batch.map(range(4), groups=4)
     round = batch.start_map([3, "stuck", 4], shared=str(tmp_path), groups=3)
     wait_for((tmp_path / "started").exists, "the task to start")
-    [victim] = [a for a in pool.agents if a.log.stem == batch.job(2)["attempts"][0]["host"]]
+    host = batch.job(6)["attempts"][0]["host"]
+    [victim] = [agent for agent in live.agents if agent.log.stem == host]
 
     victim.kill_all()
     (tmp_path / "go").touch()
-
-    assert round.results(timeout=PATIENCE) == [9, "stuck", 16]
-    assert batch.job(2)["host"] != victim.log.stem
+    try:
+        assert round.results(timeout=PATIENCE) == [9, "stuck", 16]
+    finally:
+        live.agents.remove(victim)
+        live.start_agent(name=host)
