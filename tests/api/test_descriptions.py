@@ -30,6 +30,8 @@ APP = """
 BODIES = {
     "batches": {"command": ["true"]},
     "preview": {"command": ["true"]},
+    "rounds": {"items": [1]},
+    "timing": {"rounds": 3},
     "extend": {"by": "1h"},
     "priority": {"priority": 1},
     "sharing": {"group": "lab"},
@@ -80,18 +82,22 @@ def test_real_replies_match_the_description(api, submitter, host, tmp_path):
     api.post(url_of(batch, "packages/"))
     settle()
     make_batch(submitter, app="count")
+    fed = make_batch(submitter, open=True)
     passes.run(timezone.now())
     webhook = endpoints.add(submitter, "http://127.0.0.1:9/")
     description = api.get("/api/v1/schema/").json()
 
     faults, statuses = [], []
-    for route, operations in sorted(description["paths"].items(), key=lambda p: "cancel" in p[0]):
-        url = route.replace("{id}", str(webhook.pk if "webhooks" in route else batch.pk))
+    routes = sorted(description["paths"].items(), key=lambda p: "cancel" in p[0] or "close" in p[0])
+    for route, operations in routes:
+        subject = fed if re.search("rounds|timing|close", route) else batch
+        url = route.replace("{id}", str(webhook.pk if "webhooks" in route else subject.pk))
         url = url.replace("{attempt}", str(batch.jobs.get(index=0).accepted_id))
         url = url.replace("{name}", "count" if "apps" in route else "1")
         for method, operation in operations.items():
             if '"application/json"' in json.dumps(operation["responses"]):
                 body = BODIES.get(route.split("/")[-2]) if method == "post" else None
+                body = {"items": [1]} if body and "rounds" in route else body
                 query = "?group=lab" if method == "delete" else ""
                 response = getattr(api, method)(url + query, body, format="json")
                 faults += check(description, route, method, response)
