@@ -15,7 +15,7 @@ from scheduler.files.intake import Intake
 from scheduler.models import Batch, Cohort, CopyRequest, Regulation, Usage
 from scheduler.reasons import in_words
 from scheduler.regulation import passes
-from scheduler.rounds import adding
+from scheduler.rounds import adding, closing
 from scheduler.site import overview
 from tests.factories import FakeHost, make_batch, settle
 
@@ -118,6 +118,7 @@ def test_a_stated_run_time_keeps_a_job_from_a_host_that_must_stop(batch, host):
     add(batch, "short", runtime="1m")
 
     assert names(host.sync(seconds_left=600, **IDLE).work) == ["short-1"]
+    closing.close(batch, actor=batch.submitter)
     passes.run(now := timezone.now())
     assert Batch.objects.get().eta > now + timedelta(hours=1)
 

@@ -1,0 +1,2 @@
+title: Größe
+factor: 10
