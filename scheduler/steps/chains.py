@@ -43,7 +43,7 @@ def around(batch: Batch, reader: Submitter) -> list[Link]:
 
 def dependants(batch: Batch, reader: Submitter) -> list[Link]:
     """The steps that deleting it would touch, for a reader who may."""
-    return _links(_steps().filter(earlier=batch, depends=True), reader) if batch.has_steps else []
+    return _links(_steps().filter(_depends(), earlier=batch), reader) if batch.has_steps else []
 
 
 def _leading_to(batch: Batch, reader: Submitter) -> Iterator[Link]:
@@ -71,15 +71,19 @@ def _after(batch: Batch, reader: Submitter) -> Iterator[Link]:
 
 
 def _steps() -> QuerySet[Step]:
+    return Step.objects.filter(batch__purge_at=None)
+
+
+def _depends() -> Q:
     waits = Exists(Step.objects.waiting().filter(pk=OuterRef("pk")))
     borrows = Exists(Loan.objects.needed().filter(batch=OuterRef("batch")))
-    return Step.objects.filter(batch__purge_at=None).annotate(depends=waits | borrows)
+    return Q(waits) | Q(borrows)
 
 
 def _links(steps: QuerySet[Step], reader: Submitter) -> list[Link]:
     """If there are too many, those that depend on the earlier batch come first."""
     readable = Exists(Batch.objects.readable_by(reader).filter(pk=OuterRef("batch")))
-    steps = steps.annotate(readable=readable).select_related("batch__submitter")
+    steps = steps.select_related("batch__submitter").annotate(readable=readable, depends=_depends())
     return [
         Link(
             step.pk,

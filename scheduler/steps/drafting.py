@@ -64,7 +64,8 @@ class Following:
         self._check_length()
 
     def _check_length(self) -> None:
-        waiting, number = Step.objects.waiting(), self.earlier.pk
+        waiting = Step.objects.waiting()
+        number: int | None = self.earlier.pk
         for _count in range(MAX_WAITING):
             number = waiting.filter(batch=number).values_list("earlier", flat=True).first()
             if not number:

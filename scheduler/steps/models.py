@@ -27,7 +27,8 @@ class StepQuerySet(models.QuerySet["Step"]):
         )
         readable = Q(parted=False) & (Q(earlier__submitter=F("batch__submitter")) | Exists(shared))
         steps = self.select_related("batch", "earlier")
-        return steps.annotate(may_read=Case(When(readable, then=True), default=False))
+        may_read = Case(When(readable, then=True), default=False)
+        return steps.annotate(may_read=may_read)  # type: ignore[no-redef]
 
     def due(self) -> "StepQuerySet":
         """Those for which `feeding.advance` has something to do."""

@@ -42,7 +42,7 @@ def _guide(site, token, folder):
     hosts = {job["host"] for job in search.jobs()}
     yield Figure("Guide: BLAST, with its direct run", watch.seconds, "s")
     yield Figure("Guide: hosts that searched", len(hosts), "hosts", at_least=2)
-    yield Figure("Guide: queries with merged hits", found, "queries", at_least=500)
+    yield Figure("Guide: queries with merged hits", found, "", at_least=500)
     yield Figure(f"Guide: of {len(direct):,} direct hits, differing", differing, "lines", at_most=0)
 
 
