@@ -7,7 +7,7 @@ import pytest
 from batchyard.wire import Limits, Outcome
 from tests.agent import warm
 from tests.agent.harness import eventually, is_dead, is_frozen, pid_in
-from tests.agent.steered import steered
+from tests.agent.steered import OBEYING_STDIN, steered
 
 PRELUDE = "import batchyard.agent.warm.worker as w; w.PATIENCE_SECONDS = 0.3"
 _batches = itertools.count(100)
@@ -232,6 +232,17 @@ def test_an_idle_workers_memory_is_offered_and_freed_before_it_is_used(pool):
     instead = pool.run(f"kill -0 {pid}", memory_bytes=memory // 4 * 3)
 
     assert (beside.exit_code, instead.exit_code) == (0, 1)
+
+
+def test_an_idle_worker_gives_up_its_gpu(server, agents):
+    one_gpu = "gpus.Gpu('nvidia', '0', 'test', 10**9)"
+    changes = f"from batchyard.agent import gpus; changes = dict(gpus=[{one_gpu}])"
+    agents.start(prelude=OBEYING_STDIN + changes)
+    batch = Batch(server, gpus=1)
+    pid = batch.pid()
+    assert (server.run(f"kill -0 {pid}").exit_code, batch.pid()) == (0, pid)
+
+    assert server.run(f"kill -0 {pid}", gpus=1).exit_code == 1
 
 
 def test_an_idle_worker_ends_after_its_time_and_leaves_no_folder(server, agents):

@@ -1,7 +1,11 @@
-"""The guide to warm workers, followed to the letter."""
+"""Warm workers on a running site, with their guide followed to the letter."""
 
+import pytest
+
+from tests.agent.warm import PROGRAM
 from tests.e2e.site import wait_for
 from tests.guides import Guide
+from tests.runners.harness import need
 
 
 def loads(batch):
@@ -30,3 +34,20 @@ def test_the_shell_loop_gives_the_same_warm_and_cold(live, sdk, tmp_path):
         printed = {int(job.name): int(job.stdout) for job in batch.as_completed(60)}
         assert printed == {n: n * n for n in range(1, 10)}
         assert bool(loads(batch)) == warm
+
+
+@pytest.mark.parametrize("sandbox", [False, True], ids=["plain", "sandbox"])
+def test_each_of_a_workers_jobs_sees_the_dataset(live, sdk, cli, tmp_path, sandbox):
+    need("bwrap" if sandbox else "sh")
+    (tmp_path / "db").mkdir()
+    (tmp_path / "db/row").write_text("found")
+    (tmp_path / "worker.sh").write_bytes(PROGRAM)
+    cli("dataset", "add", "db", "db")
+    agent = live.start_agent(1, name=f"solo-{sandbox}", sandbox=sandbox)
+    keys = {"files": "worker.sh", "datasets": "db", "require": f'host.name == "solo-{sandbox}"'}
+
+    batch = sdk.submit(command=["sh", "worker.sh", "cat db/row"], array="1-3", warm=True, **keys)
+
+    printed = sorted(job.stdout for job in batch.as_completed(60))
+    agent.stop()
+    assert printed == ["found", "found", "loading\nfound"]

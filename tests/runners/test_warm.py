@@ -6,6 +6,7 @@ from functools import partial
 import psutil
 import pytest
 
+from batchyard.agent.runners.isolation import COPY_BYTES
 from batchyard.wire import Limits, Outcome
 from tests.agent import warm
 from tests.agent.fake_dispatch import FakeDispatch
@@ -87,6 +88,18 @@ def test_a_link_that_a_worker_leaves_in_the_way_of_an_input_is_not_followed(pool
     assert (report.outcome, report.detail) == (Outcome.NOT_STARTED, "data: Not a directory")
     assert not any(tmp_path.iterdir())
     assert pool.do("cat data/a", {"data/a": b"1"}, batch=9).exit_code == 0
+
+
+@in_sandbox
+def test_a_link_in_the_place_of_a_big_input_is_not_mounted_for_the_next_process(pool, tmp_path):
+    (tmp_path / "secret").write_text("secret")
+    files = {"big": bytes(COPY_BYTES)}
+    swap = f"until [ -e second ]; do sleep 0.01; done; rm big; ln -s {tmp_path} big; exit"
+    pool.do(f"echo 0 > $BATCHYARD_REPLY; {swap}", files, batch=11)
+
+    report = pool.do("readlink big; cat big/secret", files | {"second": b""}, batch=11)
+
+    assert pool.files(report)["stdout"].decode().split() == ["loading", str(tmp_path)]
 
 
 @in_sandbox
