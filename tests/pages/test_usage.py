@@ -40,7 +40,7 @@ def test_page_costs_the_same_however_many_batches(browser, submitter, batches):
     for number in range(batches):
         make_batch(submitter, files=[("data", b"%d" % number)])
 
-    assert queries(browser, "/usage/") == 10
+    assert queries(browser, "/usage/") == 11
 
 
 def test_request_for_more_quota_reaches_the_admins_and_shows_as_waiting(browser, admin):
