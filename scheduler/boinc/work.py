@@ -87,15 +87,15 @@ def _app_md5s(version_ids: Collection[int]) -> QuerySet[AppFile, tuple[str, str]
 
 def _input_md5s(attempts: list[Attempt], jobs: list[wire.Assignment]) -> dict[str, str]:
     wanted = {
-        (attempt.job.batch, file.sha256)
+        (attempt.job, file.sha256)
         for attempt, job in zip(attempts, jobs, strict=True)
         for file in job.files[len(attempt.program.files) :]
     }
-    md5s: dict[str, str] = loans.column("md5", wanted)
+    md5s: dict[str, str] = loans.lent("md5", wanted)
     for chunk in chunked(wanted, 20_000):
         owned = defaultdict(list)
-        for batch, sha256 in chunk:
-            owned[batch.submitter_id].append(sha256)
+        for job, sha256 in chunk:
+            owned[job.batch.submitter_id].append(sha256)
         theirs = Q(*(Q(submitter=pk, sha256__in=h) for pk, h in owned.items()), _connector=Q.OR)
         md5s.update(InputFile.objects.filter(theirs).values_list("sha256", "md5"))
     return md5s

@@ -9,7 +9,7 @@ from django.db.models import Q
 from batchyard import wire
 from scheduler.apps.models import AppFile
 from scheduler.batches import jobs
-from scheduler.batches.models import Batch, Job
+from scheduler.batches.models import Job
 from scheduler.datasets import using
 from scheduler.dispatch import checkpoints, overruns
 from scheduler.dispatch.models import Attempt
@@ -19,7 +19,7 @@ from scheduler.policy.rules import Rules
 from scheduler.site.models import SiteSettings
 from scheduler.steps import loans
 
-MAX_INLINE_FILES = 2000
+MAX_INLINE_FILES = 10_000
 
 
 def inputs_of(job: Job) -> list[FileRef]:
@@ -84,7 +84,7 @@ def small_contents(attempts: list[Attempt], work: list[wire.Assignment]) -> dict
     """As many of the small inputs as may ride in one reply."""
     sizes: dict[str, int] = {}
     owned: dict[int, set[str]] = defaultdict(set)
-    wanted: list[tuple[Batch, str]] = []
+    wanted: list[tuple[Job, str]] = []
     room = wire.INLINE_TOTAL_BYTES
     for attempt, assignment in zip(attempts, work, strict=True):
         for file in assignment.files:
@@ -92,7 +92,7 @@ def small_contents(attempts: list[Attempt], work: list[wire.Assignment]) -> dict
             if fits and file.sha256 not in sizes and len(sizes) < MAX_INLINE_FILES:
                 sizes[file.sha256] = file.size
                 owned[attempt.job.batch.submitter_id].add(file.sha256)
-                wanted.append((attempt.job.batch, file.sha256))
+                wanted.append((attempt.job, file.sha256))
                 room -= file.size
     if not sizes:
         return {}
@@ -101,5 +101,5 @@ def small_contents(attempts: list[Attempt], work: list[wire.Assignment]) -> dict
     inputs = InputFile.objects.filter(theirs).values_list("sha256", "data")
     apps = AppFile.objects.filter(version__in=versions, sha256__in=sizes)
     rows = inputs.union(apps.values_list("sha256", "data"), all=True)
-    found = loans.column("data", wanted) | dict(rows)
+    found = loans.lent("data", wanted) | dict(rows)
     return {sha256: bytes(data or b"") for sha256, data in found.items()}

@@ -16,7 +16,7 @@ from scheduler.dispatch import assignments, checkpoints, declared, outcomes, que
 from scheduler.dispatch.books import Books
 from scheduler.dispatch.models import Attempt, AttemptState, Output, OutputKind
 from scheduler.errors import NotFound, Refusal, TooLarge
-from scheduler.files import disk
+from scheduler.files import disk, inputs
 from scheduler.files.models import Content
 from scheduler.files.names import check_path
 from scheduler.files.staging import Staging
@@ -60,6 +60,8 @@ def running_on(host: Host) -> QuerySet[Attempt]:
 def input_of(host: Host, key: str, sha256: str) -> Content:
     attempt = own_attempt(host, key)
     job = attempt.job
+    if lent := loans.to_job(job, sha256):
+        return lent
     is_checkpoint = any(file.sha256 == sha256 for file in checkpoints.files_for(attempt))
     if is_checkpoint and (saved := job.checkpoint_files.filter(sha256=sha256).first()):
         return saved
@@ -68,7 +70,7 @@ def input_of(host: Host, key: str, sha256: str) -> Content:
     if sha256 not in {file.sha256 for file in assignments.files_of(attempt)}:
         raise not_yours()
     content = (
-        next(loans.contents(job.batch, [sha256]), None)
+        inputs.of(job.batch.submitter_id, [sha256]).first()
         or job.batch.version.files.filter(sha256=sha256).first()
     )
     if not content:
