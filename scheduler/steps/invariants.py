@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from scheduler.batches import jobs
 from scheduler.batches.models import Batch, BatchState, JobState
 from scheduler.database.sets import chunked, walk
-from scheduler.steps import loans
 from scheduler.steps.kinds import TAKING, StepKind
 from scheduler.steps.models import Loan, Step
 
@@ -31,8 +30,9 @@ def _lost_inputs(batch: Batch) -> int:
     unfinished = batch.jobs.exclude(state__in=[JobState.SUCCEEDED, JobState.CANCELLED])
     lost = 0
     for chunk in walk(unfinished, "index"):
-        hashes = {file.sha256 for job in chunk for file in jobs.own_files(job)}
-        hashes -= loans.column("size", ((batch, sha256) for sha256 in hashes)).keys()
+        needed = {(job.pk, file.sha256) for job in chunk for file in jobs.own_files(job)}
+        lent = Loan.objects.filter(job__in=chunk).values_list("job", "sha256")
+        hashes = {sha256 for _job, sha256 in needed - set(lent)}
         for some in chunked(hashes):
             lost += len(some) - batch.holds.filter(file__sha256__in=some).count()
     return lost
