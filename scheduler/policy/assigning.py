@@ -23,8 +23,10 @@ GRACE, LEAST_GRACE_SECONDS, MOST_GRACE_SECONDS = 0.05, 0.5, 10
 """A job is kept for an idle host for this part of its time, and within these bounds."""
 OVERDUE, SLACK_SECONDS = 1.5, 0.5
 """A job is overdue after this many times what it should take, and so much more."""
-GAIN = 0.25
+GAIN = 0.1
 """A job that is not overdue is copied only if that saves this part of its time."""
+RETRY_ROUNDS = 10
+"""A host that gets no jobs is not tried again within so many rounds."""
 QUEUE_SECONDS = 1
 """A host may queue the jobs that it is to start as soon as this."""
 
@@ -105,10 +107,12 @@ class Request(NamedTuple):
 class Situation:
     waiting: Sequence[Task]  # Round by round, and the biggest of each first.
     others: Sequence[Worker]
-    called_at: float  # When the hosts were told of the newest round,
-    called_before: float = 0  # and of the one before.
+    calls: Sequence[float]  # When the hosts were told of the last `RETRY_ROUNDS`, newest first.
     allows_copies: bool = True
     has_more: bool = False  # Jobs wait beyond these, so there is work for any host.
+
+    def called_at(self, rounds_ago: int) -> float:
+        return self.calls[rounds_ago] if rounds_ago < len(self.calls) else 0
 
 
 @dataclass(frozen=True)
@@ -198,10 +202,21 @@ class _Plan:
         return last
 
     def _lane(self, host: Worker, idle: list[float]) -> Lane:
-        """A job that is late is taken to need as long again, and an overdue one never to end."""
-        now, last = self._now, self._last_flights[host.id]
-        busy = [now + abs(flight.end - now) for flight in last if now < flight.overdue_at]
-        return Lane(host.id, self._timings[host.id], idle + busy)
+        """A job that is late is taken to need as long again, and an overdue one never to end.
+
+        Where items are uneven, a busy slot is counted on the less.
+        """
+        now, timing = self._now, self._timings[host.id]
+        busy = [
+            now + abs(flight.end - now) + self._stray(flight)
+            for flight in self._last_flights[host.id]
+            if now < flight.overdue_at
+        ]
+        return Lane(host.id, timing, idle + busy)
+
+    def _stray(self, flight: _Flight) -> float:
+        """How far its end may well be off."""
+        return self._usual.unevenness * (flight.end - flight.start) / math.sqrt(flight.task.items)
 
     def _rivals(self) -> list[Lane]:
         """An idle slot counts while its host can still be on its way here.
@@ -210,7 +225,7 @@ class _Plan:
         """
         now, situation = self._now, self._situation
         overdue = (flight.overdue_at for flight in self._flights if flight.overdue_at <= now)
-        called_at = max([situation.called_at, *overdue])
+        called_at = max([situation.called_at(0), *overdue])
         tasks = [*situation.waiting, *(flight.task for flight in self._flights)]
         items = max((task.items for task in tasks), default=1)
         grace = min(max(GRACE * self._usual.of(items), LEAST_GRACE_SECONDS), MOST_GRACE_SECONDS)
@@ -221,7 +236,7 @@ class _Plan:
         for host in heapq.nsmallest(
             MAX_RIVALS, able, key=lambda it: self._timings[it.id].of(items)
         ):
-            is_coming = in_time and situation.called_before <= host.seen_at < called_at
+            is_coming = in_time and situation.called_at(1) <= host.seen_at < called_at
             if idle := is_coming * max(host.slots - len(self._last_flights[host.id]), 0):
                 self._review(called_at + grace)
             lanes.append(self._lane(host, [now + COMING_SECONDS] * min(idle, len(tasks))))
@@ -238,7 +253,7 @@ class _Plan:
     def _copy_of(self, flight: _Flight) -> Task:
         if self._now >= flight.overdue_at:
             return flight.task
-        worth_it = max(GAIN * (flight.end - flight.start), SLACK_SECONDS / 5)
+        worth_it = max(GAIN * (flight.end - flight.start), self._stray(flight), COMING_SECONDS)
         return flight.task._replace(end_by=flight.end - worth_it)
 
     def _to_queue(self, later: list[Placement]) -> list[Task]:
@@ -249,9 +264,15 @@ class _Plan:
         return [each.task for each in first if each.start <= self._now + QUEUE_SECONDS]
 
     def _trial(self) -> list[Task]:
-        host, is_free = self._request.host, self._situation.allows_copies
-        tasks = _smallest(self._situation.waiting, 0 if host.running else 1)
-        return [t for t in tasks if host.record.wants_trial(t.items, self._now, is_free=is_free)]
+        host, situation = self._request.host, self._situation
+        if host.running or not self._request.free:
+            return []
+        old_before, is_free = situation.called_at(RETRY_ROUNDS - 1), situation.allows_copies
+        return [
+            task
+            for task in _smallest(situation.waiting, 1)
+            if host.record.wants_trial(task.items, self._now, old_before, is_free=is_free)
+        ]
 
     def _review(self, moment: float) -> None:
         if moment > self._now:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, pairwise
-from statistics import NormalDist, median, median_low
+from statistics import NormalDist, median, median_high, median_low
 from typing import NamedTuple
 
 MEMORY = 16
@@ -21,6 +21,8 @@ ALIKE = 1.5
 NOISES = 4
 HOSTS_DIFFER = 0.4
 """By how much the logarithms of hosts' times are taken to differ before any is measured."""
+STARTS_DIFFER = 3
+"""No host is believed to need more than this many times what the others do to start a job."""
 FEWEST_PAIRS = 3
 MOSTLY_FIXED = 0.98
 """The most of a job's time that is put down to its fixed cost."""
@@ -38,10 +40,18 @@ class Timing:
     overhead: float = 0  # The part of `per_job` in which the job is not running.
     scatter: float = 1  # The factor by which the longer jobs have exceeded their time.
     unevenness: float = 0  # How far one item's time strays, as a part of it.
-    items: float = 1  # That `per_item` rests on.
+    # What it rests on.
+    jobs: int = 1
+    items: int = 1
 
     def of(self, items: float) -> float:
         return self.per_job + items * self.per_item
+
+    def starting_within(self, seconds: float) -> "Timing":
+        """With any more of the fixed cost put down to the items of its usual job."""
+        excess = max(self.per_job - self.overhead - seconds, 0)
+        per_item = self.per_item + excess * self.jobs / self.items
+        return replace(self, per_job=self.per_job - excess, per_item=per_item)
 
 
 def typical(timings: Collection[Timing]) -> Timing | None:
@@ -55,13 +65,16 @@ def pooled(timings: Mapping[int, Timing]) -> dict[int, Timing]:
 
     So it is drawn towards the typical one, and the less the more items it has done.
     """
-    if not (usual := typical(timings.values())):
+    if not timings:
         return {}
+    start = STARTS_DIFFER * median_low(each.per_job - each.overhead for each in timings.values())
+    timings = {host: timing.starting_within(start) for host, timing in timings.items()}
+    usual = median_high(timing.per_item for timing in timings.values())
     variance = median(timing.unevenness for timing in timings.values()) ** 2
 
     def drawn(timing: Timing) -> Timing:
         doubt = variance / (variance + timing.items * HOSTS_DIFFER**2)
-        return replace(timing, per_item=timing.per_item ** (1 - doubt) * usual.per_item**doubt)
+        return replace(timing, per_item=timing.per_item ** (1 - doubt) * usual**doubt)
 
     return {host: drawn(timing) for host, timing in timings.items()}
 
@@ -117,7 +130,7 @@ class PaceRecord:
         at_least = Timing(0, age / items)
         return replace(record, timing=at_least, samples=(), trusted_from=since, is_settled=False)
 
-    def wants_trial(self, items: int, now: float, *, is_free: bool) -> bool:
+    def wants_trial(self, items: int, now: float, old_before: float, *, is_free: bool) -> bool:
         """Whether the host should get a job that the plan does not give it, to be measured.
 
         A trial ``is_free`` if a faster host may take a copy of that job.
@@ -125,7 +138,7 @@ class PaceRecord:
         if not self.timing or (is_free and not self.is_settled):
             return True
         patience = RETRY_AFTER if is_free else COSTLY_RETRY_AFTER
-        return now - self.at > patience * self.timing.of(items)
+        return self.at < min(old_before, now - patience * self.timing.of(items))
 
     def is_within(self, factor: float, items: int, seconds: float) -> bool:
         """Whether that is less than so many times what the host should need."""
@@ -141,13 +154,20 @@ class PaceRecord:
     def _fitted(self, samples: Sequence[Sample]) -> Timing:
         known = self.timing.per_job if self.timing and self.is_settled else 0
         overhead = median_low(sample.overhead for sample in samples)
-        fixed = max(_fixed_cost(samples, known), overhead)
+        fixed = max(_fixed_cost(samples, known), min(sample.overhead for sample in samples))
         fixed = min(fixed, MOSTLY_FIXED * min(sample.seconds for sample in samples))
-        per_item, items = _per_item(samples, fixed)
-        off = _misses(samples, fixed, per_item)
-        scatter = math.exp(max(sorted(off)[(len(off) - 1) * 7 // 8], 0))
+        alike = _alike(samples, fixed)
+        seconds = sum(weight * (each.seconds - fixed) for weight, each in alike)
+        per_item = seconds / sum(weight * each.items for weight, each in alike)
+        misses = _misses(samples, fixed, per_item)
         return Timing(
-            fixed, per_item, min(overhead, fixed), scatter, _unevenness(samples, off), items
+            per_job=fixed,
+            per_item=per_item,
+            overhead=min(overhead, fixed),
+            scatter=math.exp(max(sorted(misses)[(len(misses) - 1) * 7 // 8], 0)),
+            unevenness=_unevenness(samples, misses),
+            jobs=len(alike),
+            items=sum(each.items for _, each in alike),
         )
 
 
@@ -158,25 +178,25 @@ def _first_sample(result: Result, now: float) -> Sample:
 def _fixed_cost(samples: Sequence[Sample], known: float) -> float:
     """Only jobs of unlike sizes tell it: it is where the line through two of them starts.
 
-    Of lines that disagree a low one is taken, since too few jobs cost more than too many.
+    Lines that are far apart tell nothing, and too few jobs would cost more than too many.
     """
     starts = sorted(
         (big.items * small.seconds - small.items * big.seconds) / (big.items - small.items)
         for small, big in combinations(sorted(samples), 2)
         if big.items >= 2 * small.items
     )
-    return starts[len(starts) // 4] if len(starts) >= FEWEST_PAIRS else known
+    if len(starts) < FEWEST_PAIRS:
+        return known
+    low, high = starts[len(starts) // 4], starts[len(starts) * 3 // 4]
+    return low if high < ALIKE * low else 0
 
 
 def _misses(samples: Sequence[Sample], fixed: float, per_item: float) -> list[float]:
     return [math.log(each.seconds / (fixed + each.items * per_item)) for each in samples]
 
 
-def _per_item(samples: Sequence[Sample], fixed: float) -> tuple[float, int]:
-    """The mean of the results that agree with the latest, and their items.
-
-    Where items are uneven, all agree.
-    """
+def _alike(samples: Sequence[Sample], fixed: float) -> list[tuple[float, Sample]]:
+    """The results that agree with the latest, and their weights. Of uneven items, all agree."""
 
     def cost(per_item: float) -> float:
         misses = enumerate(_misses(samples, fixed, per_item))
@@ -186,10 +206,7 @@ def _per_item(samples: Sequence[Sample], fixed: float) -> tuple[float, int]:
     off = _misses(samples, fixed, present)
     steps = [abs(newer - older) for newer, older in pairwise(off)]
     limit = max(math.log(ALIKE), NOISES * median_low(steps or [0]))
-    alike = [(SLOW_FADING**age, each) for age, each in enumerate(samples) if abs(off[age]) <= limit]
-    seconds = sum(weight * (each.seconds - fixed) for weight, each in alike)
-    per_item = seconds / sum(weight * each.items for weight, each in alike)
-    return per_item, sum(each.items for _, each in alike)
+    return [(SLOW_FADING**age, each) for age, each in enumerate(samples) if abs(off[age]) <= limit]
 
 
 def _unevenness(samples: Sequence[Sample], misses: Sequence[float]) -> float:

@@ -98,12 +98,10 @@ class Plan:
         sizes = items.of_jobs(pk, [*(index for _, index in waiting), *(it.place for it in live)])
         workers = self._workers(live, sizes, reports)
         request = self._request(workers.pop(self._host.pk), room)
-        called_at, called_before, *_ = [*(at for _, at in _calls.firsts({pk: 2})), 0, 0]
         situation = Situation(
             waiting=[Task(job, sizes[index]) for job, index in waiting if job not in avoided],
             others=list(workers.values()),
-            called_at=called_at,
-            called_before=called_before,
+            calls=[at for _, at in _calls.firsts({pk: assigning.RETRY_ROUNDS})],
             allows_copies=self._batch.allows_copies,
             has_more=len(waiting) == WINDOW,
         )
