@@ -208,7 +208,8 @@ def test_a_full_quota_refuses_a_round_and_holds_one_up_until_there_is_room(
     assert (round.results(), batch.map([2])) == ([1], [2])
 
 
-def test_an_ordinary_batch_is_waited_for_on_the_server(sdk):
+def test_an_ordinary_batch_is_waited_for_on_the_server(sdk, monkeypatch):
+    monkeypatch.setattr("time.sleep", lambda seconds: pytest.fail("It slept through the news."))
     batch = sdk.submit(command="echo {index}", array="1-2")
 
     assert [result.stdout for result in batch.as_completed(timeout=60)] == ["echo 2", "echo 1"]

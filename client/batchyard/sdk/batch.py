@@ -24,8 +24,6 @@ T = TypeVar("T")
 
 _NEVER = 2**62
 """No job ends after this sequence."""
-_LEAST_PAUSE_SECONDS = 0.2
-"""However fast jobs end or fail, they are asked after no more often."""
 
 
 class Batch(Record):
@@ -326,7 +324,7 @@ class Batch(Record):
 
         A pause ends early when the batch stops, or a job ends ``after`` that sequence.
         """
-        mark = ""
+        mark, had_news = "", False
         for pause in pauses():
             done = self._outlasting(deadline, self.refresh).done
             yield
@@ -336,19 +334,20 @@ class Batch(Record):
             left = deadline - time.monotonic()
             if left <= 0:
                 raise following.timed_out(self.id)
-            mark = self._await_news(min(pause, left), mark, after() if after else _NEVER)
+            pause_end = time.monotonic() + min(pause, left)
+            page = self._await_news(min(pause, left), mark, after() if after else _NEVER)
+            has_news = bool(page.get("results") or (mark and page.get("mark", mark) != mark))
+            if had_news or not has_news:  # A steady stream is read once a pause.
+                time.sleep(max(pause_end - time.monotonic(), 0))
+            mark, had_news = page.get("mark", mark), has_news
 
-    def _await_news(self, seconds: float, mark: str, after: int) -> str:
+    def _await_news(self, seconds: float, mark: str, after: int) -> Json:
         """A server with no thread to spare answers at once, with nothing new."""
-        began, page = time.monotonic(), {}
         if "open" in self.data:  # An older server, which cannot wait, lacks that field.
             with suppress(Unreachable):
-                query = {"after": after, "wait": seconds, "mark": mark}
-                page = self._connection.page(self._route + "results/", **query)
-        has_news = page.get("results") or page.get("mark", mark) != mark
-        least = min(_LEAST_PAUSE_SECONDS, seconds) if has_news else seconds
-        time.sleep(max(began + least - time.monotonic(), 0))
-        return str(page.get("mark", mark))
+                route = self._route + "results/"
+                return self._connection.page(route, after=after, wait=seconds, mark=mark)
+        return {}
 
     def _outlasting(self, deadline: float, call: Callable[[], T]) -> T:
         return following.outlasting(self.id, deadline, call)
