@@ -26,6 +26,7 @@ IN_LINE = {
     "owners_batch_ahead",
     "trial_running",
     "making_room",
+    "soonest_host",
 }
 """Reasons that clear by themselves, and so call for no warning."""
 UNITS = [
