@@ -3,6 +3,7 @@
 import re
 import shutil
 import tempfile
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -18,7 +19,9 @@ from snakemake_executor_plugin_batchyard.parcels import PLACEHOLDER, Parcel
 from snakemake_executor_plugin_batchyard.steps import RESULTS
 
 
-def deliver(parcel: Parcel, result: Result, connection: Connection) -> None:
+def deliver(
+    parcel: Parcel, result: Result, connection: Connection, advance: Callable[[int], object]
+) -> None:
     """Nothing takes its place until all has arrived. What the job did not make stays missing."""
     with ExitStack() as stack:
         staged: dict[str, Path] = {}
@@ -27,7 +30,7 @@ def deliver(parcel: Parcel, result: Result, connection: Connection) -> None:
             if name not in staged:
                 staged[name] = _beside(parcel.products[name], stack)
             path = staged[name] / inner
-            downloads.save(connection, remote_file(file), path, lambda size: None)
+            downloads.save(connection, remote_file(file), path, advance)
             if file.get("executable"):
                 path.chmod((mode := path.stat().st_mode) | (mode & 0o444) >> 2)
             if path.name == PLACEHOLDER:

@@ -120,7 +120,7 @@ class Executor(AbstractExecutor):
             sys.stdout.write(result.stdout)
             if result.ok:
                 sys.stderr.write(result.stderr)
-                delivery.deliver(parcel, result, self._client._connection)
+                delivery.deliver(parcel, result, self._client._connection, self._go_on)
             else:
                 delivery.restore_logs(parcel, stderr := result.stderr)
                 lines = [result.reason, *stderr.strip().splitlines()[-SHOWN_LINES:]]
@@ -130,9 +130,18 @@ class Executor(AbstractExecutor):
         if self._under_way.pop(parcel.name, None):
             self.report_job_success(SubmittedJobInfo(parcel.job))
 
+    def _go_on(self, downloaded: int) -> None:
+        if not self._under_way:
+            raise InterruptedError  # The run has ended, and Python would wait for this thread.
+
     def _fail(self, name: str, message: str) -> None:
         if parcel := self._under_way.pop(name, None):
             self.report_job_error(SubmittedJobInfo(parcel.job), msg=message)
+
+    def print_job_error(self, job_info: SubmittedJobInfo, msg: str = "", **more: Any) -> None:
+        super().print_job_error(job_info, msg, **more)
+        if job_info.job.is_group():  # Snakemake leaves out a group's message.
+            self.logger.error(msg)
 
     def handle_job_success(self, job: Any) -> None:
         pass

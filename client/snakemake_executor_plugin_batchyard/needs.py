@@ -16,7 +16,8 @@ def of(job: Any, steps: list[Any]) -> dict[str, Any]:
         "gpus": stated.get("gpu") or stated.get("nvidia_gpu"),
         "runtime": 60 * stated.get("runtime", 0),
     }
-    return {"kind": job.name[:200], "hold": False} | {k: v for k, v in needs.items() if v}
+    kind = "+".join(sorted(job.rules))[:200]
+    return {"kind": kind, "hold": False} | {k: v for k, v in needs.items() if v}
 
 
 def _size(name: str, stated: dict[str, int], steps: list[Any]) -> str | None:

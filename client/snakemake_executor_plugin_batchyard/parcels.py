@@ -1,6 +1,7 @@
 """All that goes to a host for one of Snakemake's jobs, or for a group of them."""
 
 import os
+import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
@@ -57,7 +58,7 @@ class Parcel:
     def params(self) -> dict[str, str]:
         """For people who look at the batch."""
         wildcards = {f"{k}={v}": None for job in self.jobs for k, v in job.wildcards.items()}
-        return {"rule": self.job.name, "wildcards": ", ".join(wildcards)[:1000]}
+        return {"rule": self.needs["kind"], "wildcards": ", ".join(wildcards)[:1000]}
 
     def refuse_secrets(self, secrets: Mapping[str, str]) -> None:
         for step in self._steps.values():
@@ -116,9 +117,15 @@ class Parcel:
         yield from ["wait"] if at_once else []
 
 
-def _with_neighbours(files: Iterable[Path]) -> Iterator[Path]:
-    """A script often loads others of its language from its folder."""
-    for file in files:
-        yield file
-        if file.suffix.lower() in _SOURCES:
-            yield from (path for path in file.parent.glob(f"*{file.suffix}") if path.is_file())
+def _with_neighbours(files: set[Path]) -> set[Path]:
+    """A script may load others of its language, or packages, from its folder. It names those."""
+    found, unread = set(files), [file for file in files if file.suffix.lower() in _SOURCES]
+    while unread:
+        script = unread.pop()
+        words = set(re.findall(r"\w+(?:-\w+)*", script.read_text(errors="replace")))
+        for path in (path for path in script.parent.iterdir() if path.stem in words):
+            inside = path.rglob(f"*{script.suffix}") if path.is_dir() else [path]
+            new = {file for file in inside if file.suffix == script.suffix} - found
+            found |= new
+            unread += new
+    return found

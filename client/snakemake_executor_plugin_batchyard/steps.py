@@ -70,7 +70,6 @@ class Step:
 
     def _command(self, iteration: int | None) -> str:
         rule = self.job.rule
-        # A module's rule sees that module's globals, which Snakemake's own formatting does not.
         named = set(re.findall(r"\{(\w+)", rule.shellcmd)) - {"wildcards", "threads", "rule"}
         known = rule.run_func.__globals__
         values = with_texts({k: known[k] for k in named & known.keys()}, self._places.in_setting)

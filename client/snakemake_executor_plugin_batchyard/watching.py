@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from batchyard.sdk.errors import BatchyardError
+from batchyard.sdk.errors import BatchyardError, PausedItself
 from batchyard.sdk.open_batch import OpenBatch
 from batchyard.sdk.patience import patiently
 from batchyard.sdk.results import Result
@@ -63,6 +63,8 @@ class Watcher:
         batch.refresh()
         if batch.state == "cancelled":
             raise BatchyardError("cancelled", f"Batch {batch.id} has been cancelled.")
+        if batch.paused_itself:  # No job's failure does that, but an environment's build can.
+            raise PausedItself(batch.reason_code, f"Batch {batch.id} cannot go on. {batch.reason}")
         if (cancelled := batch.counts["cancelled"]) > self._cancelled:
             for job in batch.jobs("cancelled"):
                 self.on_cancelled(job["name"])
