@@ -288,6 +288,8 @@ def test_the_portal_is_asked_about_the_host_that_a_pilot_will_be(pilots, server)
     )
     asked = json.loads(server.seen("POST", DEMAND)[0].body)
     machine = SimpleNamespace(**asked["machine"])
+    assert "dataset" in machine.keeps
+    assert machine.cache_bytes == min(20 * 10**9, machine.disk_bytes or 10**12)
     assert (machine.cpus, machine.gpus, machine.memory_bytes) == (8, 2, 16 * 10**9)
     assert (machine.runners, machine.app_names) == (["plain", "apptainer"], ["fit", "script"])
     assert (machine.allow_scripts, machine.allow_network) == (True, True)

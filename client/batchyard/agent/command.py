@@ -52,7 +52,7 @@ def _require_posix() -> None:
     "--cache-size",
     read=parse_size,
     metavar="SIZE",
-    default="20GB",
+    default=flags.CACHE_SIZE,
     show_default=True,
     help="How much disk cached inputs and datasets may take.",
 )

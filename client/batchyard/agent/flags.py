@@ -14,6 +14,7 @@ from batchyard.agent.machine import Attribute, typed_attribute
 from batchyard.listings import NAME_PATTERN
 from batchyard.units import parse_duration, parse_size
 
+CACHE_SIZE = "20GB"
 _LONGEST_SECONDS = 10 * 365 * 86400
 
 

@@ -34,7 +34,8 @@ def read(words: Sequence[str]) -> dict[str, Any]:
     }
     for name in given.keys() & _OURS.keys():
         raise click.UsageError(f"Pilots set that flag of the agent. Give {_OURS[name]} before --.")
-    for path in (path for name in _PATHS for path in given.get(name, ())):
+    folders = [pair.partition("=")[2] for pair in given.get("datasets", ())]
+    for path in (*folders, *(path for name in _PATHS for path in given.get(name, ()))):
         if not path.startswith("/"):
             raise click.UsageError(f"Pilots run elsewhere. Give {path!r} as an absolute path.")
     return given
@@ -44,6 +45,6 @@ def _for_node(parameter: click.Parameter) -> click.Parameter:
     """A path need not exist here."""
     parameter = copy(parameter)
     parameter.envvar = None
-    if parameter.name in _PATHS:
+    if parameter.name in (*_PATHS, "datasets"):
         parameter.type = click.STRING
     return parameter

@@ -14,12 +14,14 @@ import platformdirs
 from batchyard import wire
 from batchyard.agent import machine as this_machine
 from batchyard.agent.environments.tools import Tools
+from batchyard.agent.flags import CACHE_SIZE
 from batchyard.agent.machine import Attribute
 from batchyard.pilots import agent_flags
 from batchyard.pilots.cluster import Cluster
 from batchyard.pilots.htcondor import HTCondor
 from batchyard.pilots.pilot import Pilot
 from batchyard.pilots.slurm import Slurm
+from batchyard.units import parse_size
 
 CLUSTERS: dict[str, type[Cluster]] = {"slurm": Slurm, "htcondor": HTCondor}
 MEMORY_PER_CPU = 2 * 10**9
@@ -72,12 +74,15 @@ class Choices:
         """The nodes are taken to be like this computer, except where something is ``expected``."""
         pilot, agent = self._pilot, self._agent
         scripts, stated = "allow_scripts" in agent, dict(agent["attributes"])
+        cache_bytes = agent.get("cache_size", parse_size(CACHE_SIZE))
         machine = wire.Machine(
             name=pilot.name,
             platform=self.platform or this_machine.platform_name(),
             cpus=pilot.cpus,
             memory_bytes=pilot.memory_bytes,
             disk_bytes=pilot.disk_bytes,
+            keeps=[wire.DATASET],
+            cache_bytes=min(cache_bytes, pilot.disk_bytes or cache_bytes),
             gpus=pilot.gpus,
             runners=[wire.RunnerName.PLAIN, *self.runners],
             allow_scripts=scripts,
