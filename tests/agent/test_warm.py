@@ -235,7 +235,7 @@ def test_an_idle_workers_memory_is_offered_and_freed_before_it_is_used(pool):
 
 
 def test_an_idle_worker_gives_up_its_gpu(server, agents):
-    one_gpu = "gpus.Gpu('nvidia', '0', 'test', 10**9)"
+    one_gpu = "gpus.Gpu('nvidia', '0')"
     changes = f"from batchyard.agent import gpus; changes = dict(gpus=[{one_gpu}])"
     agents.start(prelude=OBEYING_STDIN + changes)
     batch = Batch(server, gpus=1)
