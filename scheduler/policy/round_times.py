@@ -76,15 +76,22 @@ def next_round(recent: Sequence[RoundTime], planned: float | None) -> Spent:
     return Spent(script, slowest, overhead)
 
 
-def forecast(recent: Sequence[RoundTime], each: Spent, left: int, waited: float) -> Forecast:
-    """Until ``left`` more rounds have ended, given the seconds since the last one did."""
-    likely = left * each.seconds - min(waited, each.seconds)
+def forecast(
+    recent: Sequence[RoundTime], each: Spent, left: int, waited: float, sizes: Sequence[float] = ()
+) -> Forecast:
+    """Until ``left`` more rounds have ended, given the seconds since the last one did.
+
+    ``sizes`` are of those that are under way, as multiples of the usual.
+    """
+    begun = [each.seconds + (size - 1) * each.slowest for size in sizes] or [each.seconds]
+    likely = max(sum(begun) - waited, 0) + (left - len(begun)) * each.seconds
     times = _capped([past.spent.seconds for past in recent])
     spread = statistics.stdev(times) if len(times) > 1 else ASSUMED_SPREAD * each.seconds
     # Rounds vary, and their mean is known only as well as so few rounds tell it.
     error = FOUR_IN_FIVE * spread * math.sqrt(left + left**2 / len(times))
     error = max(error, LEAST_SPREAD * likely)
-    return Forecast(max(likely - error, 0), likely, likely + error)
+    latest = likely + error
+    return Forecast(likely**2 / latest if latest else 0, likely, latest)  # By the same factor.
 
 
 def _usual(values: list[float]) -> float:

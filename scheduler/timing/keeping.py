@@ -99,11 +99,13 @@ def _runs(batch: Batch, rounds: list[Round]) -> dict[Round, list[_Run]]:
     spans = (Q(job__index__gte=r.indexes.start, job__index__lt=r.indexes.stop) for r in rounds)
     attempts = Attempt.objects.filter(reduce(or_, spans), job__batch=batch, ended_at__isnull=False)
     round_of = {index: each for each in rounds for index in each.indexes}
+    # With the spans alone, the database might go through all the batch's jobs.
+    attempts = attempts.filter(job__index__range=(min(round_of), max(round_of)))
     runs: dict[Round, list[_Run]] = {each: [] for each in rounds}
     for row in attempts.order_by("pk").values_list(
         "job__index", "host", "state", "elapsed_seconds", "ended_at"
     ):
-        runs[round_of[row[0]]].append(_Run(*row))
+        runs[round_of[row[0]]].append(_Run._make(row))
     return runs
 
 

@@ -74,12 +74,16 @@ class Report:
         return ([each for each in ended if each.first] or ended)[-RECENT:]
 
     @cached_property
+    def _usual(self) -> Round:
+        """The newest of those of the middle size, since the grouping follows the hosts."""
+        items = sorted(each.items for each in self._recent)[len(self._recent) // 2]
+        return next(each for each in reversed(self._recent) if each.items == items)
+
+    @cached_property
     def next_round(self) -> Spent | None:
         if not (self._recent and self._batch.is_open):
             return None
-        # The newest of those of the middle size, since the grouping follows the hosts.
-        items = sorted(each.items for each in self._recent)[len(self._recent) // 2]
-        usual = next(each for each in reversed(self._recent) if each.items == items)
+        usual = self._usual
         planned = paces.round_seconds(self._batch, usual.sizes or [1] * usual.jobs, self._now)
         return round_times.next_round([each.times for each in self._recent], planned)
 
@@ -90,7 +94,8 @@ class Report:
             return None
         recent, now = [past.times for past in self._recent], self._now.timestamp()
         waited = max(now - self._sheet.until.timestamp(), 0)
-        ahead = round_times.forecast(recent, each, left, waited)
+        sizes = [one.items / self._usual.items for one in self.latest if not one.ended_at]
+        ahead = round_times.forecast(recent, each, left, waited, sizes)
         total = self.spent.seconds + waited + ahead.likely
         return Prediction(self._rounds, total, *facts.moments(ahead, now))
 

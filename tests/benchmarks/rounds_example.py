@@ -20,10 +20,8 @@ def run(folder):
 
         gas = solve(site, token, "gas", "--check")
         yield Figure("gas purchase: off the direct solve", off(gas), "ppm", at_most=10)
-        lands = solve(site, token, "lands")["cost"]
-        yield Figure(
-            "LandS: optimum × 1,000", 1000 * lands, "", at_least=381852.5, at_most=381853.5
-        )
+        thousandths = 1000 * abs(solve(site, token, "lands")["cost"] - 381.853)
+        yield Figure("LandS: off the published 381.853", thousandths, "× 0.001", at_most=0.5)
 
         what = f"LandS, {SCENARIOS:,} scenarios"
         one = solve(site, token, "lands-large", "-N", SCENARIOS, "--check")

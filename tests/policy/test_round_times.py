@@ -67,6 +67,12 @@ def test_waiting_uses_up_one_round_at_most(waited, seconds):
     assert round_times.forecast([alone(0, 10)], Spent(0, 10), 4, waited).likely == seconds
 
 
+def test_round_under_way_counts_by_its_own_size():
+    ahead = round_times.forecast([alone(2, 8)], Spent(2, 8), 4, waited=50, sizes=[100])
+
+    assert ahead.likely == 2 + 800 - 50 + 3 * 10
+
+
 def test_range_is_wider_when_rounds_vary():
     steady, varied = (
         round_times.forecast([alone(0, each) for each in times], Spent(0, 10), 10, 0)
