@@ -103,7 +103,7 @@ def test_big_files_and_long_logs_are_treated_as_a_cold_jobs(batch):
         assert files["stdout"].endswith(b"9998\n9999\n")
 
 
-def test_progress_is_the_jobs_own(batch, pool, tmp_path):
+def test_progress_and_the_live_log_are_the_jobs_own(batch, pool, tmp_path):
     def progress_of(attempt):
         pool.evict("nothing")
         held = (each for sync in pool.syncs for each in sync.held if each.started)
@@ -114,8 +114,10 @@ def test_progress_is_the_jobs_own(batch, pool, tmp_path):
     eventually(lambda: 0.5 in progress_of(first))
     gate.write_text("")
     pool.report(first)
-    second = batch.add(f"cat {gate}")
+    second = batch.add(f"echo so far; cat {gate}")
+    log = pool.work / "attempts" / second / "stdout"
 
+    assert eventually(lambda: log.exists() and log.read_text()) == "so far\n"
     assert set(eventually(lambda: progress_of(second))) == {None}
     gate.write_text("")
     assert pool.report(second).load_seconds == 0
