@@ -75,7 +75,7 @@ def add(intake: Intake, data: Any) -> Added:
         version = _pending(dataset, intake, listing, [file.size for file in files])
         _hold(version, supply.sizes.keys() - supply.missing.keys(), intake)
     # Only now, since what came for an earlier state of the folder may be part of this one.
-    removing.drop(dataset.versions.pending().exclude(pk=version and version.pk))
+    removing.drop(dataset.versions.pending().exclude(pk=version.pk if version else 0))
     if version and not supply.missing:
         _reveal(version)
     for upload in supply.uploads:

@@ -1,7 +1,5 @@
 """What an owner's datasets take of the quota. A file counts under the first that held it."""
 
-from collections.abc import Collection
-
 from django.db.models import Exists, OuterRef, Q, QuerySet, Sum
 
 from scheduler.batches.models import BatchFile
@@ -30,7 +28,7 @@ def of(owner: Submitter) -> list[tuple[Dataset, int, int]]:
     return [(dataset, *sizes.get(dataset.pk, (0, 0))) for dataset in datasets]
 
 
-def freed_by(versions: Collection[DatasetVersion]) -> int:
+def freed_by(versions: QuerySet[DatasetVersion]) -> int:
     holds = _first_holds().filter(version__in=versions)
     alone = holds.filter(_unheld_by(DatasetFile.objects.exclude(version__in=versions)))
     return alone.aggregate(total=Sum("file__size", default=0))["total"]

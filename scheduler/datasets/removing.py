@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from scheduler import phrases
 from scheduler.batches import control, lifecycle
-from scheduler.batches.models import ENDED, Batch
+from scheduler.batches.models import ENDED, Batch, BatchQuerySet
 from scheduler.database.sets import CHUNK
 from scheduler.datasets.models import Dataset, DatasetFile, DatasetVersion
 from scheduler.errors import Conflict, Forbidden, NotFound
@@ -29,10 +29,6 @@ def require_owner(dataset: Dataset, actor: Submitter) -> None:
         raise Forbidden("not_owner", text, owner=dataset.owner.username)
 
 
-def old_versions(dataset: Dataset) -> list[int]:
-    return [version.number for version in dataset.whole_versions[1:]]
-
-
 def versions_of(dataset: Dataset, numbers: Collection[int] | None) -> QuerySet[DatasetVersion]:
     """With no ``numbers``, all of them."""
     return (
@@ -40,7 +36,7 @@ def versions_of(dataset: Dataset, numbers: Collection[int] | None) -> QuerySet[D
     )
 
 
-def needing(versions: QuerySet[DatasetVersion]) -> QuerySet[Batch]:
+def needing(versions: QuerySet[DatasetVersion]) -> BatchQuerySet:
     """The batches that have yet to end, with those that are being stored just now."""
     alive = Q(purge_at=None) | Q(purge_at__gt=timezone.now())
     batches = Batch.objects.filter(alive, dataset_uses__version__in=versions)
@@ -97,12 +93,15 @@ def _purge(version: DatasetVersion, actor: Submitter | None = None) -> None:
     while True:
         with transaction.atomic():
             ledger = quota.lock(dataset.owner_id)
+            if not Dataset.objects.filter(pk=dataset.pk, owner=dataset.owner_id).exists():
+                return  # It is gone, or was handed over, and the next sweep knows whose it is.
             chunk = dict(version.holds.values_list("pk", "file_id")[:CHUNK])
             DatasetFile.objects.filter(pk__in=chunk).delete()
             inputs.drop_unheld(ledger, chunk.values())
             if len(chunk) < CHUNK:
                 DatasetVersion.objects.filter(pk=version.pk).delete()
-                return _drop_if_empty(dataset)
+                _drop_if_empty(dataset)
+                return
 
 
 @transaction.atomic

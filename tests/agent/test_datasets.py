@@ -214,6 +214,15 @@ def test_a_local_copy_that_has_come_to_differ_is_not_shown_and_the_log_says_why(
     assert why in caplog.text
 
 
+def test_a_local_copy_that_is_updated_stands_in_for_the_new_version(server, tmp_path):
+    host = Host(server, tmp_path, copy=(copy := write(tmp_path / "copy", FILES)))
+    with host.use(offered(server, FILES)) as folder:
+        write(copy, {"c": b"third"})
+        assert folder.check() == "c was added"
+
+    assert host.get(FILES | {"c": b"third"}) == (copy, 0)
+
+
 def test_anothers_dataset_of_the_same_name_sees_nothing_of_the_local_copy(server, tmp_path):
     host = Host(server, tmp_path, copy=write(tmp_path / "copy", FILES))
 

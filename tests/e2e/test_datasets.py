@@ -43,6 +43,9 @@ def test_an_upload_that_was_cut_goes_on_and_is_charged_once(sdk, monkeypatch):
 
     assert (added["version"], added["sent_files"], sdk.me()["used_bytes"]) == (1, 1, before + size)
     assert printed(sdk.submit(command="cut/run", datasets="cut")) == "small 460000\n"
+    for slip in ("", "cut@2/"):
+        with pytest.raises(BatchyardError):
+            sdk.datasets.delete(slip)
     assert sdk.datasets.delete("cut") == [1]
     with pytest.raises(BatchyardError, match="no dataset “cut”"):
         sdk.submit(command="true", datasets="cut")

@@ -44,6 +44,8 @@ class Datasets:
 
     def get(self, name: str) -> Json:
         """With its ``versions``, newest first."""
+        if not name:  # The server would take it for no filter.
+            raise BatchyardError("invalid", "Name the dataset.")
         return next(self._connection.items("datasets/", name=name))
 
     def files(self, name: str) -> list[Json]:
@@ -158,7 +160,7 @@ def _bundles(files: Iterable[LocalFile]) -> Iterator[list[LocalFile]]:
 
 def _number(name: str, dataset: Json) -> int | None:
     """The version that a name asks for, if it asks for one."""
-    _, at, typed = name.rpartition("/")[2].partition("@")
+    _, at, typed = name.strip().removesuffix("/").rpartition("/")[2].partition("@")
     if at and int(typed) not in [version["number"] for version in dataset["versions"]]:
         raise BatchyardError("not_found", f"“{dataset['full_name']}” has no version {typed}.")
     return int(typed) if at else None

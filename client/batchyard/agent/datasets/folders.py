@@ -14,7 +14,7 @@ from batchyard.wire import InputFile
 
 _FEW_FILES = 200
 """So many take about a millisecond to look at."""
-_REST_FACTOR = 200
+_REST_FACTOR, _LONGEST_REST_SECONDS = 200, 600
 """Looking unasked takes one part in so many of a core."""
 
 
@@ -44,7 +44,7 @@ class Folder:
     def patrol(self) -> str:
         """Now and then, look for what no watch tells: another computer's writes, say."""
         with self._lock:
-            if time.monotonic() >= self._rest_until:
+            if time.monotonic() >= self._rest_until or self._changes.count() != self._seen:
                 self._look()
         return self.damage
 
@@ -54,7 +54,7 @@ class Folder:
             self.damage = self.damage or self._difference()
         except OSError as error:
             self.damage = f"{error.filename} cannot be read ({error.strerror})"
-        self._rest_until = began + (time.monotonic() - began) * _REST_FACTOR
+        self._rest_until = rest_after(began)
 
     def _watch(self, folder: str) -> None:
         self._is_watched &= self._changes.watch(folder)
@@ -75,6 +75,12 @@ class Folder:
                 return False
             self.stamps[file.name] = stamp_of(status)
         return True
+
+
+def rest_after(began: float) -> float:
+    """When to repeat, unasked, what began then and has just ended."""
+    now = time.monotonic()
+    return now + min((now - began) * _REST_FACTOR, _LONGEST_REST_SECONDS)
 
 
 def walk(

@@ -8,7 +8,8 @@ import hashlib
 import logging
 import stat
 import threading
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,7 +18,7 @@ import msgspec
 from batchyard import listings
 from batchyard.agent.cache import Stamp, stamp_of
 from batchyard.agent.datasets.changes import Changes
-from batchyard.agent.datasets.folders import Folder, described, walk
+from batchyard.agent.datasets.folders import Folder, described, rest_after, walk
 from batchyard.agent.errors import readable
 from batchyard.agent.workdir import write_atomically
 from batchyard.names import path_fault
@@ -31,7 +32,7 @@ _Notes = dict[str, tuple[Stamp, str]]
 
 
 class LocalCopy:
-    """``folder`` is what the last survey found. Hold the ``lock`` to make another."""
+    """``folder`` is what the last survey found. Hold the ``lock`` to `refresh` it."""
 
     def __init__(self, name: str, path: Path, notes: Path, changes: Changes) -> None:
         self.name, self.path = name, path
@@ -40,13 +41,21 @@ class LocalCopy:
         self._notes = notes / f"{hashlib.sha256(bytes(path)).hexdigest()[:16]}.local"
         self._changes = changes
         self._fault = ""
+        self._retry_at = 0.0
 
     @property
     def digest(self) -> str:
         """Empty unless jobs can be shown the folder as it is."""
         return self.folder.digest if self.folder and not self.folder.damage else ""
 
-    def survey(self) -> None:
+    def refresh(self, look: Callable[[Folder], str]) -> None:
+        """Survey it if a ``look`` finds it changed. One that was of no use rests in between."""
+        began = time.monotonic()
+        if look(self.folder) if self.folder and not self._fault else began >= self._retry_at:
+            self._survey()
+            self._retry_at = rest_after(began)
+
+    def _survey(self) -> None:
         """Hash the files that have changed since they were last hashed, in this run or another."""
         if self.folder and self.folder.damage and not self._fault:
             log.info("In %s, %s.", self.path, readable(self.folder.damage))

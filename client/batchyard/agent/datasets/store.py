@@ -71,8 +71,7 @@ class Datasets:
         while True:
             for local in self._local:
                 with local.lock:
-                    if not local.folder or local.folder.patrol():
-                        local.survey()
+                    local.refresh(Folder.patrol)
                 self._announce()
             with self._lock:
                 used, self._used = self._used, set()
@@ -84,10 +83,8 @@ class Datasets:
         for local in self._local:
             if local.name == wanted.name or local.digest == wanted.sha256:
                 with turn(local.lock, attempt):
-                    is_stale = bool(local.digest and local.folder and local.folder.check())
-                    if is_stale or not local.folder:
-                        local.survey()
-                        self._announce()
+                    local.refresh(Folder.check)
+                    self._announce()
                     if local.digest == wanted.sha256:
                         return local.folder
         return None

@@ -72,7 +72,7 @@ class Tree(Folder):
 
 def _in_threads(work: Callable[[InputFile], None], files: Sequence[InputFile]) -> None:
     """Small files wait on round trips. A pool's threads, if stalled, would hold up the exit."""
-    left, errors = list(files), []
+    left, errors = list(files), list[Exception]()
 
     def go_on() -> None:
         try:
