@@ -72,7 +72,7 @@ def equal_shares(pool):
 
 def two_groups(pool):
     """At its best: on the two fastest hosts, whose workers have started."""
-    fastest = " or ".join(f'host.name == "{name}"' for name in pool.names[:2])
+    fastest = " || ".join(f'host.name == "{name}"' for name in pool.names[:2])
     with pool.open(copies=False, require=fastest) as batch:
         timed(batch, 2, groups=2)
         seconds, hosts = timed(batch, groups=2)

@@ -3,7 +3,6 @@
 import random
 
 import pytest
-from pytest import approx
 
 from scheduler.policy import assigning, grouping
 from scheduler.policy.timing import PaceRecord, Result, Timing, pooled
@@ -26,26 +25,28 @@ def steady(per_job=0, per_item=1, **terms):
 def test_jobs_of_unlike_sizes_tell_the_fixed_cost_from_the_time_for_an_item():
     timing = steady(per_job=0.3, per_item=0.01, overhead=0.05).timing
 
-    assert (timing.per_job, timing.per_item, timing.overhead) == approx((0.35, 0.01, 0.05))
+    assert (timing.per_job, timing.per_item, timing.overhead) == pytest.approx((0.35, 0.01, 0.05))
 
 
 def test_a_slow_start_is_forgotten_with_the_next_result():
     cold = after(PaceRecord(), (1, 60))
 
     assert cold.wants_trial(1, cold.at, 0, is_free=True)
-    assert after(cold, (1, 2)).timing.of(1) == approx(2)
+    assert after(cold, (1, 2)).timing.of(1) == pytest.approx(2)
 
 
 def test_a_download_a_workers_loading_and_a_wait_in_the_queue_do_not_count():
-    assert after(PaceRecord(), (1, 2), overhead=300).timing.of(1) == approx(2)
-    assert after(steady(), (1, 1), (1, 1), loaded=60).timing.of(1) == approx(1)
-    assert after(steady(), (1, 1), (1, 1), overhead=3, was_queued=True).timing.of(1) == approx(1)
+    assert after(PaceRecord(), (1, 2), overhead=300).timing.of(1) == pytest.approx(2)
+    assert after(steady(), (1, 1), (1, 1), loaded=60).timing.of(1) == pytest.approx(1)
+    assert after(steady(), (1, 1), (1, 1), overhead=3, was_queued=True).timing.of(
+        1
+    ) == pytest.approx(1)
 
 
 def test_the_first_jobs_of_all_slots_count_as_first():
     record = after(PaceRecord(), (1, 60), (1, 2))
 
-    assert record.after([Result(1, 0, 62)], 62).timing.of(1) == approx(2)
+    assert record.after([Result(1, 0, 62)], 62).timing.of(1) == pytest.approx(2)
 
 
 def test_the_time_for_which_an_owner_freezes_a_job_counts():
@@ -53,15 +54,15 @@ def test_the_time_for_which_an_owner_freezes_a_job_counts():
     for items in (1, 8, 4, 2, 1):
         record = after(record, (items, items), overhead=items)
 
-    assert record.timing.of(8) == approx(16, rel=0.1)
+    assert record.timing.of(8) == pytest.approx(16, rel=0.1)
 
 
 @pytest.mark.parametrize("factor", [5, 0.2])
 def test_two_results_in_a_row_change_the_time_and_one_does_not(factor):
     once = after(steady(), (4, 4 * factor))
 
-    assert once.timing.per_item == approx(1)
-    assert after(once, (4, 4 * factor)).timing.per_item == approx(factor)
+    assert once.timing.per_item == pytest.approx(1)
+    assert after(once, (4, 4 * factor)).timing.per_item == pytest.approx(factor)
 
 
 def test_a_host_that_is_late_and_loses_its_job_is_measured_afresh():
@@ -71,7 +72,7 @@ def test_a_host_that_is_late_and_loses_its_job_is_measured_afresh():
     assert (late.is_missing, late.timing.per_item) == (True, 5)
     assert record.after_losing(2, record.at, record.at + 1).timing == record.timing
     back = after(late, (2, 2))
-    assert (back.is_missing, back.timing.per_item) == (False, approx(1))
+    assert (back.is_missing, back.timing.per_item) == (False, pytest.approx(1))
 
 
 @pytest.mark.parametrize("ran", [0, 1e300])
@@ -124,7 +125,7 @@ def test_cheap_items_make_few_jobs():
 def test_long_items_make_jobs_that_are_no_great_loss():
     sizes = grouping.measured(8000, [Timing(0.1, 1)] * 8, 10_000)
 
-    assert (sizes[0], sizes[-1]) == (approx(59, abs=1), approx(2, abs=1))
+    assert (sizes[0], sizes[-1]) == (pytest.approx(59, abs=1), pytest.approx(2, abs=1))
 
 
 def test_a_host_too_slow_to_start_one_job_gets_no_share():

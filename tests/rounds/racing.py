@@ -97,9 +97,15 @@ class Race:
         for _ in range(2):
             self.add(slots := sum(each.slots for each in self.runners), groups=slots)
             self.run()
-            self.now = max([self.now, *(end for r in self.runners for *_, end in r.jobs.values())])
-            for runner in (each for each in self.runners if each.jobs):
-                self.ask(runner)
+            self.rest()
+
+    def rest(self, seconds=0):
+        """Between rounds: what still runs is reported, and then so much more time passes."""
+        while busy := [each for each in self.runners if each.jobs]:
+            due = min(busy, key=lambda each: each.next_at)
+            self.now = max(self.now, due.next_at)
+            self.ask(due)
+        self.now += seconds
 
     def ask(self, runner):
         host = self.hosts[next(n for n, each in enumerate(self.runners) if each is runner)]

@@ -3,7 +3,6 @@
 from collections import Counter
 
 import pytest
-from pytest import approx
 
 from scheduler.batches import again, control, why
 from scheduler.dispatch.models import Attempt
@@ -34,7 +33,7 @@ def test_the_talks_hosts_take_the_least_time_though_the_slowest_ask_first(submit
     race, counts = measured(submitter, *(time / 10 for time in TALK)), (1, 5, 12)
 
     assert [race.round(n, groups=n) for n in counts] == [best_time(n, TALK) / 10 for n in counts]
-    assert paces.round_seconds(race.batch, [1] * 12, race.moment) == approx(2.6, abs=0.01)
+    assert paces.round_seconds(race.batch, [1] * 12, race.moment) == pytest.approx(2.6, abs=0.01)
 
 
 @pytest.mark.parametrize(("adaptive", "seconds", "dealt"), [(True, 2, [2, 0]), (False, 4, [1, 1])])
@@ -56,7 +55,7 @@ def test_the_first_round_of_a_map_measures_the_hosts_and_is_near_the_best(submit
     race = Race(submitter, [Runner(0.1), Runner(0.2), Runner(1)])
 
     assert race.round(160) < 1.05 * 10
-    assert [each.per_item for _, each in sorted(paces.of(race.batch).items())] == approx(
+    assert [each.per_item for _, each in sorted(paces.of(race.batch).items())] == pytest.approx(
         [0.1, 0.2, 1], rel=0.05
     )
 
@@ -83,7 +82,7 @@ def test_a_job_that_is_kept_for_a_dead_host_soon_goes_to_another_and_then_at_onc
     race = measured(submitter, 1, 3)
     race.runners[0].dies_at = race.now
 
-    assert [race.round(1), race.round(1)] == approx([3.5, 3], abs=0.01)
+    assert [race.round(1), race.round(1)] == pytest.approx([3.5, 3], abs=0.01)
 
 
 def test_nothing_is_kept_for_a_host_that_its_owner_has_paused(submitter):
@@ -97,15 +96,15 @@ def test_nothing_is_kept_for_a_host_that_its_owner_has_paused(submitter):
 def test_a_host_that_slows_down_is_passed_over_and_is_used_again_when_it_recovers(submitter):
     race = measured(submitter, 0.1, 0.3)
     race.runners[0].seconds = 2
-    assert race.round(1) == approx(0.65 + 0.3, abs=0.01)
+    assert race.round(1) == pytest.approx(0.65 + 0.3, abs=0.01)
 
-    race.now += 2
+    race.rest()
     assert {race.round(1) for _ in range(3)} == {0.3}
 
     race.runners[0].seconds, race.runners[1].hears_after = 0.1, 0.001
-    race.now += 30
+    race.rest(30)
     times = [race.round(1) for _ in range(assigning.RETRY_ROUNDS + 3)]
-    assert (max(times), times[-1]) == approx((0.3, 0.1), abs=0.01)
+    assert (max(times), times[-1]) == pytest.approx((0.3, 0.1), abs=0.01)
 
 
 def test_a_host_that_joins_may_finish_its_download_though_another_has_done_its_job(submitter):
@@ -117,7 +116,7 @@ def test_a_host_that_joins_may_finish_its_download_though_another_has_done_its_j
     race.round(4, groups=4)
     race.round(4, groups=4)
 
-    assert paces.of(race.batch)[race.hosts[1].row.pk].of(1) == approx(2, abs=0.01)
+    assert paces.of(race.batch)[race.hosts[1].row.pk].of(1) == pytest.approx(2, abs=0.01)
 
 
 def test_a_job_that_lost_is_stopped_in_the_end(submitter):
@@ -152,16 +151,18 @@ def test_fair_shares_decide_whose_turn_it_is(submitter, outsider):
     race.run(until=race.now + 8)
 
     items = race.runners[0].items
-    assert items[race.batch.pk] == approx(items[other.pk], abs=6)
+    assert items[race.batch.pk] == pytest.approx(items[other.pk], abs=6)
 
 
 def test_prefetching_does_not_hoard_a_round(submitter):
     race = Race(submitter, [Runner(0.1, ahead=500), Runner(0.1, ahead=500)])
     race.measure()
 
-    assert (race.round(20, groups=20), race.dealt) == (approx(1), [10, 10])
+    assert (race.round(20, groups=20), race.dealt) == (pytest.approx(1), [10, 10])
     assert race.batch.paces.get(host=race.hosts[0].row).queued
-    assert [each.of(1) for each in paces.of(race.batch).values()] == approx([0.1, 0.1], abs=0.01)
+    assert [each.of(1) for each in paces.of(race.batch).values()] == pytest.approx(
+        [0.1, 0.1], abs=0.01
+    )
 
 
 def test_where_another_host_has_just_taken_a_job_the_next_stands_in(submitter, monkeypatch):
