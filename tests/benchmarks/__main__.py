@@ -13,6 +13,7 @@ from tests.benchmarks import (
     policy_live,
     pool,
     research,
+    rounds,
 )
 
 BENCHMARKS = {
@@ -22,6 +23,7 @@ BENCHMARKS = {
     "pages": [pages],
     "dispatch": [dispatch],
     "pool": [pool],
+    "rounds": [rounds],
     "research": [research],
     "boinc": [boinc],
     "backups": [backups],
