@@ -25,7 +25,8 @@ def deliver(
     """Nothing takes its place until all has arrived. What the job did not make stays missing."""
     with ExitStack() as stack:
         staged: dict[str, Path] = {}
-        for file in (file for file in result.files if file["kind"] == "output"):
+        # An open batch also collects a results.json, which may have been one of the inputs.
+        for file in (file for file in result.files if file["name"].startswith(f"{RESULTS}/")):
             name, inner = _product_of(file["name"], parcel)
             if name not in staged:
                 staged[name] = _beside(parcel.products[name], stack)

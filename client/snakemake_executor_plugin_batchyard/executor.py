@@ -86,7 +86,7 @@ class Executor(AbstractExecutor):
                 self._fail(parcel.name, f"Batchyard did not take the job. {error}")
 
     def _open(self) -> OpenBatch:
-        keys = {
+        keys: dict[str, Any] = {
             "command": ["bash", "-c", f". {SCRIPT}"],
             "outputs": [f"{RESULTS}/"],
             "adaptive": False,

@@ -32,7 +32,7 @@ def with_texts(value: Any, change: Callable[[str], str]) -> Any:
         return copied
     if type(value) in (list, tuple, set):
         return type(value)(with_texts(item, change) for item in value)
-    if isinstance(value, list) and hasattr(value, "_take_names"):  # Snakemake's Namedlist.
+    if hasattr(type(value), "_take_names"):  # Snakemake's Namedlist.
         return type(value)(toclone=value, custom_map=lambda item: with_texts(item, change))
     return value
 

@@ -13,7 +13,8 @@ from scheduler.policy.rules import Rules
 class CohortQuerySet(models.QuerySet["Cohort"]):
     def under_way(self) -> "CohortQuerySet":
         """Those with jobs that wait or run, and how many do."""
-        return self.filter(jobs__state__in=[JobState.WAITING, JobState.RUNNING]).annotate(
+        unfinished = self.filter(jobs__state__in=[JobState.WAITING, JobState.RUNNING])
+        return unfinished.annotate(  # type: ignore[no-redef]
             waiting=Count("jobs", filter=Q(jobs__state=JobState.WAITING)),
             running=Count("jobs", filter=Q(jobs__state=JobState.RUNNING)),
         )

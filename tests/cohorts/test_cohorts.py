@@ -17,6 +17,7 @@ from scheduler.reasons import in_words
 from scheduler.regulation import passes
 from scheduler.rounds import adding, closing
 from scheduler.site import overview
+from tests.boinc.running import Computer, make_plain_app
 from tests.factories import FakeHost, make_batch, settle
 
 GB = 10**9
@@ -190,6 +191,21 @@ def test_a_jobs_page_and_the_api_show_its_needs(batch, client, api):
 
     assert (needs["kind"], needs["cpus"], needs["runtime_seconds"]) == ("align", 4, 600)
     assert "<dt>Memory</dt><dd>2" in client.get(f"/batches/{batch.pk}/jobs/0/").text
+
+
+def test_a_boinc_client_is_told_each_jobs_own_needs(submitter, tmp_path):
+    make_plain_app(tmp_path)
+    batch = make_batch(submitter, app="plain", open=True)
+    add(batch, "small", memory="1MB")
+    add(batch, "big", cpus=2, memory="2MB")
+
+    tasks = Computer().take(2)
+
+    told = {
+        float(task.workunit.findtext("rsc_memory_bound")): task.version.findtext("avg_ncpus")
+        for task in tasks
+    }
+    assert told == {1e6: "1", 2e6: "2"}
 
 
 def test_too_many_different_needs_are_refused(batch, monkeypatch):
