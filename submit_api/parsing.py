@@ -27,6 +27,7 @@ MAX_LISTED = 200_000
 """Each is checked while the request waits."""
 
 _FLAG_NAMES = {"file": "files", "output": "outputs", "param": "params", "dataset": "datasets"}
+_ALSO_PARAMS = {*StepKind.values, "open", "close_after", "rounds", "adaptive", "warm"}
 _PARAM = re.compile(r"params?(?:\.(.+)|\[(.+)\])")
 
 
@@ -77,7 +78,7 @@ def _keys_in(request: Request) -> Any:
         if key in data:
             raise _repeated(key)
         # An app may well have a parameter called “from”, and then the field is that.
-        if key in Submission._declared_fields and key not in StepKind.values:
+        if key in Submission._declared_fields and key not in _ALSO_PARAMS:
             data[key] = _value_of(key, values)
         else:
             others[key] = values
@@ -122,7 +123,7 @@ def _add_others(data: dict[str, Any], fields: dict[str, list[Value]], user: Subm
         name = match[1] or match[2] if match else field
         if not match and not is_wanted(name):
             # Any other is to be refused, with the nearest key.
-            data[field] = _value_of(field, values) if field in StepKind.values else ""
+            data[field] = _value_of(field, values) if field in _ALSO_PARAMS else ""
             continue
         value = _only(field, values)
         if isinstance(value, StagedFile):
