@@ -14,6 +14,7 @@ from django.utils.html import escape
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import pgettext_lazy
 
+from batchyard.names import is_image_file
 from batchyard.units import format_size
 from portal.forms import params, steps
 from portal.forms.files import Chosen, FilesField
@@ -23,6 +24,7 @@ from scheduler.apps.models import App
 from scheduler.apps.params import as_text
 from scheduler.batches.models import Batch
 from scheduler.batches.needs import IMAGE_KEYS
+from scheduler.batches.spec import NOT_AN_IMAGE
 from scheduler.errors import Refusal
 from scheduler.files.intake import Intake
 from scheduler.hosts.models import Pool
@@ -279,6 +281,8 @@ class BatchForm(forms.Form):
             for name, files in self.cleaned_data.items()
             if isinstance(self.fields[name], FilesField)
         }
+        if not all(is_image_file(file.name) for file in self.chosen.get("image_file", [])):
+            self.add_error("image_file", NOT_AN_IMAGE)
         lacking = {
             "table": _("Choose the table."),
             "each": _("Choose the files to go over."),

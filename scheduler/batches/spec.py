@@ -5,9 +5,11 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 from rest_framework import serializers
 from rest_framework.exceptions import ValidationError
 
+from batchyard.names import is_image_file
 from scheduler import keys
 from scheduler.files.names import check_output
 from scheduler.steps.keys import StepKeys
@@ -15,6 +17,7 @@ from scheduler.steps.kinds import TAKING
 
 NAMES_A_FILE = ("env", "image", "vm")
 """Each of these keys takes the name of one of ``files``, or the file itself."""
+NOT_AN_IMAGE = gettext_lazy("An image's file must end in .sif, .tar, .tar.gz or .tgz.")
 SOURCES = ("table", "each", "array", "jobs", *TAKING)
 _SPAN = re.compile(r"(\d{1,15})(?: *(?:-|–|\.\.) *(\d{1,15})(?: *: *([1-9]\d{0,14}))?)?", re.ASCII)
 
@@ -133,6 +136,8 @@ class Submission(keys.NeedsKeys, Again, StepKeys):
     def to_internal_value(self, data: Any) -> dict[str, Any]:
         for key in NAMES_A_FILE if isinstance(data, Mapping) else ():
             if isinstance(file := data.get(key), Mapping):
+                if key == "image" and not is_image_file(str(file.get("name"))):
+                    raise ValidationError({key: [NOT_AN_IMAGE]})
                 files = data.get("files") or []
                 files = [*(files if isinstance(files, list) else [files]), file]
                 data = {**data, key: file.get("name"), "files": files}
