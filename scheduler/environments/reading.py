@@ -22,6 +22,8 @@ MAX_YAML_BYTES = 100_000
 MAX_ENTRIES = 2000
 DEFAULT_CHANNEL = "conda-forge"
 
+_MAX_BRACKETS = 200
+"""The time that YAML takes to read grows with the square of their depth."""
 _SHORT_OPTIONS = {"r": "requirement", "i": "index-url", "f": "find-links"}
 _OPTION = re.compile(r"(?:--([a-z-]+)|-([a-z]))[ =]*(.*)")
 _ADDRESS = re.compile(r"https?://[\w.:\[\]-]+(/[\w.~%+/=#&?:,!-]*)?", re.ASCII)
@@ -106,7 +108,7 @@ class Reader:
                 raise _only_here(line) if line.startswith(("-e", "--e")) else _unknown(line)
 
     def _of_conda(self, name: str, text: str) -> Blueprint:
-        if len(text) > MAX_YAML_BYTES:
+        if len(text) > MAX_YAML_BYTES or text.count("[") + text.count("{") > _MAX_BRACKETS:
             raise _too_large(name)
         try:
             document = yaml.load(text, yaml.BaseLoader)  # All values stay text: 3.10 is not 3.1.

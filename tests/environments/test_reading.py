@@ -128,7 +128,7 @@ def test_a_password_is_refused_and_not_repeated(submitter):
 
 
 def test_other_faults_name_their_cause(submitter):
-    deep = "dependencies: " + "[" * 5000
+    deep = "dependencies:\n" + "- " * 2000
     for name, content, cause in [
         ("r.txt", "# none yet\n", "“r.txt” lists no packages"),
         ("r.txt", "-r base.txt", "line 1: The file “base.txt” is not among the files"),
@@ -136,6 +136,7 @@ def test_other_faults_name_their_cause(submitter):
         ("r.txt", "#" * 1_000_001, "too long"),
         ("r.txt", b"PK\x03\x04\x00\xff", "not understood"),
         ("e.yml", "dependencies:\n  - a\n\t- b\n", "not valid YAML, near line 3"),
+        ("e.yml", "dependencies: " + "[" * 5000, "too long"),
         ("e.yml", deep, "not valid YAML"),
         ("e.yml", "numpy\n", "no list of “dependencies”"),
         ("e.yml", "dependencies: [a]\nchanels: [b]", "e.yml: “chanels” is not understood"),

@@ -36,6 +36,17 @@ def test_the_form_takes_the_file_in_one_step(browser):  # noqa: F811
     assert (with_image.image, names(with_image)) == ("tool.tar", ["tool.tar"])
 
 
+def test_an_uploaded_image_is_never_taken_for_a_name_in_a_registry(api, browser):  # noqa: F811
+    body = form_body("command=true", ("image", "tool", b"layers"))
+
+    by_rest = api.post(BATCHES, body, content_type=MULTIPART)
+    by_form = browser.post("/batches/new/script/", FORM | {"image_file": file("tool", b"layers")})
+
+    assert "must end in .sif" in by_rest.json()["detail"]
+    assert "must end in .sif" in by_form.text
+    assert not Batch.objects.exists()
+
+
 def test_the_form_submits_again_with_the_file_kept_mended_or_dropped(browser, submitter):  # noqa: F811
     first = with_env(submitter, b"nunpy")
 

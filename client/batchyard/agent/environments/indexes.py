@@ -92,7 +92,11 @@ def _python_settings() -> Iterator[tuple[str, str]]:
     """Under pip's names for them. Of two with one name, the later counts."""
     config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
     pip = configparser.RawConfigParser(strict=False)
-    files = ["/etc/xdg/pip/pip.conf", "/etc/pip.conf", Path.home() / ".pip/pip.conf"]
+    files: list[str | Path] = [
+        "/etc/xdg/pip/pip.conf",
+        "/etc/pip.conf",
+        Path.home() / ".pip/pip.conf",
+    ]
     files += [config / "pip/pip.conf", chosen := os.environ.get("PIP_CONFIG_FILE", "")]
     with suppress(configparser.Error, UnicodeError):
         pip.read([] if chosen == os.devnull else files)

@@ -54,7 +54,8 @@ class Installer:
     def install(self, pins: list[Package]) -> Built:
         """The pins only constrain: they add no package that the blueprint does not lead to."""
         self.workshop.start_afresh()
-        packages, python = [], ""
+        packages: list[Package] = []
+        python = ""
         if self._is_conda:
             self._create_with_conda(pin for pin in pins if pin.source is Source.CONDA)
             packages += self._conda_packages()
@@ -72,7 +73,7 @@ class Installer:
             variables = {"VIRTUAL_ENV": self._prefix}
             return Activation(self._prefix, [f"{self._prefix}/bin"], variables, self._interpreter)
         show = ["/bin/sh", "-c", r"printf '\0\0' && exec /usr/bin/env -0"]
-        command = [self._micromamba, "run", "--prefix", self._prefix, *show]
+        command = [str(self._micromamba), "run", "--prefix", self._prefix, *show]
         printed = self.workshop.ask(command, self._mamba_root).rpartition("\0\0")[2]
         found = dict(re.findall(r"(?:^|\0)([A-Za-z_]\w*)=([^\0]*)", printed))
         path = [at for at in found.get("PATH", "").split(":") if at.startswith(f"{self._prefix}/")]
