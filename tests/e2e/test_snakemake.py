@@ -39,7 +39,7 @@ rule passed:
 
 @pytest.fixture(scope="module")
 def sandboxes(verified_site):
-    flags = ["--attribute", "sandboxed=true"]
+    flags = ["--attribute", "sandboxed=true", "--no-kvm"]
     agents = [verified_site.start_agent(2, *flags, sandbox=True) for _ in range(2)]
     yield
     for agent in agents:
