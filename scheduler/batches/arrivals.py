@@ -60,7 +60,7 @@ def _rows(ids: Collection[int]) -> QuerySet[Batch, tuple[int, int, str, int, int
 def _standings() -> dict[int, Standing]:
     with _seating:
         ids = list(_watched)
-    return {pk: Standing(*rest) for pk, *rest in _rows(ids)}
+    return {row[0]: Standing(*row[1:]) for row in _rows(ids)}
 
 
 _lookout = bells.Lookout(_bell, _standings)

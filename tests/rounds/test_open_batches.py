@@ -115,27 +115,28 @@ def test_a_replay_may_group_its_items_otherwise(api, batch):
     assert refusal(add(api, batch, number=1, items=[1, 2], shared=0)) == (409, "round_differs")
 
 
-@pytest.mark.parametrize(
-    ("round", "code"),
-    [
-        ({"jobs": [{"name": "ALPHA"}]}, "duplicate_name"),
-        ({"jobs": [{"name": "éTÉ"}]}, "duplicate_name"),
-        ({"jobs": [{"name": "4"}, {}]}, "duplicate_name"),
-        ({"jobs": [{"name": "../x"}], "files": [{"name": "a", "content": "a"}]}, "bad_name"),
-        ({"files": [{"name": "a", "sha256": "0" * 64}]}, "missing_file"),
-        ({"items": [1], "files": [{"name": "items.json", "content": "a"}]}, "duplicate_name"),
-        ({"number": 3, "items": [1]}, "invalid"),
-        ({"items": []}, "invalid"),
-        ({"items": [1], "jobs": [{}]}, "invalid"),
-        ({"shared": 1}, "invalid"),
-        ({"jobs": [{}] * (keys.MAX_JOBS + 1)}, "invalid"),
-        ({"item": [1]}, "unknown_key"),
-    ],
-)
-def test_a_bad_round_leaves_nothing(api, batch, round, code):
+BAD_ROUNDS = [
+    ({"jobs": [{"name": "ALPHA"}]}, "duplicate_name"),
+    ({"jobs": [{"name": "éTÉ"}]}, "duplicate_name"),
+    ({"jobs": [{"name": "4"}, {}]}, "duplicate_name"),
+    ({"jobs": [{"name": "../x"}], "files": [{"name": "a", "content": "a"}]}, "bad_name"),
+    ({"files": [{"name": "a", "sha256": "0" * 64}]}, "missing_file"),
+    ({"items": [1], "files": [{"name": "items.json", "content": "a"}]}, "duplicate_name"),
+    ({"number": 3, "items": [1]}, "invalid"),
+    ({"items": []}, "invalid"),
+    ({"items": [1], "jobs": [{}]}, "invalid"),
+    ({"shared": 1}, "invalid"),
+    ({"jobs": [{}] * (keys.MAX_JOBS + 1)}, "invalid"),
+    ({"item": [1]}, "unknown_key"),
+]
+
+
+def test_a_bad_round_leaves_nothing(api, batch):
     add(api, batch, jobs=[{"name": "Alpha"}, {"name": "Été"}])
 
-    assert refusal(add(api, batch, **round)) == (400, code)
+    answers = [refusal(add(api, batch, **round)) for round, _ in BAD_ROUNDS]
+
+    assert answers == [(400, code) for _, code in BAD_ROUNDS]
     assert (batch.rounds.count(), batch.jobs.count(), used(batch.submitter)) == (1, 2, 0)
 
 
@@ -160,6 +161,14 @@ def test_an_open_batch_takes_no_key_that_is_about_all_its_jobs(api, more):
 
     assert refusal(answer) == (400, "invalid")
     assert answer.json()["errors"][0]["field"] in more
+
+
+def test_a_forms_field_that_the_command_uses_is_still_a_parameter(api, submitter):
+    post_form(api, "command=hash {rounds}", "rounds=10", "open=true")
+
+    batch = submitter.batches.get()
+    assert (batch.plan.recipe.params, batch.expected_rounds) == ({"rounds": "10"}, 0)
+    assert batch.is_open
 
 
 def test_an_app_may_prepare_each_job_of_a_round_but_not_make_them(api, submitter, tmp_path):
