@@ -75,6 +75,18 @@ HOSTS = {
     "network": npgettext_lazy(
         "hosts", "%(count)d gives jobs no network", "%(count)d give jobs no network", "count"
     ),
+    "keeping": npgettext_lazy(
+        "hosts",
+        "%(count)d cannot provide the dataset or the environment",
+        "%(count)d cannot provide the dataset or the environment",
+        "count",
+    ),
+    "cache": npgettext_lazy(
+        "hosts",
+        "%(count)d has no room for the datasets",
+        "%(count)d have no room for the datasets",
+        "count",
+    ),
     "requirement": npgettext_lazy(
         "hosts", "%(count)d fails the requirement", "%(count)d fail the requirement", "count"
     ),

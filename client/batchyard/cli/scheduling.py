@@ -24,6 +24,8 @@ _HOSTS = {
     "gpus": "with too few GPUs",
     "runner": "without a runner for its image",
     "network": "closed to jobs that use the network",
+    "keeping": "unable to provide its dataset or environment",
+    "cache": "without room for its datasets",
     "requirement": "failing its requirement",
 }
 
