@@ -14,6 +14,7 @@ from scheduler.regulation import passes
 from scheduler.site.models import SiteSettings
 from scheduler.webhooks import endpoints
 from tests.api.calls import BATCHES, submit, url_of
+from tests.environments import steps as environments
 from tests.factories import make_app, make_batch, settle
 
 APP = """
@@ -77,6 +78,7 @@ def test_real_replies_match_the_description(api, submitter, host, tmp_path):
     for _ in range(3):
         host.finish(host.take()[0], exit_code=1, stderr=b"Error: no")
     host.take()
+    environments.add_to(batch)
     submitter.groups.create(name="lab")
     SiteSettings.objects.filter(pk=SiteSettings.load().pk).update(webhook_hosts="127.0.0.1:9")
     api.post(url_of(batch, "packages/"))
