@@ -1,4 +1,4 @@
-# The start of every job's script. It runs under bash 3.2 too, which is what macOS has.
+# The start of every job's script. It keeps to bash 3.2, which is what macOS has.
 set -e
 exec 3>&2
 TIMEFORMAT='%R %U %S'
