@@ -17,9 +17,11 @@ from scheduler.allowances import requests
 from scheduler.apps import installing
 from scheduler.batches import control, sharing
 from scheduler.files import uploads
+from scheduler.files.intake import Intake
 from scheduler.hosts import enrolling, standing
 from scheduler.models import Article, Host, SiteSettings, Submitter
 from scheduler.regulation import passes
+from scheduler.rounds import adding
 from scheduler.submitters import accounts
 from scheduler.volunteers import keys
 from scheduler.webhooks import endpoints
@@ -31,7 +33,7 @@ from tests.rounds import timed
 TYPED = [
     *("submitter", "teammate", "volunteer", "admin", "genomics", "laptop", "lab-1", "lab-2"),
     *("lab-3", "growth-fits", "alignments", "first-try", "doomed", "too-wide", "abandoned"),
-    *("plots", "report", "tidy-up"),
+    *("variants", "plots", "report", "tidy-up"),
     *("gas-plan", "prime-count", "state.json", "requirements.txt", "numpy"),
     *("hungry", "outbreaks", "alpha", "fit.py", "fit.txt", "reads.fa", "half.dat", "index"),
     *("x86_64-pc-linux-gnu", "sir-epidemic", "fasta-stats", "script", "hooks.example.org"),
@@ -139,6 +141,16 @@ def _steps(owner, failed, host):
     return [plots, report, make_batch(owner, name="tidy-up", after=report.pk)]
 
 
+def _with_own_needs(owner, host):
+    """One job is held, and the other fits no host."""
+    batch = make_batch(owner, name="variants", open=True)
+    for needs in ({"memory": "1GB", "runtime": "10m"}, {"cpus": 64}):
+        with Intake(owner) as intake:
+            adding.add(batch, intake, {"jobs": [{}], "needs": needs})
+    host.finish(host.take()[0], outcome=Outcome.OVER_MEMORY, exit_code=None)
+    return batch
+
+
 def _batches(owner):
     """One in each state. The first is under way."""
     host = FakeHost(keeps=["dataset"], cache_bytes=10**9)
@@ -151,6 +163,7 @@ def _batches(owner):
     ended += _steps(owner, ended[0], host)
     ended.append(timed.backdate(make_batch(owner, name="gas-plan", open=True, rounds=30), 40))
     timed.steadily(ended[-1], host, 3)
+    ended.append(_with_own_needs(owner, host))
     ended.append(make_batch(owner, name="doomed", array="1-200"))
     while work := host.take(10):
         host.sync(host.report(each, exit_code=2, stderr=b"No such file") for each in work)
