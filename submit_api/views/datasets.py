@@ -5,7 +5,6 @@ from typing import Any
 from django.db.models import QuerySet
 from django.http import QueryDict
 from django.shortcuts import get_object_or_404
-from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema, inline_serializer
 from rest_framework import serializers as s
 from rest_framework.generics import ListAPIView
@@ -98,7 +97,7 @@ class DatasetFiles(_Datasets, Receiving):
                 "DatasetContents", {"content": s.ListField(child=s.FileField())}
             )
         },
-        responses={204: OpenApiTypes.NONE},
+        responses={204: None},
     )
     def post(self, request: Request, id: int) -> Response:
         """Send some of the files that are missing, as parts under any names."""

@@ -1,9 +1,12 @@
 from io import BytesIO
 
+from batchyard.cli import scheduling as command_line
+from portal.templatetags.scheduling import HOSTS
 from scheduler.batches.models import Batch
 from scheduler.datasets.models import Dataset
+from scheduler.policy.matching import Misfit
 from tests.datasets.making import make_dataset
-from tests.factories import make_batch
+from tests.factories import FakeHost, make_batch
 
 
 def post_folder(browser, files, name="db"):
@@ -68,3 +71,19 @@ def test_old_versions_are_deleted_together(browser, submitter):
     assert browser.get(address).context["freed"] == 2
     browser.post(address)
     assert [version.number for version in dataset.versions.order_by("pk")] == [3]
+
+
+def test_a_waiting_batch_counts_the_hosts_that_cannot_show_it(browser, submitter, host):
+    make_dataset(submitter)
+    FakeHost("small", keeps=["dataset"], cache_bytes=1)
+
+    page = browser.get(make_batch(submitter, datasets="db").get_absolute_url()).text
+
+    assert "1 cannot provide the dataset" in page
+    assert "1 has no room for the datasets" in page
+
+
+def test_every_way_for_a_host_to_misfit_is_worded():
+    names = {"fit", *(miss.name.lower() for miss in Misfit)}
+
+    assert HOSTS.keys() == command_line._HOSTS.keys() == names
