@@ -80,7 +80,8 @@ def place(tasks: Iterable[Task], lanes: Sequence[Lane]) -> Iterator[Placement]:
     ends: list[tuple[float, int]] = []
     kind = None
     for task in tasks:
-        if kind != (kind := (task.items, task.runs_on)):
+        if kind != (task.items, task.runs_on):
+            kind = task.items, task.runs_on
             able = ((n, lane) for n, lane in enumerate(lanes) if lane.host != task.runs_on)
             ends = [(it.free_at[0] + it.timing.of(task.items), n) for n, it in able if it.free_at]
             heapq.heapify(ends)
@@ -193,10 +194,9 @@ class _Plan:
                 if len(last) >= max(host.slots, 1):
                     last.remove(before := min(last, key=lambda flight: flight.end))
                     start = max(start, before.end)
+            task, end = Task(job.job, job.items, runs_on=host.id), start + seconds
             overdue_at = start + patience * seconds + SLACK_SECONDS
-            last.append(
-                _Flight(Task(job.job, job.items, host.id), start, start + seconds, overdue_at)
-            )
+            last.append(_Flight(task, start, end, overdue_at))
             self._flights.append(last[-1])
             self._review(overdue_at)
         return last
@@ -229,13 +229,10 @@ class _Plan:
         tasks = [*situation.waiting, *(flight.task for flight in self._flights)]
         items = max((task.items for task in tasks), default=1)
         grace = min(max(GRACE * self._usual.of(items), LEAST_GRACE_SECONDS), MOST_GRACE_SECONDS)
-        able = (
-            host for host in situation.others if host.is_expected and not host.record.is_missing
-        )
+        able = (it for it in situation.others if it.is_expected and not it.record.is_missing)
+        fastest = heapq.nsmallest(MAX_RIVALS, able, key=lambda it: self._timings[it.id].of(items))
         lanes, in_time = [], now < called_at + grace
-        for host in heapq.nsmallest(
-            MAX_RIVALS, able, key=lambda it: self._timings[it.id].of(items)
-        ):
+        for host in fastest:
             is_coming = in_time and situation.called_at(1) <= host.seen_at < called_at
             if idle := is_coming * max(host.slots - len(self._last_flights[host.id]), 0):
                 self._review(called_at + grace)
@@ -281,9 +278,8 @@ class _Plan:
 
 def run_seconds(sizes: Iterable[int], slots: Sequence[Timing]) -> float:
     """For how long the busiest of these slots would be running a round's jobs."""
-    lanes = [
-        Lane(n, timing, [0] * count) for n, (timing, count) in enumerate(Counter(slots).items())
-    ]
+    alike = Counter(slots).items()
+    lanes = [Lane(n, timing, [0] * count) for n, (timing, count) in enumerate(alike)]
     jobs: Counter[int] = Counter()
     longest = 0.0
     for _, lane, _, end in place((Task(0, items) for items in sizes), lanes):

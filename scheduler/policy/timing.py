@@ -23,10 +23,13 @@ HOSTS_DIFFER = 0.4
 """By how much the logarithms of hosts' times are taken to differ before any is measured."""
 STARTS_DIFFER = 3
 """No host is believed to need more than this many times what the others do to start a job."""
-FEWEST_PAIRS = 3
+FEWEST = 3
+"""Of the results, or pairs of them, that must agree for a lesser effect to be believed."""
 MOSTLY_FIXED = 0.98
 """The most of a job's time that is put down to its fixed cost."""
 LEAST_SECONDS = 0.001
+LONG_SECONDS = 1
+"""Beside a job that runs this long, a request is little."""
 RETRY_AFTER, COSTLY_RETRY_AFTER = 5, 20
 """A host that gets no jobs is tried again after this many times what a job takes it."""
 
@@ -89,8 +92,8 @@ class Result(NamedTuple):
 
 class Sample(NamedTuple):
     items: int
-    seconds: float
-    overhead: float
+    seconds: float  # For which it ran.
+    waited: float | None = None  # The rest of its turnaround, unless that says nothing.
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,8 +116,7 @@ class PaceRecord:
             if is_trusted and not settled:
                 samples, settled = (), True
             if is_trusted == settled:
-                sample = self._sample(result, now) if settled else _first_sample(result, now)
-                samples = (sample, *samples[: MEMORY - 1])
+                samples = (_sample(result, now, settled), *samples[: MEMORY - 1])
         timing = self._fitted(samples) if samples else self.timing
         return PaceRecord(timing, samples, now if since is None else since, settled, now)
 
@@ -135,7 +137,7 @@ class PaceRecord:
 
         A trial ``is_free`` if a faster host may take a copy of that job.
         """
-        if not self.timing or (is_free and not self.is_settled):
+        if not self.timing or (is_free and (not self.is_settled or self._may_have_sped_up)):
             return True
         patience = RETRY_AFTER if is_free else COSTLY_RETRY_AFTER
         return self.at < min(old_before, now - patience * self.timing.of(items))
@@ -144,26 +146,29 @@ class PaceRecord:
         """Whether that is less than so many times what the host should need."""
         return self.timing is not None and seconds < factor * self.timing.of(items)
 
-    def _sample(self, result: Result, now: float) -> Sample:
-        """The server's clock counts, which includes the time for which an owner froze the job."""
-        held = max(now - result.sent_at - result.loaded, 0)
-        ran = min(result.ran, held)
-        overhead = self.timing.overhead if self.timing and result.was_queued else held - ran
-        return Sample(result.items, max(ran + overhead, LEAST_SECONDS), overhead)
+    @property
+    def _may_have_sped_up(self) -> bool:
+        return any(
+            self.timing and ALIKE * seconds < self.timing.of(items) - self.timing.overhead
+            for items, seconds, _ in _stretched(self.samples)[:1]
+        )
 
     def _fitted(self, samples: Sequence[Sample]) -> Timing:
-        known = self.timing.per_job if self.timing and self.is_settled else 0
-        overhead = median_low(sample.overhead for sample in samples)
-        fixed = max(_fixed_cost(samples, known), min(sample.overhead for sample in samples))
+        """A wait that only some jobs had is the server's or the network's, and not the host's."""
+        before = self.timing if self.timing and self.is_settled else Timing(0, 0)
+        samples = _stretched(samples)
+        waits = sorted(each.waited for each in samples if each.waited is not None)
+        overhead = waits[len(waits) // 4] if waits else before.overhead
+        fixed = _fixed_cost(samples, known=before.per_job - before.overhead)
         fixed = min(fixed, MOSTLY_FIXED * min(sample.seconds for sample in samples))
         alike = _alike(samples, fixed)
         seconds = sum(weight * (each.seconds - fixed) for weight, each in alike)
         per_item = seconds / sum(weight * each.items for weight, each in alike)
         misses = _misses(samples, fixed, per_item)
         return Timing(
-            per_job=fixed,
+            per_job=fixed + overhead,
             per_item=per_item,
-            overhead=min(overhead, fixed),
+            overhead=overhead,
             scatter=math.exp(max(sorted(misses)[(len(misses) - 1) * 7 // 8], 0)),
             unevenness=_unevenness(samples, misses),
             jobs=len(alike),
@@ -171,8 +176,21 @@ class PaceRecord:
         )
 
 
-def _first_sample(result: Result, now: float) -> Sample:
-    return Sample(result.items, max(min(result.ran, now - result.sent_at), LEAST_SECONDS), 0)
+def _sample(result: Result, now: float, is_trusted: bool) -> Sample:
+    held = max(now - result.sent_at - result.loaded, LEAST_SECONDS)
+    ran = min(max(result.ran, LEAST_SECONDS), held)
+    return Sample(result.items, ran, held - ran if is_trusted and not result.was_queued else None)
+
+
+def _stretched(samples: Sequence[Sample]) -> list[Sample]:
+    """With the time for which an owner freezes the jobs, which a host does not count as run."""
+    long = (each for each in samples if each.seconds >= LONG_SECONDS)
+    parts = [each.waited / each.seconds for each in long if each.waited is not None]
+    frozen = min(parts) if len(parts) >= FEWEST else 0
+    return [
+        Sample(items, seconds * (1 + frozen), waited and max(waited - seconds * frozen, 0))
+        for items, seconds, waited in samples
+    ]
 
 
 def _fixed_cost(samples: Sequence[Sample], known: float) -> float:
@@ -182,10 +200,10 @@ def _fixed_cost(samples: Sequence[Sample], known: float) -> float:
     """
     starts = sorted(
         (big.items * small.seconds - small.items * big.seconds) / (big.items - small.items)
-        for small, big in combinations(sorted(samples), 2)
+        for small, big in combinations(sorted(samples, key=lambda each: each.items), 2)
         if big.items >= 2 * small.items
     )
-    if len(starts) < FEWEST_PAIRS:
+    if len(starts) < FEWEST:
         return known
     low, high = starts[len(starts) // 4], starts[len(starts) * 3 // 4]
     return low if high < ALIKE * low else 0

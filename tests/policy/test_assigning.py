@@ -17,7 +17,7 @@ NOW = 10_000
 def host(pk, seconds, *running, slots=1, seen_at=NOW - 1, **record):
     """One that has been measured just now, at so many ``seconds`` for an item."""
     known = {"trusted_from": 0, "is_settled": True, "at": NOW - 1} | record
-    measured = PaceRecord(Timing(0, seconds), (Sample(1, seconds, 0),), **known)
+    measured = PaceRecord(Timing(0, seconds), (Sample(1, seconds),), **known)
     return Worker(pk, slots, measured, list(running), seen_at)
 
 

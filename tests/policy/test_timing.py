@@ -43,6 +43,12 @@ def test_a_download_a_workers_loading_and_a_wait_in_the_queue_do_not_count():
     ) == pytest.approx(1)
 
 
+def test_a_busy_server_does_not_make_a_host_slow():
+    record = after(steady(per_item=0.1, overhead=0.02), *[(1, 0.1)] * 5, overhead=0.5)
+
+    assert record.timing.of(1) == pytest.approx(0.12)
+
+
 def test_the_first_jobs_of_all_slots_count_as_first():
     record = after(PaceRecord(), (1, 60), (1, 2))
 

@@ -48,7 +48,7 @@ class Race:
     def __init__(self, submitter, runners, **keys):
         self.submitter, self.batch = submitter, make_batch(submitter, open=True, **keys)
         self.runners, self.hosts = [], []
-        self.now, self._start = 0, timezone.now()
+        self.now, self._start = 1, timezone.now().replace(microsecond=0)
         for runner in runners:
             self.join(runner)
 

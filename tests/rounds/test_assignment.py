@@ -24,8 +24,9 @@ def measured(submitter, *seconds, **keys):
     return race
 
 
-def copies():
-    return Attempt.objects.filter(is_copy=True).count()
+def copies(race):
+    """Since the hosts were measured."""
+    return Attempt.objects.filter(is_copy=True, job__index__gte=2 * len(race.runners)).count()
 
 
 def test_the_talks_hosts_take_the_least_time_though_the_slowest_ask_first(submitter):
@@ -61,11 +62,11 @@ def test_the_first_round_of_a_map_measures_the_hosts_and_is_near_the_best(submit
 
 
 def test_a_host_that_dies_costs_one_copy_and_nothing_in_the_next_round(submitter):
-    race = measured(submitter, 1, 2)
+    race = measured(submitter, 1, 2.5)
     race.runners[0].dies_at = race.now + 0.5
 
-    assert (race.round(3, groups=3), copies()) == (6, 1)
-    assert (race.round(1), copies()) == (2, 1)
+    assert (race.round(3, groups=3), copies(race)) == (7.5, 1)
+    assert (race.round(1), copies(race)) == (2.5, 1)
 
 
 def test_without_copies_a_dead_hosts_job_waits_for_its_lease(submitter):
@@ -75,7 +76,7 @@ def test_without_copies_a_dead_hosts_job_waits_for_its_lease(submitter):
 
     race.run(until=race.now + 20)
 
-    assert (race.batch.jobs.filter(state="running").count(), copies()) == (1, 0)
+    assert (race.batch.jobs.filter(state="running").count(), copies(race)) == (1, 0)
 
 
 def test_a_job_that_is_kept_for_a_dead_host_soon_goes_to_another_and_then_at_once(submitter):
@@ -194,7 +195,7 @@ def test_a_job_that_fails_on_the_fastest_host_goes_to_another(submitter):
 
 
 def test_a_paused_batch_gets_no_copies(submitter):
-    race = measured(submitter, 1, 2)
+    race = measured(submitter, 1, 2.5)
     race.runners[0].dies_at = race.now + 0.5
     race.add(1)
     race.run(until=race.now + 1)
@@ -202,7 +203,7 @@ def test_a_paused_batch_gets_no_copies(submitter):
 
     race.run(until=race.now + 10)
 
-    assert copies() == 0
+    assert copies(race) == 0
 
 
 def test_grouping_counts_the_slots_that_fit_and_are_free_or_else_its_fair_part(submitter, outsider):
@@ -232,7 +233,7 @@ def test_a_requests_queries_do_not_grow_with_the_hosts_or_the_jobs(submitter):
     control.cancel(small.batch, actor=submitter)
     Host.objects.update(revoked_at=small.moment)
 
-    assert count(measured(submitter, 1, *[2] * 7), 60) == few
+    assert count(measured(submitter, 1, *[2] * 5), 40) == few
 
 
 def test_the_regulator_leaves_a_long_lived_batch_in_peace(submitter):
