@@ -111,6 +111,18 @@ def test_a_build_sees_no_secret_and_a_job_gets_what_conda_activates(submit, pack
     assert home.startswith(str(pool.folder / "plain/environments"))
 
 
+@pytest.mark.parametrize("host", ["boxed", "plain"])
+def test_a_warm_worker_has_the_environment(pool, packages, tmp_path, monkeypatch, host):
+    packages.add_wheel("sampler", "4.0")
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "needs.txt").write_text("sampler")
+    (tmp_path / "model.py").write_text("import sampler\ndef f(n): return n * sampler.VERSION")
+    keys = {"env": "needs.txt", "warm": True, "require": f'host.name == "{host}"'}
+
+    with pool.client(pool.token).open(function="model.py:f", **keys) as batch:
+        assert [batch.map([1]), batch.map([2])] == [["4.0"], ["4.04.0"]]
+
+
 def test_an_app_gets_its_environment_outside_the_sandbox(pool, packages, tmp_path):
     packages.add_wheel("plotter", "3.0")
     (tmp_path / "needs.txt").write_text("plotter")
