@@ -38,6 +38,13 @@ def stopped(process):
 
 
 @everywhere
+def test_a_command_can_name_as_many_files_as_a_step_gathers(host):
+    words = [f"{n}/it's $(here)\n" for n in range(10_000)]
+
+    assert host.run(["printf", "%s", *words]).stdout == "".join(words)
+
+
+@everywhere
 def test_job_gets_its_words_files_and_variables_unchanged(host):
     script = b'#!/bin/sh\nprintf "%s|" "$@" "$BATCHYARD_JOB" "$(cat - in/a)"; echo oops >&2\n'
     script += b'echo 0.5 > "$TMPDIR/p"; mv "$TMPDIR/p" "$BATCHYARD_PROGRESS"; echo done > out\n'

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import shlex
 import signal
 import subprocess
 import tempfile
@@ -18,6 +19,7 @@ from batchyard.agent.runners.starting import check_command, errno_in, not_starte
 from batchyard.wire import FileKind, InputFile, Outcome, RunnerName
 
 _INIT = "/run/batchyard-init"
+_MOST_WORDS = 1000  # Bubblewrap takes 9,000 arguments, its own included.
 _NOBODY = "65534"
 _OWN_PATHS = (isolation.JOB_FOLDER, *isolation.TMP_FOLDERS, "/proc", _INIT)
 _UNNOTED_SIGNALS = (signal.SIGINT, signal.SIGPIPE)
@@ -49,12 +51,13 @@ class Sandbox(Runner):
     def run(self, job: Job) -> Ending:
         check_command(job)
         mounts, more = isolation.mounts(job), self._view + self._with_environment(job)
-        command = self._command(mounts, more, job.task.gpus, job.assignment.network)
+        words, by_file = _passed(job)
+        command = self._command(mounts, more + by_file, job.task.gpus, job.assignment.network)
         with tempfile.TemporaryFile(dir=job.attempt.folder) as notes:
             with job.new_log(FileKind.STDOUT) as stdout, job.new_log(FileKind.STDERR) as stderr:
                 try:
                     process = subprocess.Popen(
-                        [*command, *job.command],
+                        [*command, *words],
                         env={"PATH": self._path, **isolation.variables(job)},
                         stdin=stderr,  # The init script swaps them back.
                         stdout=stdout,
@@ -108,6 +111,15 @@ class Sandbox(Runner):
         command += ["--ro-bind", str(Path(__file__).with_name("sandbox_init.sh")), _INIT]
         command += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", isolation.JOB_FOLDER]
         return [*command, "/bin/sh", _INIT]
+
+
+def _passed(job: Job) -> tuple[Sequence[str], list[str]]:
+    """The job's command as arguments, or if it is long, the mount of a file that init reads."""
+    if len(job.command) <= _MOST_WORDS:
+        return job.command, []
+    path = job.attempt.folder / "command"
+    path.write_bytes(os.fsencode(f"set -- {shlex.join(job.command)}\n"))
+    return [], ["--ro-bind", str(path), f"{_INIT}-command"]
 
 
 def _shareable(path: Path) -> Path:
