@@ -54,7 +54,7 @@ def _start_bare_hosts(site):
     usual = site.env
     site.env = usual | {"PATH": SYSTEM_PATH}
     for _ in range(2):
-        site.start_agent(1, "--no-kvm", sandbox=True)
+        site.start_agent(1, "--no-kvm", "--environments", sandbox=True)
     site.env = usual
 
 

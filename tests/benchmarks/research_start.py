@@ -23,7 +23,8 @@ def run(folder):
     files = fill(source := folder / "db")
     with Site(folder / "site") as site, tiny_environment(folder) as environment:
         token = site.add_user("ada", "--scripts", "--quota", str(2 * BYTES))
-        site.start_agent(2, "--no-kvm", "--cache-size", str(2 * BYTES), sandbox=True)
+        flags = ("--no-kvm", "--environments", "--cache-size", str(2 * BYTES))
+        site.start_agent(2, *flags, sandbox=True)
         warm_up(site, token)
         client, both = site.client(token), {"datasets": "db", "env": environment}
 

@@ -9,7 +9,6 @@ from batchyard.agent.environments import diagnosis
 from batchyard.agent.environments.indexes import Indexes, without_secrets
 from batchyard.agent.environments.ready import Activation
 from batchyard.agent.environments.store import Store
-from batchyard.agent.environments.tools import Tools
 
 
 class Shelf:
@@ -92,14 +91,6 @@ def test_it_is_made_read_only_without_following_its_links(tmp_path):
     with Shelf(tmp_path / "store").lend("a", fill=fill) as environment:
         paths = (environment.folder, environment.folder / "tool", mine)
         assert [path.stat().st_mode & 0o700 for path in paths] == [0o500, 0o500, 0o600]
-
-
-def test_a_host_builds_if_it_runs_scripts_unless_its_owner_says_otherwise():
-    choices = [(None, True), (True, False), (None, False), (False, True)]
-
-    builds = [bool(Tools.find(allowed=flag, scripts=scripts).kinds) for flag, scripts in choices]
-
-    assert builds == [True, True, False, False]
 
 
 def test_a_build_gets_the_hosts_settings_without_their_secrets(tmp_path, monkeypatch):

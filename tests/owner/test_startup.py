@@ -51,6 +51,29 @@ def test_scripts_with_no_sandbox_are_warned_of(start, caplog, monkeypatch, fault
     assert why in warning
 
 
+@pytest.mark.parametrize(
+    ("flags", "runner", "builds"),
+    [
+        (["--allow-scripts"], "sandbox", False),
+        (["--allow-scripts", "--allow-network"], "sandbox", True),
+        (["--allow-scripts", "--allow-network", "--no-environments"], "sandbox", False),
+        (["--allow-scripts"], "plain", True),
+        ([], "plain", False),
+        (["--environments"], "sandbox", True),
+    ],
+)
+def test_a_build_gets_no_network_that_the_owner_has_not_given(start, flags, runner, builds):
+    assert ("pip_env" in start(*flags, names=[runner]).keeps) == builds
+
+
+def test_allowing_builds_gives_jobs_no_network(start, monkeypatch):
+    monkeypatch.setenv("BATCHYARD_ENVIRONMENTS", "1")
+
+    machine = start("--allow-scripts", names=["sandbox"])
+
+    assert ("pip_env" in machine.keeps, machine.allow_network) == (True, False)
+
+
 def test_choice_of_apps_does_not_undo_allowing_scripts(start):
     assert start("--app", "blast", "--allow-scripts").app_names == ["blast", "script"]
 

@@ -17,7 +17,7 @@ from tests.environments.packages import Packages
 from tests.environments.steps import installed
 from tests.runners.harness import need
 
-TOOLS = Tools.find(allowed=True, scripts=True)
+TOOLS = Tools.find(allowed=True, network=False)
 
 
 @pytest.fixture

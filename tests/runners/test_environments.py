@@ -23,7 +23,7 @@ def pool(tmp_path_factory, packages):
     need("bwrap")
     with Site(tmp_path_factory.mktemp("site"), packages.variables | {"API_KEY": "hush"}) as site:
         site.token = site.add_user("submitter", "--scripts")
-        site.start_agent(1, name="boxed", sandbox=True)
+        site.start_agent(1, "--environments", name="boxed", sandbox=True)
         site.start_agent(1, name="plain")
         yield site
         assert "Traceback" not in site.server.output

@@ -126,7 +126,10 @@ def _require_posix() -> None:
 @click.option(
     "--environments/--no-environments",
     default=None,
-    help="Build jobs' environments, which uses the network.  [default: with --allow-scripts]",
+    envvar="BATCHYARD_ENVIRONMENTS",
+    show_envvar=True,
+    help="Install the packages that jobs name, which runs their code with the network. "
+    "The default is to do so only if jobs may have the network.",
 )
 @click.option("--no-sandbox", is_flag=True, help="Run submitters' own commands with your rights.")
 @click.option(

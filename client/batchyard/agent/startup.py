@@ -85,13 +85,12 @@ def serve(choices: Choices) -> None:
         _warn_of_no_sandbox(choices, runners)
     stated = _stated_attributes(choices)
     machine = _describe(choices, workdir, runners, gpus, stated)
-    tools = Tools.find(allowed=choices.environments, scripts=choices.allow_scripts)
+    tools = Tools.find(allowed=choices.environments, network=machine.allow_network)
     machine.keeps += tools.kinds
     probes = Probes(choices.probes, choices.probe_every, machine, stated)
     patience = min(choices.wall_time or math.inf, choices.exit_when_idle or math.inf)
     enrolled = identify(choices.url, choices.token, workdir, machine, patience)
     _announce(choices, enrolled, machine, workdir, runners)
-
     tools.announce(asked=bool(choices.environments))
 
     watch = Watch(choices.hours, choices.only_when_idle)

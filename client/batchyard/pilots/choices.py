@@ -90,7 +90,8 @@ class Choices:
             app_names=this_machine.app_names(agent.get("apps", ()), scripts=scripts),
             attributes=this_machine.known_attributes() | dict(self.expected) | stated,
         )
-        machine.keeps += Tools.find(allowed=agent.get("environments"), scripts=scripts).kinds
+        tools = Tools.find(allowed=agent.get("environments"), network=machine.allow_network)
+        machine.keeps += tools.kinds
         return wire.DemandRequest(wire.VERSION, machine, pilot.working_seconds)
 
     @property

@@ -20,9 +20,13 @@ class Tools:
     micromamba: Path | None = None
 
     @classmethod
-    def find(cls, *, allowed: bool | None, scripts: bool) -> "Tools":
-        """On the PATH, or else beside the agent. Unless told, a host that runs scripts builds."""
-        if not (scripts if allowed is None else allowed):
+    def find(cls, *, allowed: bool | None, network: bool) -> "Tools":
+        """On the PATH, or else beside the agent.
+
+        A build runs submitters' code with the network. So unless its owner says, a host builds
+        only if its jobs may have the ``network`` too.
+        """
+        if not (network if allowed is None else allowed):
             return cls()
         folders = [*search_path(), str(Path(sys.executable).parent)]
         has_python = bool(_which("python3", search_path()))
