@@ -46,9 +46,12 @@ def take(host: Host, key: str, report: BuildReport, now: datetime) -> BuildOrder
         return BuildOrder()
     if not report.built and (batch.state != BatchState.ACTIVE or host.pk in batch.needs.barred):
         return BuildOrder()
-    accepted = bool(report.built and locks.accept(environment, host, report.built, now))
+    built = report.built
+    accepted = bool(built and locks.accept(environment, batch.reach, host, built, now))
     _stop_clocks(environment, host, now, is_first=accepted and _succeed(batch, host, now))
-    return BuildOrder(environment.blueprint, locks.pins_for(environment, host), accepted)
+    return BuildOrder(
+        environment.blueprint, locks.pins_for(environment, batch.reach, host), accepted
+    )
 
 
 @transaction.atomic

@@ -7,16 +7,19 @@ from contextlib import suppress
 from typing import Any
 
 import msgspec
+from django.db.models import Q
 from django.utils import timezone
 
 from batchyard.blueprints import Blueprint, Kind
 from scheduler.apps.definition import Definition
 from scheduler.batches.models import Batch
 from scheduler.batches.scripts import Readable
+from scheduler.environments import locks
 from scheduler.environments.models import Environment
 from scheduler.environments.reading import Reader, Unread
 from scheduler.errors import Forbidden, Refusal
 from scheduler.files.refs import FileRef
+from scheduler.hosts.models import Pool
 from scheduler.phrases import gettext as _
 from scheduler.policy.locality import Want
 from scheduler.site.models import SiteSettings
@@ -72,22 +75,36 @@ class Choice:
         self, blueprint: Blueprint, batch: Batch, earlier: Batch | None
     ) -> Environment:
         """An app's is shared by its submitters, but for one who has asked for fresh versions."""
-        keys = [_key(blueprint, batch, batch.submitter_id)]
+        owners: list[int | None] = [batch.submitter_id]
         if not self._spec.get("fresh_env"):
-            before = earlier.environment if earlier and earlier.app_id == batch.app_id else None
-            if before and before.blueprint == blueprint:
-                return before
-            keys += [] if batch.own_command else [_key(blueprint, batch, None)]
-            for key in keys:
-                if known := Environment.objects.filter(key=key).order_by("created_at").last():
-                    return known
-        stored, now = msgspec.to_builtins(blueprint), timezone.now()
-        return Environment(secrets.token_hex(32), keys[-1], stored, now)
+            owners += [] if batch.own_command else [None]
+            latest = (_latest(blueprint, batch, owner) for owner in owners)
+            if known := _inherited(blueprint, batch, earlier) or next(filter(None, latest), None):
+                return known
+        # A stranger's host must not get to choose the versions for all of an app's submitters.
+        owner = owners[0] if batch.reach == Pool.FOREIGN else owners[-1]
+        key, stored = _key(blueprint, batch, owner, batch.reach), msgspec.to_builtins(blueprint)
+        return Environment(secrets.token_hex(32), key, stored, timezone.now())
 
 
-def _key(blueprint: Blueprint, batch: Batch, submitter: int | None) -> str:
+def _inherited(blueprint: Blueprint, batch: Batch, earlier: Batch | None) -> Environment | None:
+    """That of the batch which this one repeats, if the same hosts may set its versions or have."""
+    if not (earlier and earlier.app_id == batch.app_id and (before := earlier.environment)):
+        return None
+    fits = earlier.reach == batch.reach or locks.within(before, batch.reach)
+    return before if fits and before.blueprint == blueprint else None
+
+
+def _latest(blueprint: Blueprint, batch: Batch, owner: int | None) -> Environment | None:
+    """One that was made for a narrower reach will do once a host there has set its versions."""
+    *narrower, same = (_key(blueprint, batch, owner, at) for at in locks.pools_within(batch.reach))
+    fitting = Environment.objects.filter(Q(key=same) | Q(key__in=narrower, locks__isnull=False))
+    return fitting.order_by("created_at").last()
+
+
+def _key(blueprint: Blueprint, batch: Batch, owner: int | None, reach: str) -> str:
     app = None if batch.own_command else batch.version_id
-    return hashlib.sha256(msgspec.json.encode([submitter, app, blueprint])).hexdigest()
+    return hashlib.sha256(msgspec.json.encode([owner, app, reach, blueprint])).hexdigest()
 
 
 def _check_addresses(blueprint: Blueprint) -> None:

@@ -1,5 +1,7 @@
-"""The versions that hosts must keep to. A host reports them, so they are checked, and they bind
-no host of a nearer pool. They name no address, and can only narrow what the file asks for.
+"""The versions that all of a batch's hosts must keep to.
+
+A host reports them, so they are checked, and they count only for the batches that reach its pool.
+They name no address, and can only narrow what the file asks for.
 """
 
 import re
@@ -26,35 +28,29 @@ _WORD = re.compile(r"\w[\w.+!-]{0,127}", re.ASCII)
 _PYTHON = re.compile(r"(\d\.\d\d?)?")
 
 
-def within(environment: Environment, pool: str) -> list[Lock]:
-    """Those of a pool and the nearer ones: the nearest first, and then the oldest."""
-    locks = environment.locks.filter(pool__in=POOLS[: POOLS.index(pool) + 1])
-    return sorted(locks, key=lambda lock: (POOLS.index(lock.pool), lock.pk))
+def pools_within(reach: str) -> tuple[str, ...]:
+    return POOLS[: POOLS.index(reach) + 1]
 
 
-def binding(locks: Iterable[Lock]) -> list[Lock]:
-    """Less any of a far pool that a nearer one has since contradicted."""
-    kept: list[Lock] = []
-    for lock in locks:
-        if _agrees(lock.packages, _pins(kept, lock.platform)):
-            kept.append(lock)
-    return kept
+def within(environment: Environment, reach: str) -> list[Lock]:
+    """The oldest first."""
+    return list(environment.locks.filter(pool__in=pools_within(reach)).order_by("pk"))
 
 
-def pins_for(environment: Environment, host: Host) -> list[Package]:
-    return _pins(binding(within(environment, host.pool)), host.platform)
+def pins_for(environment: Environment, reach: str, host: Host) -> list[Package]:
+    return _pins(within(environment, reach), host.platform)
 
 
 @transaction.atomic
-def accept(environment: Environment, host: Host, built: Built, now: datetime) -> bool:
+def accept(environment: Environment, reach: str, host: Host, built: Built, now: datetime) -> bool:
     """Whether a build has the locked versions. What it adds to them is locked from now on."""
     packages, python = _checked(built.packages), ".".join(built.python.split(".")[:2])
     if not _PYTHON.fullmatch(python):
         raise _unreadable()
     Environment.objects.select_for_update(no_key=True).filter(pk=environment.pk).first()
-    locks = within(environment, host.pool)
-    if not _agrees(packages, _pins(binding(locks), host.platform)):
+    if not _agrees(packages, pins_for(environment, reach, host)):
         return False
+    locks = within(environment, host.pool)
     alike = (lock for lock in locks if (lock.platform, lock.python) == (host.platform, python))
     is_new = all(lock.packages != packages for lock in alike)
     if is_new and sum(lock.pool == host.pool for lock in locks) < MAX_LOCKS:

@@ -25,7 +25,7 @@ class Environment(models.Model):
 
 
 class Lock(models.Model):
-    """What was installed on one kind of host. It binds the hosts of its pool, and farther ones."""
+    """What was installed on one kind of host. It counts for the batches that reach its pool."""
 
     environment = models.ForeignKey(Environment, models.CASCADE, related_name="locks")
     pool = models.CharField(max_length=10, choices=Pool)

@@ -19,7 +19,6 @@ class Record:
     kind: str
     blueprint: Blueprint
     locks: list[Lock]
-    differs: bool  # Hosts of a far pool were first, and nearer ones came to other versions.
     failures: list[Build]
 
 
@@ -29,13 +28,15 @@ def of(batch: Batch) -> Record | None:
     found = locks.within(environment, batch.reach)
     if batch.finished_at:  # Later batches may share the environment, and add to its locks.
         found = [lock for lock in found if lock.created_at <= batch.finished_at]
+    distinct: dict[tuple[object, ...], Lock] = {}
+    for lock in found:  # Several pools may have the same.
+        distinct.setdefault((lock.platform, lock.python, *lock.packages), lock)
     failures = batch.builds.filter(failed=True).select_related("host")
     return Record(
         file=batch.env,
         kind=environment.blueprint.kind.name.lower(),
         blueprint=environment.blueprint,
-        locks=found,
-        differs=len(locks.binding(found)) < len(found),
+        locks=list(distinct.values()),
         failures=list(failures.order_by("own_trouble", "-ended_at")[:MOST_FAILURES]),
     )
 

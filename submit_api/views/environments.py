@@ -20,7 +20,7 @@ class InstalledSerializer(s.Serializer):
 class LockSerializer(s.Serializer):
     platform = s.CharField()
     python = s.CharField(help_text="The version of the hosts' own Python, if that is used.")
-    pool = s.CharField(help_text="It binds the hosts of this pool, and of farther ones.")
+    pool = s.CharField(help_text="Of the host that reported it.")
     packages = InstalledSerializer(many=True)
     created_at = s.DateTimeField()
 
@@ -37,7 +37,6 @@ class EnvironmentSerializer(s.Serializer):
     file = s.CharField()
     kind = s.CharField(help_text="pip or conda.")
     locks = LockSerializer(many=True, help_text="One for each kind of host that has built it.")
-    differs = s.BooleanField(help_text="Hosts of a far pool came to other versions first.")
     failures = FailedBuildSerializer(many=True)
 
 

@@ -73,16 +73,35 @@ def test_a_conda_build_binds_only_its_own_platform(submitter):
     assert tell(*busy("arm", platform=ARM)).pins == [Package(Source.CONDA, "zlib", "1.3.1")]
 
 
-def test_a_foreign_lock_steers_no_home_host_and_gives_way_to_its_lock(submitter):
-    batch = with_env(submitter, array="1-3", reach="foreign")
+def test_a_batch_has_one_set_of_versions_whichever_pool_is_first(submitter):
+    batch = with_env(submitter, array="1-2", reach="foreign")
     build(*busy("stranger", "foreign"), numpy="1.0")
     home = busy("home")
 
-    assert tell(*home).pins == []
-    assert build(*home, numpy="2.0").accepted
-    assert tell(*busy("another", "foreign")).pins == installed(numpy="2.0")
-    assert records.of(batch).differs
-    assert [lock.pool for lock in records.of(with_env(submitter)).locks] == ["home"]
+    assert tell(*home).pins == installed(numpy="1.0")
+    assert not build(*home, numpy="2.0").accepted
+    assert build(*home, numpy="1.0").accepted
+    assert [lock.packages for lock in records.of(batch).locks] == [installed(numpy="1.0")]
+
+
+def test_no_host_beyond_a_batchs_reach_has_a_say_in_its_versions(submitter):
+    unbuilt, wide = with_env(submitter), with_env(submitter, reach="foreign")
+    build(*busy("stranger", "foreign"), numpy="1.0")
+
+    later, again = with_env(submitter), make_batch(submitter, again=wide.pk, reach="home")
+
+    assert later.environment == again.environment == unbuilt.environment != wide.environment
+    assert tell(*busy("home")).pins == []
+
+
+def test_versions_that_were_set_at_home_go_with_a_wider_reach(submitter):
+    trial = with_env(submitter)
+    build(*busy("home"), numpy="2.0")
+
+    wide = with_env(submitter, reach="foreign")
+
+    assert make_batch(submitter, again=trial.pk, reach="campus").environment == wide.environment
+    assert tell(*busy("stranger", "foreign")).pins == installed(numpy="2.0")
 
 
 def test_a_lock_that_is_more_than_names_and_versions_is_refused(submitter):
@@ -121,6 +140,8 @@ def test_an_apps_submitters_share_its_environment_and_cannot_change_it(
     assert shared.blueprint.requirements == ["numpy"]
     assert make_batch(submitter, app="fit", fresh_env=True).environment != shared
     assert make_batch(outsider, app="fit").environment == shared
+    wide = [make_batch(each, app="fit", reach="foreign") for each in (submitter, outsider)]
+    assert wide[0].environment != wide[1].environment
     with pytest.raises(Refusal, match="An app brings its own software"):
         with_env(submitter, app="fit")
 

@@ -27,8 +27,6 @@ def _described(environment: Json) -> Iterator[str]:
         yield f"{count(len(lock['packages']), 'package')} on {where}:"
         rows = ([package[column] for column in _COLUMNS] for package in lock["packages"])
         yield from table([column.upper() for column in _COLUMNS], rows, "")
-    if environment["differs"]:
-        yield "Hosts of a farther pool built it first, with other versions than nearer ones."
     if not environment["locks"]:
         yield f"No host has built {clean(environment['file'])} yet."
     if failures := environment["failures"]:
