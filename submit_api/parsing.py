@@ -12,12 +12,11 @@ from rest_framework.request import Request
 
 from scheduler import phrases
 from scheduler.apps.models import SCRIPT, App
-from scheduler.batches.spec import Submission
+from scheduler.batches.spec import NEWER_KEYS, Submission
 from scheduler.errors import Refusal, TooLarge
 from scheduler.files.multipart import StagedFile
 from scheduler.http import bodies
 from scheduler.reasons import storable
-from scheduler.steps.kinds import StepKind
 from scheduler.submitters.models import Submitter
 from submit_api.parsers import from_json
 
@@ -26,8 +25,9 @@ Value = str | StagedFile
 MAX_LISTED = 200_000
 """Each is checked while the request waits."""
 
-_FLAG_NAMES = {"file": "files", "output": "outputs", "param": "params", "dataset": "datasets"}
-_ALSO_PARAMS = {*StepKind.values, "open", "close_after", "rounds", "adaptive", "warm"}
+_FLAG_NAMES = {"file": "files", "output": "outputs", "param": "params"}
+_UNLESS_PARAMS = {key: key for key in NEWER_KEYS} | {"dataset": "datasets"}
+"""The keys that these fields give, where the app or the command has no such parameter."""
 _PARAM = re.compile(r"params?(?:\.(.+)|\[(.+)\])")
 
 
@@ -77,8 +77,7 @@ def _keys_in(request: Request) -> Any:
     for key, values in fields.items():
         if key in data:
             raise _repeated(key)
-        # An app may well have a parameter called “from”, and then the field is that.
-        if key in Submission._declared_fields and key not in _ALSO_PARAMS:
+        if key in Submission._declared_fields and key not in _UNLESS_PARAMS:
             data[key] = _value_of(key, values)
         else:
             others[key] = values
@@ -118,12 +117,15 @@ def _value_of(key: str, values: list[Value]) -> Any:
 def _add_others(data: dict[str, Any], fields: dict[str, list[Value]], user: Submitter) -> None:
     """A field that is no key is a parameter if it says so, or if the app or the command has it."""
     is_wanted = _parameter_test(data, user)
+    keys: dict[str, list[Value]] = {}
     for field, values in fields.items():
         match = _PARAM.fullmatch(field)
         name = match[1] or match[2] if match else field
         if not match and not is_wanted(name):
-            # Any other is to be refused, with the nearest key.
-            data[field] = _value_of(field, values) if field in _ALSO_PARAMS else ""
+            if field in _UNLESS_PARAMS:
+                keys.setdefault(_UNLESS_PARAMS[field], []).extend(values)
+            else:
+                data[field] = ""  # To be refused, with the nearest key.
             continue
         value = _only(field, values)
         if isinstance(value, StagedFile):
@@ -132,6 +134,9 @@ def _add_others(data: dict[str, Any], fields: dict[str, list[Value]], user: Subm
             value = value.as_key()["name"]
         if isinstance(params := data.setdefault("params", {}), dict):
             params[name] = value
+    for key in keys.keys() & data.keys():
+        raise _repeated(key)
+    data |= {key: _value_of(key, values) for key, values in keys.items()}
 
 
 def _parameter_test(data: dict[str, Any], user: Submitter) -> Callable[[str], bool]:
@@ -141,7 +146,7 @@ def _parameter_test(data: dict[str, Any], user: Submitter) -> Callable[[str], bo
         return lambda field: f"{{{field}}}" in templates
     if app := App.objects.open_to(user).filter(name=name).first():
         return {param.name for param in app.version.definition.params}.__contains__
-    return lambda field: True  # The unknown app is then the fault to report.
+    return lambda field: field not in _UNLESS_PARAMS  # The unknown app is the fault to report.
 
 
 def _repeated(key: str) -> Refusal:

@@ -16,7 +16,7 @@ from scheduler.batches import placeholders
 from scheduler.batches.listing import first_entries
 from scheduler.batches.models import Batch
 from scheduler.batches.recipes import COMMAND_LINE
-from scheduler.batches.spec import SOURCES, Again
+from scheduler.batches.spec import OF_ROUNDS, SOURCES, Again
 from scheduler.errors import NotFound, Refusal
 from scheduler.files.names import folders_of
 from scheduler.files.refs import FileRef
@@ -28,7 +28,6 @@ from scheduler.submitters.models import Submitter
 Keys = dict[str, Any]
 
 _ALTERNATIVES = ({"app", "command"}, {*SOURCES}, {*StepKind.values})
-_OF_ROUNDS = ("open", "close_after", "rounds", "adaptive")
 _EMPTY: tuple[Any, ...] = (None, "", [], [""], {})
 
 
@@ -157,7 +156,7 @@ class Earlier:
         replaced = {key for group in _ALTERNATIVES if group & given.keys() for key in group}
         kept = {key: value for key, value in self.keys().items() if key not in replaced}
         if not given.get("open", not any(map(given.get, [*SOURCES, "grid"]))):
-            kept = {key: value for key, value in kept.items() if key not in _OF_ROUNDS}
+            kept = {key: value for key, value in kept.items() if key not in OF_ROUNDS}
         if "each" in replaced:
             kept.pop("per", None)
         if given.get("app") == self.batch.version.app.name:

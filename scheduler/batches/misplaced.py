@@ -5,16 +5,16 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from scheduler.batches.spec import Submission
+from scheduler.batches.spec import NEWER_KEYS, Submission
 from scheduler.errors import FaultList, Refusal
 
 Suspect = tuple[str, str]
 """A section, and a name in it that is also a key of a submission."""
 
-_ONCE_FREE = {"disk", "gpus", "time_limit", "resumable", "require", "network", "image", "vm"}
-_ONCE_FREE |= {"open", "close_after", "rounds", "adaptive", "warm"}
-_ONCE_FREE |= {"env", "fresh_env", "datasets"}
-_ONCE_FREE |= {"after", "from", "gather"}
+_ONCE_FREE = {
+    *("disk", "gpus", "time_limit", "resumable", "require", "network", "image", "vm"),
+    *NEWER_KEYS,
+}
 """Released scripts may have unused parameters with these names, so those only get a warning."""
 
 

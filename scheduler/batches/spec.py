@@ -13,12 +13,15 @@ from batchyard.names import is_image_file
 from scheduler import keys
 from scheduler.files.names import check_output
 from scheduler.steps.keys import StepKeys
-from scheduler.steps.kinds import TAKING
+from scheduler.steps.kinds import TAKING, StepKind
 
 NAMES_A_FILE = ("env", "image", "vm")
 """Each of these keys takes the name of one of ``files``, or the file itself."""
 NOT_AN_IMAGE = gettext_lazy("An image's file must end in .sif, .tar, .tar.gz or .tgz.")
 SOURCES = ("table", "each", "array", "jobs", *TAKING)
+OF_ROUNDS = ("open", "close_after", "rounds", "adaptive")
+NEWER_KEYS = ("warm", "env", "fresh_env", "datasets", *OF_ROUNDS, *StepKind.values)
+"""Apps and scripts may have had parameters with these names first, and keep them."""
 _SPAN = re.compile(r"(\d{1,15})(?: *(?:-|–|\.\.) *(\d{1,15})(?: *: *([1-9]\d{0,14}))?)?", re.ASCII)
 
 

@@ -4,6 +4,7 @@ import subprocess
 import pytest
 
 from scheduler.batches.models import Batch
+from scheduler.batches.spec import NEWER_KEYS
 from scheduler.submitters import accounts
 from tests.api.calls import BATCHES, client_of, post_form, refusal, set_quota, sha256, used
 from tests.factories import make_app
@@ -177,3 +178,10 @@ def test_numbers_come_back_as_numbers_unless_that_would_respell_them(api, host):
     assert commands(response, host) == [f"echo | {text}" for text in typed]
     jobs = api.get(f"{BATCHES}{response.json()['id']}/jobs/").json()["results"]
     assert [job["params"]["a"] for job in jobs] == [0.1, 1, 1.0, 1e-07, *typed[4:]]
+
+
+@pytest.mark.parametrize("name", ["dataset", *NEWER_KEYS])
+def test_a_forms_field_stays_a_parameter_though_a_newer_key_has_its_name(api, name):
+    reply = api.post("/api/v1/batches/preview/", {"command": f"fit {{{name}}}", name: "mnist"})
+
+    assert reply.json()["commands"] == [{"name": "1", "command": ["fit", "mnist"]}]
