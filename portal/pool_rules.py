@@ -9,7 +9,7 @@ from django.utils.translation import ngettext, npgettext_lazy
 from portal.admin.rules import SETTINGS
 from portal.templatetags.wording import percent, size
 from scheduler import phrases
-from scheduler.dispatch.fates import MAX_FAILURES
+from scheduler.batches.models import MAX_FAILURES
 from scheduler.policy.rules import DAY, Rules
 from scheduler.site.models import SiteSettings
 

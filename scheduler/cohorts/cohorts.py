@@ -1,6 +1,6 @@
 """Giving jobs needs of their own. Callers hold the batch's lock, and save the batch."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from django.db.models import Min, QuerySet
@@ -25,7 +25,7 @@ def find(batch: Batch, given: Mapping[str, Any]) -> Cohort:
         text = _("Jobs with a quorum have their batch's needs. Leave “needs” out.")
         raise Refusal("invalid", text, field="needs")
     limits.check_time(given.get("time_limit_seconds", 0), SiteSettings.load().rules)
-    terms = {"kind": "", "hold": True, **_needs_of(batch), **given}
+    terms = _columns(Cohort(), Cohort.OWN) | _columns(batch, Cohort.NEEDS) | dict(given)
     cohort = batch.cohorts.get_or_create(**terms)[0]
     if batch.cohorts.exclude(pk=cohort.pk).under_way().count() >= MAX_UNDER_WAY:
         text = _(
@@ -37,13 +37,13 @@ def find(batch: Batch, given: Mapping[str, Any]) -> Cohort:
     return cohort
 
 
-def _needs_of(terms: Batch | Cohort) -> dict[str, Any]:
-    return {name: getattr(terms, name) for name in Cohort.NEEDS}
+def _columns(row: Batch | Cohort, names: Iterable[str]) -> dict[str, Any]:
+    return {name: getattr(row, name) for name in names}
 
 
 def change_needs(batch: Batch, old: Cohort, needs: Mapping[str, Any]) -> None:
     """For a cohort's jobs, except those that run or have ended for good."""
-    new = find(batch, {"kind": old.kind, "hold": old.hold, **_needs_of(old), **needs})
+    new = find(batch, _columns(old, Cohort.OWN + Cohort.NEEDS) | dict(needs))
     old.jobs.filter(state__in=[JobState.WAITING, *_TO_RETRY]).update(cohort=new)
 
 

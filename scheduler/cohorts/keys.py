@@ -1,5 +1,6 @@
 from rest_framework import serializers
 
+from scheduler.batches.models import MAX_FAILURES
 from scheduler.keys import Keys, NeedsKeys
 
 
@@ -18,4 +19,7 @@ class CohortKeys(Keys):
     hold = serializers.BooleanField(
         required=False,
         help_text="If false, a job that passes a limit fails, and no failure pauses the batch.",
+    )
+    tries = serializers.IntegerField(
+        min_value=1, max_value=MAX_FAILURES, required=False, help_text="So many failures end a job."
     )

@@ -3,7 +3,7 @@ from dataclasses import replace
 from django.db import models
 from django.db.models import Count, Q
 
-from scheduler.batches.models import Batch, JobState
+from scheduler.batches.models import MAX_FAILURES, Batch, JobState
 from scheduler.database.stored import Stored
 from scheduler.policy.learning import JobRecord
 from scheduler.policy.matching import Needs
@@ -27,10 +27,15 @@ class Cohort(models.Model):
     """
 
     NEEDS = ("cpus", "memory_bytes", "disk_bytes", "gpus", "runtime_seconds", "time_limit_seconds")
+    """Those that a batch has too."""
+    OWN = ("kind", "hold", "tries")
 
     batch = models.ForeignKey(Batch, models.CASCADE, related_name="cohorts")
     kind = models.CharField(max_length=200, blank=True, help_text="Its submitter's name for it.")
     hold = models.BooleanField(default=True, help_text="Else a job that passes a limit fails.")
+    tries = models.PositiveSmallIntegerField(
+        default=MAX_FAILURES, help_text="So many failures end a job."
+    )
     cpus = models.PositiveIntegerField(default=1)
     memory_bytes = models.PositiveBigIntegerField(default=0)
     disk_bytes = models.PositiveBigIntegerField(default=0)

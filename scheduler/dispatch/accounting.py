@@ -22,10 +22,8 @@ def credible_elapsed(attempt: Attempt, now: datetime) -> float:
 def _charge(books: Books, attempt: Attempt, seconds: float, at_most: float = math.inf) -> float:
     batch = attempt.job.batch
     ledger, regulation = books.ledgers[batch.submitter_id], books.regulation
-    work = attempt.job.terms.cpus * max(
-        seconds * attempt.host.record.speed, learning.MIN_JOB_SECONDS
-    )
-    work = min(work, at_most)
+    per_cpu = max(seconds * attempt.host.record.speed, learning.MIN_JOB_SECONDS)
+    work = min(attempt.job.terms.cpus * per_cpu, at_most)
     clock = priorities.settled(ledger.clock, regulation.outlook)
     ledger.clock = priorities.charged(clock, work, regulation.share_of(ledger.submitter))
     ledger.fresh_work += work

@@ -1,7 +1,7 @@
 """What becomes of a job when one of its attempts has ended, or has had its verdict."""
 
 from scheduler.batches.lifecycle import JobMove, move_job
-from scheduler.batches.models import Job
+from scheduler.batches.models import MAX_FAILURES, Job
 from scheduler.dispatch import accounting
 from scheduler.dispatch.attempts import Move
 from scheduler.dispatch.books import Books
@@ -9,8 +9,6 @@ from scheduler.dispatch.models import Attempt
 from scheduler.policy import trust
 from scheduler.reasons import Reason, because
 from scheduler.trust.tally import Tally
-
-MAX_FAILURES = 3
 
 
 def accept(books: Books, attempt: Attempt, work: float) -> None:
@@ -28,7 +26,8 @@ def spend_try(books: Books, attempt: Attempt, *, final: bool = False) -> None:
     job = attempt.job
     books.failed.append(attempt)
     job.failures += 1
-    give_up = attempt.reason if final or job.failures >= MAX_FAILURES else None
+    tries = job.cohort.tries if job.cohort else MAX_FAILURES
+    give_up = attempt.reason if final or job.failures >= tries else None
     carry_on(books, job, give_up, attempt.error_line)
 
 

@@ -8,7 +8,7 @@ from batchyard import wire
 from batchyard.wire import Outcome
 from scheduler import phrases
 from scheduler.batches.lifecycle import JobMove
-from scheduler.batches.models import Batch
+from scheduler.batches.models import MAX_FAILURES, Batch
 from scheduler.cohorts.models import Cohort
 from scheduler.dispatch import accounting, checkpoints, fates, outcomes
 from scheduler.dispatch.attempts import Move
@@ -116,7 +116,7 @@ def _is_confirmed(books: Books, attempt: Attempt) -> bool:
     since = batch.forgiven_at or batch.created_at
     alike = [a for a in books.attempts_of(attempt.job) if a.overran and a.created_at >= since]
     hosts = Host.objects.filter(pk__in=[each.host_id for each in alike])
-    return len(alike) >= fates.MAX_FAILURES or tally.owners(hosts) > 1
+    return len(alike) >= MAX_FAILURES or tally.owners(hosts) > 1
 
 
 def unenforced(

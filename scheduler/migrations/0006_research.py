@@ -256,6 +256,7 @@ class Migration(migrations.Migration):
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('kind', models.CharField(blank=True, help_text="Its submitter's name for it.", max_length=200)),
                 ('hold', models.BooleanField(default=True, help_text='Else a job that passes a limit fails.')),
+                ('tries', models.PositiveSmallIntegerField(default=3, help_text='So many failures end a job.')),
                 ('cpus', models.PositiveIntegerField(default=1)),
                 ('memory_bytes', models.PositiveBigIntegerField(default=0)),
                 ('disk_bytes', models.PositiveBigIntegerField(default=0)),

@@ -11,6 +11,5 @@ from scheduler.reason_texts import (
     waiting,
 )
 
-TEXTS = preparing.TEXTS | waiting.TEXTS | jobs.TEXTS | hosts.TEXTS | attempts.TEXTS | history.TEXTS
-TEXTS |= steps.TEXTS
-TEXTS |= environments.TEXTS
+_SUBJECTS = (preparing, waiting, jobs, hosts, attempts, history, steps, environments)
+TEXTS = {code: text for subject in _SUBJECTS for code, text in subject.TEXTS.items()}

@@ -171,6 +171,18 @@ def test_without_holds_a_job_over_its_limit_fails_and_failures_pause_nothing(bat
     assert (batch.state, batch.failed) == ("active", 31)
 
 
+def test_a_job_with_one_try_fails_at_once_though_another_host_could_run_it(batch, host, submitter):
+    FakeHost("other")
+    add(batch, "once", tries=1)
+    add(batch, "thrice", kind="usual")
+
+    host.sync(host.report(each, exit_code=1) for each in host.take(2))
+
+    assert [job.state for job in jobs.page(batch)] == ["failed", "waiting"]
+    control.retry(batch, actor=submitter, cpus=2)
+    assert jobs.at(batch, 0).cohort.tries == 1
+
+
 def test_a_failed_job_is_left_to_other_hosts_only_if_they_can_run_it(batch, host):
     FakeHost("small", cpus=2)
     add(batch, "wide", cpus=8)

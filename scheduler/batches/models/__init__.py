@@ -1,0 +1,29 @@
+from scheduler.batches.models.batches import (
+    ENDED,
+    PACKAGE_DUE,
+    Batch,
+    BatchQuerySet,
+    BatchState,
+    JobState,
+    Sharing,
+)
+from scheduler.batches.models.events import BatchEvent
+from scheduler.batches.models.jobs import MAX_FAILURES, Checkpoint, Job
+from scheduler.batches.models.plans import BatchFile, Plan, RecipePage
+
+__all__ = [
+    "ENDED",
+    "MAX_FAILURES",
+    "PACKAGE_DUE",
+    "Batch",
+    "BatchEvent",
+    "BatchFile",
+    "BatchQuerySet",
+    "BatchState",
+    "Checkpoint",
+    "Job",
+    "JobState",
+    "Plan",
+    "RecipePage",
+    "Sharing",
+]
