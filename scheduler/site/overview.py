@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from django.conf import settings
-from django.db.models import Case, Count, F, OuterRef, Q, Subquery, Sum, When
-from django.db.models.functions import Coalesce
+from django.db.models import Count, F, Q, Sum
 
 from scheduler.allowances.metering import hour_of
 from scheduler.allowances.models import Usage
@@ -21,10 +20,7 @@ def queue() -> dict[str, int]:
     """Batches by state, and the jobs of those that have not ended."""
     done = F("succeeded") + F("failed") + F("cancelled")
     active = Q(state=BatchState.ACTIVE)
-    in_cohorts = Job.objects.filter(batch=OuterRef("pk"), state=JobState.RUNNING).values("batch")
-    beyond = in_cohorts.annotate(cpus=Sum(F("cohort__cpus") - F("batch__cpus"))).values("cpus")
-    more = Case(When(mixed=True, then=Coalesce(Subquery(beyond), 0)), default=0)
-    return (
+    figures = (
         Batch.objects.visible()
         .exclude(state__in=ENDED)
         .aggregate(
@@ -32,11 +28,21 @@ def queue() -> dict[str, int]:
             jobs_waiting=Sum(
                 F("total") - done - F("running") - F("held"), filter=active, default=0
             ),
-            cpus_taken=Sum(F("running") * F("cpus") + more, default=0),
+            cpus_taken=Sum(F("running") * F("cpus"), default=0),
             submitters=Count("submitter", distinct=True),
+            any_mixed=Count("pk", filter=Q(mixed=True)),
             **{s: Count("pk", filter=Q(state=s)) for s in BatchState.values if s not in ENDED},
         )
     )
+    if figures.pop("any_mixed"):
+        figures["cpus_taken"] += _cpus_beyond_their_batches()
+    return figures
+
+
+def _cpus_beyond_their_batches() -> int:
+    mixed = Batch.objects.visible().exclude(state__in=ENDED).filter(mixed=True)
+    running = Job.objects.filter(batch__in=mixed, state=JobState.RUNNING)
+    return running.aggregate(cpus=Sum(F("cohort__cpus") - F("batch__cpus"), default=0))["cpus"]
 
 
 def host_states(now: datetime) -> dict[str, Q]:

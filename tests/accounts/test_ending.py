@@ -79,7 +79,7 @@ def test_unused_link_to_the_accounts_address_is_revoked(volunteer, admin, client
 def test_consequences_come_before_the_click(leaver, console):
     page = words(act(console, "deactivate", leaver))
 
-    assert "Batches 2 Batches still open 2 Disk used 20.1 kB Hosts 1" in page
+    assert "Batches 2 Batches still open 2 Datasets 0 Disk used 20.1 kB Hosts 1" in page
     assert Submitter.objects.get(pk=leaver.pk).is_active
 
 

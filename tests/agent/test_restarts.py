@@ -107,7 +107,8 @@ def test_revoked_host_stops_its_jobs_and_says_how_to_enrol_again(server, agents,
     assert len(server.enrolments) == 1
 
 
-def test_host_that_cannot_write_says_so_and_rests(server, agents):
+def test_host_that_cannot_write_says_so_and_rests(server, agents, monkeypatch):
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # Python would leave truncated files.
     for _ in range(20):
         server.add(["true"], files={"in": bytes(10_000)})
 

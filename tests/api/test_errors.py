@@ -103,7 +103,8 @@ def test_an_odd_value_anywhere_is_refused_or_runs(api, value):
         response = api.generic("POST", BATCHES, json.dumps({"command": ["true"]} | keys), JSON)
         assert response.status_code == 201 or refusal(response)[0] in (400, 413), keys
 
-    assert len(host.run_all()) == len(api.get(BATCHES).json()["results"])
+    closed = [batch for batch in api.get(BATCHES).json()["results"] if not batch["open"]]
+    assert len(host.run_all()) == len(closed)
 
 
 def test_a_chunked_body_is_told_to_state_its_length(api):

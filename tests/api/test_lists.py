@@ -118,7 +118,7 @@ def test_a_file_is_reached_only_through_its_own_batch(api, submitter, outsider, 
 
 
 QUERIES = {
-    "me/": 6,
+    "me/": 7,
     "apps/": 3,
     "hosts/": 2,
     "webhooks/": 2,

@@ -41,6 +41,8 @@ EXAMPLES = {
     "batch_finished": (BATCH | {"succeeded": 1, "failed": 1200}, "1,200 jobs failed"),
     "batch_rejected": (BATCH | {"reason": {"code": "hook_rejected", "message": "No."}}, "No."),
     "batch_paused": (BATCH | {"reason": {"code": "paused"}}, "Resume it"),
+    "batch_cancelled": (BATCH | {"reason": {"code": "dataset_deleted", "dataset": "db"}}, "db has"),
+    "step_stalled": (BATCH | {"reason": {"code": "step_earlier_deleted", "batch": 6}}, "Batch 6"),
     "batch_shared": (BATCH | {"owner": "owner", "group": "lab"}, "the group lab"),
     "batch_expiring": (BATCH | {"expires_at": MOMENT}, "March 4, 2030"),
     "batch_expired": (BATCH, "older than"),
