@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from batchyard.cli import printers
+from batchyard.cli import site_printers
 from batchyard.cli.report import Report, json_option
 from batchyard.cli.text import clean
 from batchyard.sdk import BatchyardError, Client, credentials, progress
@@ -48,10 +48,10 @@ def _ask_token(url: str) -> str:
 def quota(wanted: str | None, why: str | None) -> Report:
     """Show what uses your disk quota, or ask for more."""
     if wanted is not None:
-        return Report(Client().request_quota(wanted, why or ""), printers.quota_request)
+        return Report(Client().request_quota(wanted, why or ""), site_printers.quota_request)
     if why is not None:
         raise click.UsageError("--why goes with --request, such as --request 50GB.")
-    return Report(Client().me(), printers.quota)
+    return Report(Client().me(), site_printers.quota)
 
 
 @click.command()
@@ -59,14 +59,15 @@ def quota(wanted: str | None, why: str | None) -> Report:
 @json_option
 def hosts(attributes: bool) -> Report:
     """List the computers in the pool."""
-    return Report(Client().hosts(), printers.host_attributes if attributes else printers.hosts)
+    printer = site_printers.host_attributes if attributes else site_printers.hosts
+    return Report(Client().hosts(), printer)
 
 
 @click.command()
 @json_option
 def apps() -> Report:
     """List the apps that you can run."""
-    return Report(Client().apps(), printers.apps)
+    return Report(Client().apps(), site_printers.apps)
 
 
 @click.command("new-app")
