@@ -103,8 +103,8 @@ def delete(request: SignedIn, pk: int) -> HttpResponse:
 def _numbers(dataset: Dataset, asked: str | None) -> list[int] | None:
     if asked is None:
         return None
-    numbers = [version.number for version in dataset.whole_versions]
-    if chosen := numbers[1:] if asked == "old" else [n for n in numbers if str(n) == asked]:
+    named = [version.number for version in dataset.whole_versions if str(version.number) == asked]
+    if chosen := dataset.old_numbers if asked == "old" else named:
         return chosen
     raise Http404
 

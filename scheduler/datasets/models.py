@@ -63,6 +63,10 @@ class Dataset(models.Model):
     def latest(self) -> "DatasetVersion | None":
         return next(iter(self.whole_versions), None)
 
+    @property
+    def old_numbers(self) -> list[int]:
+        return [version.number for version in self.whole_versions[1:]]
+
 
 class VersionQuerySet(models.QuerySet["DatasetVersion"]):
     def whole(self) -> "VersionQuerySet":

@@ -46,8 +46,8 @@ def _clash(kind: str, key: str) -> Refusal:
 
 def _unknown(kind: str, number: int | str) -> NotFound:
     text = _(
-        "There is no batch %(batch)s that you can see. A step follows a batch that exists "
-        "already, so a chain cannot loop."
+        "There is no batch %(batch)s that you can see. Name one that has been submitted, and not "
+        "deleted. A step follows only an older batch, so a chain cannot loop."
     )
     return NotFound("not_found", text, field=kind, batch=number)
 

@@ -18,6 +18,9 @@ LAST = "last"
 @extend_schema_field({"type": ["integer", "string"], "examples": [12, LAST]})
 class BatchField(serializers.Field):
     def to_internal_value(self, data: Any) -> int | str:
+        if isinstance(data, list):
+            text = _("A step follows one batch. To wait for several, let them follow each other.")
+            raise ValidationError(text)
         typed = str(data).strip().removeprefix("#")
         if typed != LAST and not re.fullmatch(r"[0-9]{1,18}", typed):
             text = _("“%(name)s” is no batch. Give an earlier batch's number, or “last”.")

@@ -28,6 +28,10 @@ class ForceQuery(s.Serializer):
     force = s.BooleanField(default=False, help_text="Cancel the batches that still use it.")
 
 
+class DeleteQuery(ForceQuery):
+    old = s.BooleanField(default=False, help_text="Keep the newest version.")
+
+
 class _Datasets(SubmitterView):
     queryset = Dataset.objects.none()
     serializer_class: type[s.Serializer] = serializers.DatasetSerializer
@@ -84,10 +88,10 @@ class DatasetDetail(_Datasets):
     def get(self, request: Request, id: int) -> Response:
         return Response(self.get_serializer(self.get_object()).data)
 
-    @extend_schema(parameters=[ForceQuery])
+    @extend_schema(parameters=[DeleteQuery])
     def delete(self, request: Request, id: int) -> Response:
-        """Delete all its versions, and free their files."""
-        return self.remove(None)
+        """Delete all its versions, or all the old ones, and free their files."""
+        return self.remove(self.own().old_numbers if self.query(DeleteQuery)["old"] else None)
 
 
 class DatasetFiles(_Datasets, Receiving):

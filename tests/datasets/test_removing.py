@@ -113,3 +113,16 @@ def test_verify_finds_a_version_that_lacks_a_file(submitter):
     make_dataset(submitter).latest.holds.all().delete()
 
     assert any("db@1 lists 1 contents, and holds 0" in each for each in invariants.violations())
+
+
+def test_old_versions_go_all_together_or_not_at_all(api, submitter):
+    make_dataset(submitter, files={"a": b"1"})
+    batch = make_batch(submitter, datasets="db")
+    make_dataset(submitter, files={"a": b"2"})
+    dataset = make_dataset(submitter, files={"a": b"3"})
+    address, numbers = f"/api/v1/datasets/{dataset.pk}/?old=true", dataset.versions.values("number")
+
+    assert (api.delete(address).status_code, numbers.count()) == (409, 3)
+    control.cancel(batch, actor=submitter)
+    for _ in range(2):  # With no old version left, it must not mean the whole dataset.
+        assert (api.delete(address).status_code, list(numbers.all())) == (204, [{"number": 3}])

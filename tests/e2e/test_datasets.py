@@ -23,6 +23,7 @@ def test_the_guide(live, sdk, tmp_path):
     assert "cat\ndog\noak\n" in said
     assert "Added words, version 2: 2 files, 16 B. Sent 1 file, 8 B." in said
     assert [version["number"] for version in sdk.datasets.get("words")["versions"]] == [2]
+    assert [each["full_name"] for each in sdk.batch("last").data["datasets"]] == ["words@1"]
 
 
 def test_an_upload_that_was_cut_goes_on_and_is_charged_once(sdk, monkeypatch):

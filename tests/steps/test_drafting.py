@@ -40,6 +40,7 @@ def test_the_preview_shows_commands_through_steps_that_have_no_job_yet(first, su
         ("from", {"grid": {"beta": [1]}}, "“from” and “grid” cannot go together"),
         ("from", {"trial": 3}, "“from” and “trial” cannot go together"),
         ("gather", {"after": "last"}, "“after” and “gather” cannot go together"),
+        ("from", {"after": [1, 2]}, "A step follows one batch"),
         ("gather", {"open": True}, "takes no “gather”"),
     ],
 )

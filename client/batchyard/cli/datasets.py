@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 import click
 
@@ -64,7 +65,7 @@ def delete(name: str, old: bool, force: bool, yes: bool) -> Report:
     if not (yes or agrees(f"Delete {'the old versions of ' * old}{clean(name)}, for good?")):
         raise BatchyardError("not_confirmed", "Nothing was deleted. Answer y, or pass --yes.")
     numbers = datasets.delete(name, old=old, force=force)
-    return Report({"full_name": full_name, "deleted": numbers}, _deleted)
+    return Report({"full_name": full_name, "deleted": numbers}, partial(_deleted, old=old))
 
 
 def _size_of(version: Json) -> str:
@@ -81,10 +82,13 @@ def _added(added: Json) -> Iterator[str]:
     yield f"Use it with: batchyard submit --dataset {shlex.quote(name)} …"
 
 
-def _deleted(gone: Json) -> Iterator[str]:
+def _deleted(gone: Json, *, old: bool) -> Iterator[str]:
     name = clean(gone["full_name"])
     versions = ", ".join(f"{name}@{number}" for number in sorted(gone["deleted"]))
-    yield f"Deleted {versions}." if versions else f"No whole version of {name} was deleted."
+    if old and not versions:
+        yield f"{name} has no old version, so nothing was deleted."
+    else:
+        yield f"Deleted {versions or f'the unfinished upload of {name}'}."
 
 
 def _columns(version: Json) -> tuple[object, ...]:

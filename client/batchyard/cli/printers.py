@@ -102,10 +102,11 @@ def history(events: Iterable[Json]) -> Iterator[str]:
 
 
 def accepted(data: Json) -> str:
-    if not data["jobs"]["total"] and data.get("reason_code", "").startswith("step_"):
-        return f"Submitted batch {title(data)}. {clean(data['reason'])}"
+    waits = f" {clean(data['reason'])}" if data.get("reason_code", "").startswith("step_") else ""
+    if waits and not data["jobs"]["total"]:
+        return f"Submitted batch {title(data)}.{waits}"
     size = "being prepared" if data["state"] == "preparing" else count(data["jobs"]["total"], "job")
-    return f"Submitted batch {title(data)}: {'open' if data.get('open') else size}."
+    return f"Submitted batch {title(data)}: {'open' if data.get('open') else size}.{waits}"
 
 
 def submitted(data: Json) -> Iterator[str]:

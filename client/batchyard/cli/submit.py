@@ -1,10 +1,12 @@
 """``batchyard submit``."""
 
 import shlex
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
+from click.decorators import FC
 
 from batchyard.cli import printers
 from batchyard.cli.report import Report, json_option
@@ -57,6 +59,17 @@ def _grid(ctx: click.Context, option: click.Parameter, typed: tuple[str, ...]) -
     return grid if typed else None
 
 
+def _step_option(flag: str, help: str) -> Callable[[FC], FC]:
+    """Given twice, it is the server's to refuse. click would keep the last, and say nothing."""
+    return click.option(
+        flag,
+        multiple=True,
+        callback=lambda _ctx, _option, typed: typed[0] if len(typed) == 1 else list(typed),
+        metavar="BATCH",
+        help=help,
+    )
+
+
 @click.command(cls=TakesCommand)
 @click.argument("words", nargs=-1, metavar="[BATCH.TOML | JOB.SUB] [-- COMMAND...]")
 @click.option("--app", metavar="APP", help="An installed app, instead of a command.")
@@ -88,9 +101,9 @@ def _grid(ctx: click.Context, option: click.Parameter, typed: tuple[str, ...]) -
 @click.option(
     "--grid", multiple=True, callback=_grid, metavar="K=V", help="One job per combination."
 )
-@click.option("--after", metavar="BATCH", help="Start when that batch has succeeded.")
-@click.option("--from", metavar="BATCH", help="One job per job of that batch, with its outputs.")
-@click.option("--gather", metavar="BATCH", help="One job with all the outputs of that batch.")
+@_step_option("--after", "Start when that batch has succeeded.")
+@_step_option("--from", "One job per job of that batch, with its outputs.")
+@_step_option("--gather", "One job with all the outputs of that batch.")
 @click.option("--cpus", type=int, metavar="N", help="Processors per job.")
 @click.option("--memory", metavar="2GB", help="Memory per job.")
 @click.option("--disk", metavar="20GB", help="Disk space per job.")

@@ -80,7 +80,8 @@ class Client:
             data = self._connection.json("GET", f"batches/{segment(id)}/", expect="id")
             return Batch(self._connection, data)
         for batch in self.batches():
-            return batch.refresh() if batch.data.get("chain", []) is None else batch
+            is_abridged = None in (batch.data.get(key, []) for key in ("chain", "datasets"))
+            return batch.refresh() if is_abridged else batch
         raise BatchyardError("not_found", "You have no batches yet.")
 
     def batches(self, state: str | None = None, *, shared: bool = False) -> Iterator[Batch]:

@@ -65,16 +65,14 @@ class Datasets:
         """
         dataset = self.get(name)
         numbers = [version["number"] for version in dataset["versions"]]
-        routes = [""]
-        if (number := _number(name, dataset)) or old:
-            if number and old:
+        route = f"datasets/{dataset['id']}/"
+        if number := _number(name, dataset):
+            if old:
                 raise BatchyardError("invalid", "Name one version, or ask for all the old ones.")
-            numbers = [number] if number else numbers[1:]
-            routes = [f"versions/{each}/" for each in numbers]
-        for route in routes:
-            params = {"force": "true"} if force else {}
-            self._connection.request("DELETE", f"datasets/{dataset['id']}/{route}", params=params)
-        return numbers
+            numbers, route = [number], f"{route}versions/{number}/"
+        params = {key: "true" for key, is_on in {"old": old, "force": force}.items() if is_on}
+        self._connection.request("DELETE", route, params=params)
+        return numbers[1:] if old else numbers
 
 
 class _Sending:

@@ -69,7 +69,7 @@ def compose(
     given = {key: value for key, value in given.items() if value is not None}
     if "from_" in given:  # Python keeps the word “from” for itself.
         given["from"] = given.pop("from_")
-    given |= {key: getattr(given[key], "id", given[key]) for key in _STEPS & given.keys()}
+    given |= {key: _as_id(given[key]) for key in _STEPS & given.keys()}
     if path and batch_file.is_for_htcondor(Path(path)):
         return _from_htcondor(Path(path), given)
     saved = _not_overridden(batch_file.read(Path(path)), given) if path else {}
@@ -84,6 +84,13 @@ def compose(
             _Layer(here, file_params, per_file).read(given),
         )
     )
+
+
+def _as_id(batch: Any) -> Any:
+    """Several are for the server to refuse, with its advice."""
+    if isinstance(batch, list | tuple):
+        return list(map(_as_id, batch))
+    return getattr(batch, "id", batch)
 
 
 def _from_htcondor(path: Path, given: Json) -> Draft:
