@@ -55,8 +55,11 @@ class Rules:
         unfilled = [name for name in self._file_params if name not in given]
         return ["input", *(unfilled if len(unfilled) == 1 else [])]
 
-    def check_columns(self, columns: Collection[str]) -> None:
-        """Check that these names, with the batch's own, give every value that is needed."""
+    def check_columns(self, columns: Collection[str], advice: str = "") -> None:
+        """Check that these names, with the batch's own, give every value that is needed.
+
+        ``advice`` says where a value can come from, if not from a table, an array or “each”.
+        """
         known = [*columns, *self.recipe.params, *dict(self.recipe.grid)]
         known += [INPUTS] if self.recipe.takes_results and INPUTS not in self.declared else []
         with FaultList() as faults:
@@ -66,7 +69,7 @@ class Rules:
                 if name in self.declared:
                     faults.add(no_value(name))
                 elif self._final:
-                    faults.add(_unknown_placeholder(name, known))
+                    faults.add(_unknown_placeholder(name, known, advice))
 
     def clean(self, params: Params, own_files: Collection[str] = ()) -> Params:
         """Check the values' types. An empty one of a typed parameter leaves it to the batch."""
@@ -204,7 +207,7 @@ def _bad_value(name: str, fault: str) -> Refusal:
     return Refusal("bad_param", text, param=storable(name, 200), problem=fault)
 
 
-def _unknown_placeholder(name: str, known: Collection[str]) -> Refusal:
+def _unknown_placeholder(name: str, known: Collection[str], advice: str) -> Refusal:
     hints = {
         "index": _("It comes from “array”, such as 1-100."),
         "input": _("It comes from “each”, which makes one job per file."),
@@ -213,7 +216,10 @@ def _unknown_placeholder(name: str, known: Collection[str]) -> Refusal:
         "The placeholder {%(name)s} names no column or parameter. %(hint)s "
         "If you mean a brace itself, write {{."
     )
-    hint = hints.get(name) or suggestion(name, known) or _("Add a table that has it.")
+    if advice:
+        hint = suggestion(name, known) or advice
+    else:
+        hint = hints.get(name) or suggestion(name, known) or _("Add a table that has it.")
     return Refusal("unknown_placeholder", text, field="command", name=name, hint=hint)
 
 

@@ -57,7 +57,8 @@ class Draft:
         rules, files = growing.rules_for(self.batch), self._files(self.spec)
         params = self.spec.get("params", {})
         # What no job gives is one fault, and not one for each job.
-        rules.check_columns({*params, *(k for job in self._listed for k in job.get("params", {}))})
+        given = {*params, *(name for job in self._listed for name in job.get("params", {}))}
+        rules.check_columns(given, _("Give the round a parameter of that name."))
         if "items" in self.spec:
             self.entries = [_checked(rules, "", params, files + own) for own in self._tasks()]
             return

@@ -142,7 +142,8 @@ def test_a_bad_round_leaves_nothing(api, batch):
 
 def test_a_round_needs_what_a_submission_does(api, submitter, batch):
     needy = make_batch(submitter, open=True, command=["fit", "{a}"])
-    assert refusal(add(api, needy, items=[1])) == (400, "unknown_placeholder")
+    assert refusal(lacking := add(api, needy, items=[1])) == (400, "unknown_placeholder")
+    assert "Give the round a parameter of that name." in lacking.json()["detail"]
     assert refusal(add(api, make_batch(submitter))) == (409, "not_open")
     control.cancel(needy, actor=None)
     assert refusal(add(api, needy)) == (409, "wrong_state")
