@@ -26,11 +26,19 @@ def load(target: str) -> Any:
     function = getattr(module, name, None)
     if not callable(function):
         sys.exit(f"{source} has no function {name}.")
-    try:
-        inspect.signature(function).bind("item", "shared")
-    except (TypeError, ValueError):  # The second is of a built-in that tells no signature.
+    if not _takes(function, "item", "shared"):
         return lambda item, shared: function(item)
+    if _takes(function, "item"):  # Its default must not give way to a value that nobody sent.
+        return lambda item, shared: function(item) if shared is None else function(item, shared)
     return function
+
+
+def _takes(function: Any, *arguments: str) -> bool:
+    try:
+        inspect.signature(function).bind(*arguments)
+    except (TypeError, ValueError):  # The second is of a built-in that tells no signature.
+        return False
+    return True
 
 
 def _run_file(path: Path) -> Any:
@@ -48,6 +56,9 @@ def _run_file(path: Path) -> Any:
 
 def run_task(function: Any, folder: Path) -> int:
     """Do the task that is in the folder now, and give its exit code."""
+    if not (folder / "items.json").exists():
+        sys.stderr.write("This job has no items.json. Give a function its work with map.\n")
+        return 1
     items = json.loads((folder / "items.json").read_bytes())
     shared = json.loads((folder / "shared.json").read_bytes())
     results = []
@@ -55,9 +66,9 @@ def run_task(function: Any, folder: Path) -> int:
         try:
             results.append(json.dumps(function(item, shared), default=_plain))
         except (Exception, SystemExit):
-            traceback.print_exc()
-            where = f"item {number} of this task's {len(items)}"
-            sys.stderr.write(f"That was at {where}: {reprlib.repr(item)}\n")
+            where = f"Item {number} of this task's {len(items)}"
+            sys.stderr.write(f"{where} failed: {reprlib.repr(item)}\n")
+            traceback.print_exc()  # Failures are grouped by their last line.
             return 1
     (folder / "results.json").write_text(f"[{','.join(results)}]")
     return 0
