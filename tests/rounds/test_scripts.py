@@ -1,5 +1,6 @@
 """Open batches as a script sees them."""
 
+import json
 import math
 from array import array
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from batchyard import BatchyardError, TaskFailed, WaitTimeout, wire
+from batchyard.sdk.functions import with_function
 from scheduler.batches import control, deleting
 from scheduler.batches.models import Batch
 from tests.api.calls import set_quota
@@ -51,10 +53,21 @@ def test_a_round_of_nothing_is_not_sent(batch):
 
 @pytest.mark.parametrize(
     ("items", "shared", "words"),
-    [([1, {2}], None, "Item 1 cannot"), ([1], 1j, "The shared value"), ("abc", None, "not a str")],
+    [([1, {2}], None, "Item 1 cannot"), ([1], 1j, "The shared value"), ("abc", None, "type str")],
 )
 def test_what_is_not_json_is_named(batch, items, shared, words):
     assert words in refused(batch.map, items, shared).detail
+
+
+def test_jobs_that_are_no_list_are_refused(batch):
+    assert "The jobs must be a list" in refused(batch.add, "abc").detail
+
+
+def test_a_batch_that_is_deleted_after_its_last_round_does_not_stop_the_script(batch, link):
+    with batch:
+        deleting.delete(Batch.objects.get())
+
+    assert link.requests[-1].endswith("/close/")
 
 
 def test_listed_jobs_have_their_own_params_and_files(sdk):
@@ -225,6 +238,12 @@ def test_a_function_of_a_file_is_sent_with_the_worker(sdk, host, monkeypatch, tm
     assert task.command == ["python3", "batchyard_worker.py", "lab_model.py:f"]
     assert {"batchyard_worker.py", "lab_model.py"} < {file.name for file in task.files}
     assert task.warm
+
+
+def test_a_function_of_a_package_is_imported_by_hosts():
+    keys = with_function(json.dumps, {"name": None})
+
+    assert (keys["command"][-1], len(keys["files"]), keys["name"]) == ("json:dumps", 1, "dumps")
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,8 @@ def with_function(function: Function, keys: Json) -> Json:
         source = files[-1].name
     target = f"{source}:{name}".replace("{", "{{").replace("}", "}}")
     given = keys.get("files") or []
-    return {"warm": True, "name": name, **keys} | {
+    stated = {key: value for key, value in keys.items() if value is not None}
+    return {"warm": True, "name": name, **stated} | {
         "command": ["python3", WORKER_NAME, target],
         "files": [*files, *([given] if isinstance(given, str | Path | dict) else given)],
     }
@@ -47,7 +48,7 @@ def _named(function: Callable[..., Any]) -> str:
             f"Hosts cannot load {function!r}. Define it with def, at the top level of a file, "
             "and pass what else it needs as “shared”.",
         )
-    if "." in module.__name__ or inspect.isbuiltin(function):
+    if "." in module.__name__ or hasattr(module, "__path__") or inspect.isbuiltin(function):
         return f"{module.__name__}:{name}"
     path = Path(getattr(module, "__file__", None) or "")
     if path.suffix != ".py" or not path.is_file():

@@ -10,11 +10,11 @@ from batchyard.sdk.errors import BatchyardError
 _UNFIT = (TypeError, ValueError, RecursionError)
 
 
-def listed(items: Iterable[Any]) -> list[Any]:
+def listed(items: Iterable[Any], what: str) -> list[Any]:
     """Text, a dict and a data frame would give their letters, keys or headings, with no error."""
     is_mistake = isinstance(items, str | bytes | Mapping) or hasattr(items, "columns")
     if is_mistake or not isinstance(items, Iterable):
-        detail = f"The items must be a list or the like, and not a {type(items).__name__}."
+        detail = f"The {what} must be a list or the like, and not of type {type(items).__name__}."
         raise BatchyardError("invalid", detail)
     return list(items)
 
@@ -44,4 +44,4 @@ def _dumps(value: object) -> str:
 def _plain(value: object) -> object:
     if hasattr(value, "tolist"):  # NumPy's numbers and arrays
         return value.tolist()
-    raise TypeError(f"a {type(value).__name__} is not text, a number, a list or a dict")
+    raise TypeError(f"the type {type(value).__name__} is not text, a number, a list or a dict")

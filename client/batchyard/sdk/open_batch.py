@@ -43,7 +43,7 @@ class OpenBatch(Batch):
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         """After an exception the batch stays open, so that the script can come back to it."""
         if error is None:
-            patiently(self.close)
+            self._close_unless_deleted()
         elif self.data["open"] and getattr(error, "code", "") != "not_found":
             progress.note(f"Batch {self.id} is left open. To stop it: batchyard cancel {self.id}")
 
@@ -71,7 +71,7 @@ class OpenBatch(Batch):
         needs: Json | None = None,
     ) -> Round:
         """Every task gets ``shared``. Unless ``groups`` says how many, the hosts decide."""
-        if not (listed := json_items.listed(items)):
+        if not (listed := json_items.listed(items, "items")):
             return Round(self._feed, EMPTY)
         keys = {"items": listed, "shared": shared, "groups": groups, "needs": needs}
         with self._sending:
@@ -91,7 +91,7 @@ class OpenBatch(Batch):
 
         The ``params`` and ``files`` given here are for each of them.
         """
-        if not (listed := [jobs] if isinstance(jobs, Mapping) else list(jobs)):
+        if not (listed := json_items.listed([jobs] if isinstance(jobs, Mapping) else jobs, "jobs")):
             return Round(self._feed, EMPTY)
         keys = {"jobs": listed, "params": params, "files": files, "needs": needs}
         draft = compose(None, keys, lambda keys: self._file_params)
@@ -119,6 +119,14 @@ class OpenBatch(Batch):
             if data["number"] == number:
                 return self._feed.watch(Round(self._feed, data), from_start=True)
         raise BatchyardError("not_found", f"Batch {self.id} has no round {number}.")
+
+    def _close_unless_deleted(self) -> None:
+        """The script has its results by now, and should not lose them over this."""
+        try:
+            patiently(self.close)
+        except BatchyardError as error:
+            if error.code != "not_found":
+                raise
 
     def _number(self) -> Json:
         return {"number": self._sent + 1} if self._replay else {}
