@@ -172,6 +172,7 @@ def test_page_shows_the_rounds_and_where_the_time_went(browser, batch, host):
     assert "Its script has not added a round yet" in words(browser.get(batch.get_absolute_url()))
     steadily(batch, host, 3)
     add(batch, 32)
+    passes.run(at(batch, 32))
 
     page = browser.get(batch.get_absolute_url())
 
@@ -181,6 +182,8 @@ def test_page_shows_the_rounds_and_where_the_time_went(browser, batch, host):
     assert "4 1 1 under way 3 14 1 2.00 s lab-1 7.00 s 1.00 s" in words(page)
     assert "lab-1 0.50 s 42 100%" in words(page)
     assert "Should end" not in words(page)
+    assert page.context["batch"].deadline  # It moves on by itself, so it would only alarm.
+    assert 'id="deadline"' not in page.text
 
 
 def test_page_costs_the_same_after_ten_thousand_rounds(browser, batch, host):
