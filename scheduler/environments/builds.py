@@ -8,7 +8,6 @@ import re
 from datetime import datetime, timedelta
 
 from django.db import transaction
-from django.db.models import Sum
 
 from batchyard.blueprints import (
     BUILD_LOG_CHARACTERS,
@@ -28,6 +27,7 @@ from scheduler.hosts.profiles import Profile
 from scheduler.phrases import storable
 from scheduler.policy.matching import Needs, misfit
 from scheduler.reasons import Reason, because
+from scheduler.rounds import slots
 
 ENOUGH_FAILURES = 3
 """So many hosts that all find fault with a file are believed, whatever others there are."""
@@ -115,8 +115,7 @@ def _is_hopeless(batch: Batch, now: datetime, *, is_locked: bool) -> bool:
         return True
     others = _other_hosts(batch.needs, now)
     if is_suspect:
-        running = Attempt.objects.filter(state=AttemptState.RUNNING).exclude(job__batch=batch)
-        taken = dict(running.values_list("host").annotate(Sum("job__batch__cpus")))
+        taken = dict(slots.cpus_taken(batch.pk, [host.id for host in others]))
         return all(taken.get(host.id, 0) >= host.cpus for host in others)
     return not others
 

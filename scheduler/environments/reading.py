@@ -24,6 +24,10 @@ DEFAULT_CHANNEL = "conda-forge"
 
 _MAX_BRACKETS = 200
 """The time that YAML takes to read grows with the square of their depth."""
+_UNSEEN = str.maketrans(
+    "\N{NO-BREAK SPACE}", " ", "\N{ZERO WIDTH SPACE}\N{BYTE ORDER MARK}\N{SUBSTITUTE}"
+)
+"""What copying from a page or joining two files leaves behind."""
 _SHORT_OPTIONS = {"r": "requirement", "i": "index-url", "f": "find-links"}
 _OPTION = re.compile(r"(?:--([a-z-]+)|-([a-z]))[ =]*(.*)")
 _ADDRESS = re.compile(r"https?://[\w.:\[\]-]+(/[\w.~%+/=#&?:,!-]*)?", re.ASCII)
@@ -76,7 +80,7 @@ class Reader:
             raise Unread
         with content.open() as file:
             decoded: str = webencodings.decode(file.read(), "utf-8")[0]
-        return re.sub(r"\r\n?", "\n", decoded).replace("\N{NO-BREAK SPACE}", " ")
+        return re.sub(r"\r\n?", "\n", decoded).translate(_UNSEEN)
 
     def _requirements(self, name: str, text: str) -> Iterator[str]:
         for count, (number, line) in enumerate(_lines(text)):
@@ -138,9 +142,14 @@ class Reader:
             if len(blueprint.dependencies) + len(blueprint.requirements) > MAX_ENTRIES:
                 raise _too_large(name)
         blueprint.dependencies = list(dict.fromkeys(blueprint.dependencies))
-        channels = (self._channel(_word(each)) for each in _listed(document.get("channels")))
-        blueprint.channels = list(dict.fromkeys(filter(None, channels))) or [DEFAULT_CHANNEL]
+        blueprint.channels = self._channels(list(map(_word, _listed(document.get("channels")))))
         return blueprint
+
+    def _channels(self, named: list[str]) -> list[str]:
+        """As in conda, the default comes last unless it is refused: bioconda alone is no use."""
+        channels = [self._channel(each) for each in named if each != "nodefaults"]
+        is_whole = channels and "nodefaults" in named
+        return list(dict.fromkeys(channels if is_whole else [*channels, DEFAULT_CHANNEL]))
 
     def _dependency(self, entry: str) -> str:
         channel, _colons, package = entry.rpartition("::")
@@ -152,9 +161,9 @@ class Reader:
 
     def _channel(self, channel: str) -> str:
         """Anaconda's own channels come with terms that a host's owner has not accepted."""
-        if channel in ("defaults", "nodefaults"):
-            self.drops_defaults |= channel == "defaults"
-            return DEFAULT_CHANNEL if channel == "defaults" else ""
+        if channel == "defaults":
+            self.drops_defaults = True
+            return DEFAULT_CHANNEL
         is_named = _CHANNEL.fullmatch(channel) and channel != "local"
         return channel if is_named else _address(channel, channel)
 
@@ -177,6 +186,8 @@ def _package(line: str) -> str:
     try:
         requirement = Requirement(text)
     except (InvalidRequirement, RecursionError):
+        if re.match(r"[\w.-]+ ?= ?\d", text):
+            raise _written_for_conda(line) from None
         is_path = re.match(r"[\w.-]+[/\\]", text)
         raise (_only_here(line) if is_path else _unknown(line)) from None
     if requirement.url:
@@ -236,6 +247,14 @@ def _unknown(entry: str) -> Refusal:
     text = _(
         "“%(entry)s” is not understood. An environment is a requirements.txt with lines such as "
         "numpy==2.1, or an environment.yml with “channels” and “dependencies”."
+    )
+    return _invalid(text, entry=_shown(entry))
+
+
+def _written_for_conda(entry: str) -> Refusal:
+    text = _(
+        "“%(entry)s” is written as for conda. Write a version as in numpy==2.1, or send the "
+        "environment.yml that “conda env export --from-history” prints."
     )
     return _invalid(text, entry=_shown(entry))
 

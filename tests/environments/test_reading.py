@@ -51,6 +51,7 @@ def test_a_file_however_it_was_saved_is_the_same_environment(submitter):
         codecs.BOM_UTF16_LE + windows.encode("utf-16le"),
         codecs.BOM_UTF16_BE + windows.encode("utf-16be"),
         REQUIREMENTS.replace("\n", "\r").encode(),
+        "\ufeffnumpy==2.1.3\u200b\n\ufeffscipy\xa0>=1.14\n\x1a".encode(),
         "# Größe\n\n numpy == 2.1.3  # fixed\nscipy\\\n>=1.14".encode("windows-1252"),
     ]
 
@@ -98,6 +99,16 @@ def test_an_export_from_conda_is_read(submitter, name):
     )
 
 
+def test_conda_forge_stands_behind_other_channels_unless_it_is_refused(submitter):
+    for named, channels in {
+        "bioconda": ["bioconda", "conda-forge"],
+        "bioconda, nodefaults": ["bioconda"],
+        "nodefaults": ["conda-forge"],
+    }.items():
+        text = f"channels: [{named}]\ndependencies: [blast]"
+        assert blueprint(submitter, text).channels == channels
+
+
 def test_the_preview_warns_of_defaults_and_needs_no_content(submitter):
     def preview(env):
         with Intake(submitter) as intake:
@@ -111,8 +122,9 @@ def test_a_line_that_no_host_could_install_is_refused_by_name(submitter):
     local = ["-e .", ".", "../lib", "lib/fit", "fit-1.0.tar.gz", "C:\\fit", "-f wheels"]
     local += ["fit @ file:///croot/fit_1/work", "git+ssh://example.org/fit.git"]
     local += ["fit @ https://example.org/${TOKEN}/fit.whl"]
-    unknown = ["numpy=1.26=py311_0", "pip install numpy", "@EXPLICIT", "-c pins.txt", "[project]"]
+    unknown = ["pip install numpy", "@EXPLICIT", "-c pins.txt", "[project]"]
     causes = dict.fromkeys(local, "own computer's") | dict.fromkeys(unknown, "not understood")
+    causes |= dict.fromkeys(["numpy=1.26=py311_0", "numpy = 2"], "written as for conda")
     causes["git+https://example.org/fit.git@main"] = "commit's full id"
 
     for line, cause in causes.items():
