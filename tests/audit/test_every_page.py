@@ -18,6 +18,7 @@ from tests import chromium, crawling, showcase
 pytestmark = pytest.mark.timeout(900)
 
 PHONE, DESK = {"width": 375, "height": 700}, {"width": 1200, "height": 700}
+LAPTOP = {"width": 992, "height": 700}
 COLOUR_RULES = ["color-contrast", "link-in-text-block"]  # Of those that axe runs by default.
 OVERFLOW = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
 SCROLLS = """[...document.querySelectorAll("body *")].some(each =>
@@ -111,3 +112,18 @@ def test_every_page_fits_a_phone(tour, live_server, language):
     faults = {name: found for name, page, _errors in pages if (found := on_a_phone(page))}
 
     assert faults == {}
+
+
+def test_the_menu_fits_where_it_first_unfolds(live_server, submitter, transactional_db, settings):
+    session = showcase.client_of(submitter).cookies[settings.SESSION_COOKIE_NAME]
+    cookie = {"name": session.key, "value": session.value, "url": live_server.url}
+    overflows = {}
+    with chromium.launched() as browser:
+        for language in ("de", "es", "fr", "pl"):
+            with browser.new_context(locale=language, viewport=LAPTOP) as context:
+                context.add_cookies([cookie])
+                (page := context.new_page()).goto(live_server.url)
+                assert page.locator("#menu").is_visible()
+                overflows[language] = page.evaluate(OVERFLOW)
+
+    assert not any(overflows.values()), overflows
