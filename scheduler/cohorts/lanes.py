@@ -16,7 +16,8 @@ def split(batch: Batch, whole: BatchFacts, rules: Rules) -> list[BatchFacts]:
     lanes = [_of_cohort(batch, each, whole, rules) for each in batch.cohorts.under_way()]
     waiting = max(whole.waiting - sum(each.waiting for each in lanes), 0)
     running = max(whole.running - sum(each.running for each in lanes), 0)
-    rest = replace(whole, waiting=waiting, ready=waiting, running=running)
+    ready = max(whole.ready - sum(each.ready for each in lanes), 0)
+    rest = replace(whole, waiting=waiting, ready=ready, running=running)
     return [each for each in (rest, *lanes) if each.waiting or each.running]
 
 
@@ -35,7 +36,7 @@ def _of_cohort(batch: Batch, cohort: Cohort, whole: BatchFacts, rules: Rules) ->
         disk_bytes=cohort.disk_bytes,
         gpus=cohort.gpus,
         waiting=waiting,
-        ready=waiting,
+        ready=min(cohort.ready, whole.ready),
         running=cohort.running,
         running_for=running_for,
         done=record.count,

@@ -12,10 +12,11 @@ from scheduler.policy.rules import Rules
 
 class CohortQuerySet(models.QuerySet["Cohort"]):
     def under_way(self) -> "CohortQuerySet":
-        """Those with jobs that wait or run, and how many do."""
+        """Those with jobs that wait or run, and how many do. The ``ready`` await no hook."""
         unfinished = self.filter(jobs__state__in=[JobState.WAITING, JobState.RUNNING])
         return unfinished.annotate(  # type: ignore[no-redef]
             waiting=Count("jobs", filter=Q(jobs__state=JobState.WAITING)),
+            ready=Count("jobs", filter=Q(jobs__state=JobState.WAITING, jobs__needs_hook=False)),
             running=Count("jobs", filter=Q(jobs__state=JobState.RUNNING)),
         )
 
@@ -47,6 +48,7 @@ class Cohort(models.Model):
 
     objects = CohortQuerySet.as_manager()
     waiting: int
+    ready: int
     running: int
 
     def __str__(self) -> str:

@@ -13,7 +13,7 @@ from scheduler.trust.resting import Limits
 
 @prepared
 def _waiting(cohort: int) -> QuerySet[Job]:
-    jobs = Job.objects.filter(cohort=cohort, state=JobState.WAITING)
+    jobs = Job.objects.filter(cohort=cohort, state=JobState.WAITING, needs_hook=False)
     return jobs.select_related("cohort").order_by("index")
 
 

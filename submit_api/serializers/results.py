@@ -9,7 +9,7 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers as s
 
 from scheduler.batches import jobs
-from scheduler.batches.models import Job
+from scheduler.batches.models import MAX_FAILURES, Job
 from scheduler.dispatch.models import Attempt, OutputKind
 from scheduler.packages.models import Package
 from scheduler.packages.results import Placed
@@ -96,6 +96,7 @@ class JobSerializer(Explained, s.ModelSerializer):
 
 class JobNeedsSerializer(s.Serializer):
     kind = s.CharField(default="")
+    tries = s.IntegerField(default=MAX_FAILURES)
     cpus = s.IntegerField()
     memory_bytes = s.IntegerField()
     disk_bytes = s.IntegerField()

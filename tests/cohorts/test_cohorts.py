@@ -18,7 +18,7 @@ from scheduler.regulation import passes
 from scheduler.rounds import adding, closing
 from scheduler.site import overview
 from tests.boinc.running import Computer, make_plain_app
-from tests.factories import FakeHost, make_batch, settle
+from tests.factories import FakeHost, make_app, make_batch, settle
 
 GB = 10**9
 IDLE = {"free_cpus": 8, "free_memory_bytes": 16 * GB}
@@ -193,6 +193,19 @@ def test_a_failed_job_is_left_to_other_hosts_only_if_they_can_run_it(batch, host
 
     assert names(reply.work) == ["wide-1"]
     assert reply.ask_again_seconds > syncing.AT_ONCE_SECONDS
+
+
+def test_a_job_goes_to_no_host_before_its_apps_hook_has_prepared_it(submitter, host, tmp_path):
+    hooks = "def prepare_job(job):\n    job.params['word'] = 'prepared'\n"
+    make_app(tmp_path, 'name = "echo"\ncommand = ["echo", "{word}"]', hooks=hooks)
+    batch = make_batch(submitter, app="echo", open=True, params={"word": "raw"})
+    add(batch, "wide", cpus=2)
+
+    early = host.sync(**IDLE)
+    settle()
+
+    assert (early.work, early.ask_again_seconds > syncing.AT_ONCE_SECONDS) == ([], True)
+    assert [(each.command, each.cpus) for each in host.take()] == [(["echo", "prepared"], 2)]
 
 
 def test_a_jobs_page_and_the_api_show_its_needs(batch, client, api):
