@@ -11,7 +11,8 @@ from django.utils.translation import gettext as _
 
 from batchyard.units import format_size, parse_size
 from portal.forms import grid, steps
-from portal.forms.batch import BatchForm, Keys, as_duration
+from portal.forms.batch import BatchForm, Keys
+from portal.forms.batch_fields import as_duration
 from scheduler.apps.params import as_text
 from scheduler.batches import again
 from scheduler.batches.listing import first_entries

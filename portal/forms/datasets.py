@@ -7,7 +7,7 @@ from django.utils.translation import gettext_lazy as _
 from django.utils.translation import pgettext_lazy
 
 from batchyard.listings import NAME_PATTERN
-from portal.forms.batch import REACHES
+from portal.forms.batch_fields import REACHES
 from portal.forms.files import Chosen, FilesField
 from scheduler.batches.sharing import groups_open_to
 from scheduler.datasets.adding import BAD_NAME

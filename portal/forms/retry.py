@@ -3,7 +3,7 @@ from typing import Any
 
 from django import forms
 
-from portal.forms.batch import BatchForm, show_needs
+from portal.forms.batch_fields import BatchFields, show_needs
 from scheduler.batches.models import Batch
 from scheduler.batches.spec import Retry
 
@@ -16,8 +16,8 @@ class RetryForm(forms.Form):
     def __init__(self, batch: Batch, *args: Any) -> None:
         super().__init__(*args)
         for name in Retry._declared_fields:
-            if name in BatchForm.base_fields:
-                self.fields[name] = deepcopy(BatchForm.base_fields[name])
+            if name in BatchFields.base_fields:
+                self.fields[name] = deepcopy(BatchFields.base_fields[name])
         if not batch.mixed:
             show_needs(self, batch)
 
