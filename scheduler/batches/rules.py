@@ -69,7 +69,18 @@ class Rules:
                 if name in self.declared:
                     faults.add(no_value(name))
                 elif self._final:
-                    faults.add(_unknown_placeholder(name, known, advice))
+                    faults.add(_unknown_placeholder(name, self._hint(name, known, advice)))
+
+    def _hint(self, name: str, known: Collection[str], advice: str) -> str:
+        """No source of jobs is suggested to a batch that cannot have it."""
+        sources = {
+            "index": _("It comes from “array”, such as 1-100."),
+            "input": _("It comes from “each”, which makes one job per file."),
+            INPUTS: _("It comes from “from” or “gather”, which pass on a batch's outputs."),
+        }
+        if name in sources and not (advice or self.recipe.takes_results):
+            return sources[name]
+        return suggestion(name, known) or advice or _("Add a table that has it.")
 
     def clean(self, params: Params, own_files: Collection[str] = ()) -> Params:
         """Check the values' types. An empty one of a typed parameter leaves it to the batch."""
@@ -207,19 +218,11 @@ def _bad_value(name: str, fault: str) -> Refusal:
     return Refusal("bad_param", text, param=storable(name, 200), problem=fault)
 
 
-def _unknown_placeholder(name: str, known: Collection[str], advice: str) -> Refusal:
-    hints = {
-        "index": _("It comes from “array”, such as 1-100."),
-        "input": _("It comes from “each”, which makes one job per file."),
-    }
+def _unknown_placeholder(name: str, hint: str) -> Refusal:
     text = _(
         "The placeholder {%(name)s} names no column or parameter. %(hint)s "
         "If you mean a brace itself, write {{."
     )
-    if advice:
-        hint = suggestion(name, known) or advice
-    else:
-        hint = hints.get(name) or suggestion(name, known) or _("Add a table that has it.")
     return Refusal("unknown_placeholder", text, field="command", name=name, hint=hint)
 
 

@@ -33,7 +33,8 @@ def test_the_preview_shows_commands_through_steps_that_have_no_job_yet(first, su
     [
         ("from", {"command": "plot {alhpa}"}, "Did you mean “alpha”?"),
         ("gather", {"command": "plot {alpha}"}, "{alpha} names no column"),
-        ("after", {"command": "cat {inputs}"}, "{inputs} names no column"),
+        ("after", {"command": "cat {inputs}"}, "It comes from “from” or “gather”"),
+        ("gather", {"command": "echo {index}"}, "or parameter. Choose from: inputs."),
         ("from", {"files": [("low.fit", b"")]}, "would be called “low.fit”"),
         ("gather", {"files": [("high", b"")]}, "would be called “high”"),
         ("from", {"array": "1-3"}, "“array” and “from” both list the jobs"),
