@@ -125,13 +125,13 @@ def test_bad_image_is_refused_with_its_cause_and_leaves_nothing(host, container)
 
 
 @pytest.mark.parametrize("host", ["apptainer"], indirect=True)
-def test_sif_runs_and_a_recipe_with_that_suffix_does_not(host, tmp_path):
+def test_sif_runs_and_a_recipe_with_that_suffix_does_not(host, image_for, tmp_path):
     recipe = f"Bootstrap: scratch\n%setup\ntouch {tmp_path}/ran\n".encode()
 
     def run(content):
         return host.run("cat /edition", {"tool.sif": content}, image="tool.sif")
 
-    assert run(images.sif(tmp_path)).stdout == "sif"
+    assert run(image_for("apptainer")["files"]["tool.sif"]).stdout == "sif"
     assert "no SIF image" in run(recipe).failure[1]
     assert run(b"#" * 32 + b"SIF_MAGIC\n" + recipe).failure[0] is Outcome.NOT_STARTED
     assert not (tmp_path / "ran").exists()

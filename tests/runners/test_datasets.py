@@ -4,7 +4,6 @@ import pytest
 
 from tests.agent.test_datasets import offered
 from tests.e2e.site import wait_for
-from tests.runners import images
 from tests.runners.harness import PROGRAM_OF, need
 
 SCRIPT = """
@@ -15,24 +14,13 @@ SCRIPT = """
 """
 
 
-def image_for(runner, request, folder):
-    if runner == "podman":
-        archive = request.getfixturevalue("container").docker_archive()
-        return {"image": "tool.tar", "files": {"tool.tar": archive}}
-    if runner == "apptainer":
-        return {"image": "tool.sif", "files": {"tool.sif": images.sif(folder)}}
-    if runner == "qemu":
-        return {"vm": "disk", "files": {"disk": images.bootable_disk(folder).read_bytes()}}
-    return {}
-
-
 @pytest.mark.parametrize("runner", ["sandbox", "podman", "apptainer", "qemu"])
 def test_job_reads_its_datasets_and_cannot_change_them(
-    runner, server, agents, request, tmp_path_factory, monkeypatch
+    runner, server, agents, image_for, tmp_path_factory, monkeypatch
 ):
     need(PROGRAM_OF[runner])
     monkeypatch.setenv("BATCHYARD_RUNNERS", runner)
-    image = image_for(runner, request, tmp_path_factory.mktemp("image"))
+    image = image_for(runner)
     (copy := tmp_path_factory.mktemp("copy")).joinpath("a").write_bytes(b"local\n")
     agent = agents.start("--allow-scripts", "--no-kvm", "--dataset", f"other={copy}")
     datasets = [

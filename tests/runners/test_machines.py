@@ -20,8 +20,10 @@ GIVES_UP = b"\xcd\x18" + HANGS[2:]
 
 
 @pytest.fixture(scope="module")
-def disk(tmp_path_factory):
-    return images.bootable_disk(tmp_path_factory.mktemp("disk"))
+def disk(image_for, tmp_path_factory):
+    path = tmp_path_factory.mktemp("disk") / "disk.img"
+    path.write_bytes(image_for("qemu")["files"]["disk"])
+    return path
 
 
 @pytest.fixture(scope="module")

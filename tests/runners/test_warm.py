@@ -13,20 +13,16 @@ from tests.agent.fake_dispatch import FakeDispatch
 from tests.agent.harness import Agents, eventually
 from tests.e2e.site import alive
 from tests.runners.harness import PROGRAM_OF, need
-from tests.runners.images import sif
 
 in_sandbox = pytest.mark.parametrize("pool", ["sandbox"], indirect=True)
 isolated = pytest.mark.parametrize("pool", ["sandbox", "podman", "apptainer"], indirect=True)
 
 
 @pytest.fixture(scope="module")
-def pool(request, tmp_path_factory):
-    runner, folder, image = request.param, tmp_path_factory.mktemp("pool"), {}
+def pool(request, image_for, tmp_path_factory):
+    runner, folder = request.param, tmp_path_factory.mktemp("pool")
     need(PROGRAM_OF[runner])
-    if runner == "podman":
-        image = {"tool.tar": request.getfixturevalue("container").docker_archive()}
-    elif runner == "apptainer":
-        image = {"tool.sif": sif(tmp_path_factory.mktemp("sif"))}
+    image = image_for(runner).get("files", {})
     with closing(FakeDispatch()) as server, closing(Agents(server.url, folder)) as agents:
         server.listen()
         with pytest.MonkeyPatch.context() as patch:
