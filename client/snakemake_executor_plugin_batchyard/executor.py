@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -44,6 +44,7 @@ class Executor(AbstractExecutor):
         self._variables, self._secrets = _variables(workflow)
         self._batch: OpenBatch | None = None
         self._under_way: dict[str, Parcel] = {}
+        self._times_sent: Counter[str] = Counter()
         self._downloads = ThreadPoolExecutor(DOWNLOADS)
 
     def run_job(self, job: Any) -> None:
@@ -68,6 +69,10 @@ class Executor(AbstractExecutor):
     def _pack(self, job: Any) -> Parcel:
         parcel = Parcel(job, self._settings, self._variables)
         parcel.refuse_secrets(self._secrets)
+        # Not by its attempt: a job whose temp() file is needed after all runs again as the first.
+        self._times_sent[parcel.name] += 1
+        if (times := self._times_sent[parcel.name]) > 1:
+            parcel.name += f"-try-{times}"
         for each in parcel.jobs:
             self.workflow.async_run(each.check_protected_output())
             self.workflow.async_run(each.remove_existing_output())
@@ -123,7 +128,8 @@ class Executor(AbstractExecutor):
                 delivery.deliver(parcel, result, self._client._connection, self._go_on)
             else:
                 delivery.restore_logs(parcel, stderr := result.stderr)
-                lines = [result.reason, *stderr.strip().splitlines()[-SHOWN_LINES:]]
+                reason = f"On {result.host}: {result.reason}" if result.host else result.reason
+                lines = [reason, *stderr.strip().splitlines()[-SHOWN_LINES:]]
                 self._fail(parcel.name, "\n".join([*lines, f"{self._page}jobs/{result.index}/"]))
         except Exception as error:  # In this thread it would be lost, and the run would never end.
             self._fail(parcel.name, f"Its files could not be fetched. {error}")

@@ -6,7 +6,7 @@ from typing import Any
 MB, MIB = 10**6, 2**20
 
 
-def of(job: Any, steps: list[Any]) -> dict[str, Any]:
+def of(job: Any, steps: list[Any], tries: int | None) -> dict[str, Any]:
     """Snakemake deals with failures itself, so no job is held for a person to look at."""
     stated = {name: value for name, value in job.resources.items() if isinstance(value, int)}
     needs = {
@@ -15,6 +15,7 @@ def of(job: Any, steps: list[Any]) -> dict[str, Any]:
         "disk": _size("disk", stated, steps),
         "gpus": stated.get("gpu") or stated.get("nvidia_gpu"),
         "runtime": 60 * stated.get("runtime", 0),
+        "tries": tries,
     }
     kind = "+".join(sorted(job.rules))[:200]
     return {"kind": kind, "hold": False} | {k: v for k, v in needs.items() if v}

@@ -36,7 +36,7 @@ class Parcel:
         self._steps = {each: Step(each, n, places) for n, each in enumerate(self.jobs, 1)}
 
         self.name = self._name()
-        self.needs = needs.of(job, self.jobs)
+        self.needs = needs.of(job, self.jobs, settings.tries)
         self.logs = {places.name(log): located(log) for each in self.jobs for log in each.log}
         self.benchmarks = {places.name(j.benchmark): j for j in self.jobs if j.benchmark}
         self.products = self._products()
@@ -50,9 +50,9 @@ class Parcel:
             self.texts |= step.texts
 
     def _name(self) -> str:
-        last, attempt = self.jobs[-1], self.job.attempt
+        last = self.jobs[-1]
         kind = last.rule.name[:50] + "-group" * self.job.is_group()
-        return f"{kind}-{last.jobid}" + f"-try-{attempt}" * (attempt > 1)
+        return f"{kind}-{last.jobid}"
 
     @property
     def params(self) -> dict[str, str]:

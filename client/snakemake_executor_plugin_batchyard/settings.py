@@ -10,6 +10,7 @@ from snakemake_interface_executor_plugins.settings import ExecutorSettingsBase
 
 # Snakemake makes flags of Optional[...], and does not understand "| None".
 Text = Optional[str]  # noqa: UP045
+Number = Optional[int]  # noqa: UP045
 Texts = Optional[list[str]]  # noqa: UP045
 
 
@@ -28,6 +29,7 @@ class ExecutorSettings(ExecutorSettingsBase):
     files: Texts = _flag("Files and folders that jobs use, though no rule names them.", nargs="+")
     require: Text = _flag("An expression that hosts must meet.")
     reach: Text = _flag("How far jobs may go: home, campus or foreign.")
+    tries: Number = field(default=1, metadata={"help": "How often a job may fail, from 1 to 3."})
     network: bool = field(default=False, metadata={"help": "The jobs need the network."})
 
     @property

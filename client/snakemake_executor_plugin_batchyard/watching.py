@@ -12,8 +12,8 @@ from batchyard.sdk.open_batch import OpenBatch
 from batchyard.sdk.patience import patiently
 from batchyard.sdk.results import Result
 
-WAIT_SECONDS = 5.0
-"""How often the batch itself is looked at."""
+FIRST_WAIT_SECONDS, WAIT_SECONDS = 1.0, 5.0
+"""How often the batch itself is looked at. A job that fits no host should be told of early."""
 LEAST_SECONDS = 0.5
 """Between requests that bring nothing. A server with no seat for one answers at once."""
 _UNREMARKABLE = (None, "", "hosts_busy", "awaiting_jobs")
@@ -45,16 +45,16 @@ class Watcher:
 
     def _listen(self) -> None:
         """Jobs go on while the server is away, so it is waited for however long that takes."""
-        after, looked = 0, time.monotonic()
+        after, looked, wait = 0, time.monotonic(), FIRST_WAIT_SECONDS
         while not self._stopped.is_set():
             began = time.monotonic()
-            results = patiently(partial(self.batch.ended, after, WAIT_SECONDS), math.inf)
+            results = patiently(partial(self.batch.ended, after, wait), math.inf)
             for result in results:
                 after = result.sequence
                 self.on_result(result)
-            if time.monotonic() >= looked + WAIT_SECONDS:
+            if time.monotonic() >= looked + wait:
                 patiently(self._look, math.inf)
-                looked = time.monotonic()
+                looked, wait = time.monotonic(), min(2 * wait, WAIT_SECONDS)
             if not results:
                 self._stopped.wait(began + LEAST_SECONDS - time.monotonic())
 

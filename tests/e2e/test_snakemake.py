@@ -1,8 +1,9 @@
-"""The real Snakemake, with agents whose sandboxes hide the work folder."""
+"""The real Snakemake, with an agent whose sandbox hides the work folder."""
 
 import shutil
 import signal
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -38,16 +39,15 @@ rule passed:
 
 
 @pytest.fixture(scope="module")
-def sandboxes(verified_site):
+def sandbox(verified_site):
     flags = ["--attribute", "sandboxed=true", "--no-kvm"]
-    agents = [verified_site.start_agent(2, *flags, sandbox=True) for _ in range(2)]
+    agent = verified_site.start_agent(4, *flags, name="boxed", sandbox=True)
     yield
-    for agent in agents:
-        agent.stop()
+    agent.stop()
 
 
 @pytest.fixture
-def login(live, sandboxes):
+def login(live, sandbox):
     return {"BATCHYARD_URL": live.url, "BATCHYARD_TOKEN": live.token, "API_KEY": SECRET}
 
 
@@ -65,10 +65,12 @@ def contents(folder):
 
 
 def test_a_workflow_gives_the_files_of_a_local_run(live, login, sdk, tmp_path):
-    live.run([*SNAKEMAKE, "--cores", "2"], cwd=project(tmp_path / "local"))
-    work = project(tmp_path / "pool")
+    local, work = project(tmp_path / "local"), project(tmp_path / "pool")
 
-    live.run([*HERE, *SANDBOXED], cwd=work, env=login)
+    with ThreadPoolExecutor() as meanwhile:
+        reference = meanwhile.submit(live.run, [*SNAKEMAKE, "--cores", "2"], cwd=local)
+        live.run([*HERE, *SANDBOXED, "--batchyard-tries", "2"], cwd=work, env=login)
+    reference.result()
 
     assert contents(tmp_path / "pool") == contents(tmp_path / "local")
     assert (work / "out/summary.txt").read_text() == "GRÖSSE: 2\n50 Größe\na run 1\n"
@@ -78,6 +80,7 @@ def test_a_workflow_gives_the_files_of_a_local_run(live, login, sdk, tmp_path):
     name = next(job["name"] for job in batch.jobs() if job["params"]["rule"] == "count")
     needs = batch.job(name)["needs"]
     assert (needs["cpus"], needs["memory_bytes"], needs["runtime_seconds"]) == (2, 3 * 10**8, 300)
+    assert needs["tries"] == 2
     assert "Nothing to be done" in live.run(HERE, cwd=work, env=login).stderr
 
 
@@ -88,6 +91,7 @@ def test_failures_reach_the_user_and_secrets_reach_no_host(live, login, sdk, tmp
     done = live.run(command, cwd=tmp_path, env=login | {"COLOUR": "teal"}, check=False)
 
     assert done.returncode == 1
+    assert "On boxed: The command exited with status 3" in done.stderr
     assert "no root found" in done.stderr
     assert "it would take the value of API_KEY to a host" in done.stderr
     assert (tmp_path / "logs/doomed.log").read_text() == "no root found\n"
@@ -97,13 +101,17 @@ def test_failures_reach_the_user_and_secrets_reach_no_host(live, login, sdk, tmp
     assert "COLOUR=teal" in variables
     assert SECRET not in variables
     assert live.token not in variables
-    assert sdk.batch("last").state == "finished"
+    batch = sdk.batch("last")
+    failed = [batch.job(job["name"]) for job in batch.jobs("failed")]
+    assert (batch.state, [len(job["attempts"]) for job in failed]) == ("finished", [1, 1])
 
 
 def test_a_job_that_fits_no_host_says_so_and_ctrl_c_cancels_the_batch(live, login, sdk, tmp_path):
     rule = 'rule wide:\n    output: "wide"\n    threads: 64\n    shell: "touch {output}"\n'
     (tmp_path / "Snakefile").write_text(rule)
-    run = Process(HERE, tmp_path / "snakemake.log", live.env | login)
+    # Tests that a shell runs in the background ignore the signal, and so would their children.
+    command = ["env", "--default-signal=INT", *HERE]
+    run = Process(command, tmp_path / "snakemake.log", live.env | login)
     try:
         run.expect("Each job needs 64 CPUs")
 
