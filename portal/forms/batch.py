@@ -59,7 +59,7 @@ class BatchForm(BatchFields):
         self._show_defaults()
         if not app.is_script:
             self._fit_installed_app()
-        if not self.definition.adds_jobs:
+        if not self.definition.hooks_that_add_jobs:
             source: Any = self.fields["source"]
             source.choices = [*source.choices, *steps.SOURCES.items()]
 

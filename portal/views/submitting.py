@@ -36,7 +36,7 @@ def choose_app(request: SignedIn) -> HttpResponse:
         return render(request, "submitting/no_access.html")
     apps = sorted(App.objects.open_to(request.user), key=lambda app: not app.is_script)
     if steps.named_in(request.GET).keys() & steps.SOURCES:
-        apps = [app for app in apps if not app.version.definition.adds_jobs]
+        apps = [app for app in apps if not app.version.definition.hooks_that_add_jobs]
     latest = Batch.objects.owned_by(request.user).order_by("-pk")[:LATEST_SHOWN]
     return render(
         request, "submitting/apps.html", {"apps": apps, "latest": latest} | _next_step(request)

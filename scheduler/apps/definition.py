@@ -80,9 +80,9 @@ class Definition(Struct):
         return [*([self.default] if self.default else []), *self.platforms.values()]
 
     @property
-    def adds_jobs(self) -> bool:
-        """Whether a hook may make jobs, which rules out taking them from an earlier batch."""
-        return not {"prepare_batch", "split"}.isdisjoint(self.hooks)
+    def hooks_that_add_jobs(self) -> list[str]:
+        """Any of them rules out taking the jobs from an earlier batch, or from rounds."""
+        return [hook for hook in ("prepare_batch", "split") if hook in self.hooks]
 
     @property
     def file_params(self) -> list[str]:

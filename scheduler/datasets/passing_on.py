@@ -13,7 +13,6 @@ from scheduler.database.sets import chunked, insert_from
 from scheduler.datasets import removing
 from scheduler.datasets.models import Dataset, DatasetFile, DatasetVersion
 from scheduler.files import inputs
-from scheduler.files.models import InputFile
 from scheduler.submitters import quota
 from scheduler.submitters.models import Ledger, Submitter
 
@@ -35,15 +34,8 @@ def hand_over(dataset: Dataset, heir: Submitter) -> None:
 
 
 def _move_holds(version: DatasetVersion, file_ids: list[int], giver: Ledger, taker: Ledger) -> None:
-    sizes = dict(InputFile.objects.filter(pk__in=file_ids).values_list("sha256", "size"))
-    new = sizes.keys() - inputs.sizes(taker.submitter_id, sizes).keys()
-    if new:
-        content = {name: name for name in ("size", "sha256", "md5", "crc32", "data", "blob_id")}
-        files = inputs.of(giver.submitter_id, new)
-        insert_from(InputFile, files, submitter_id=Value(taker.submitter_id), **content)
-        quota.change(taker, stored=sum(sizes[sha256] for sha256 in new))
     version.holds.filter(file__in=file_ids).delete()
-    theirs = inputs.of(taker.submitter_id, sizes)
+    theirs = inputs.give(file_ids, taker)
     insert_from(DatasetFile, theirs, version_id=Value(version.pk), file_id="pk")
     inputs.drop_unheld(giver, file_ids)
 

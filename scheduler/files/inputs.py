@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from django.db.models import QuerySet, Sum
+from django.db.models import QuerySet, Sum, Value
 
-from scheduler.database.sets import chunked
+from scheduler.database.sets import chunked, insert_from
 from scheduler.files.models import InputFile
 from scheduler.submitters import quota
 from scheduler.submitters.models import Ledger
@@ -21,6 +21,18 @@ def sizes(submitter_id: int, hashes: Iterable[str]) -> dict[str, int]:
     for chunk in chunked(hashes):
         found.update(of(submitter_id, chunk).values_list("sha256", "size"))
     return found
+
+
+def give(file_ids: Iterable[int], taker: Ledger) -> QuerySet[InputFile]:
+    """The taker's own of these files. The locked ledger pays for new ones, even past quota."""
+    files = InputFile.objects.filter(pk__in=file_ids)
+    given = dict(files.values_list("sha256", "size"))
+    if new := given.keys() - sizes(taker.submitter_id, given).keys():
+        content = {name: name for name in ("size", "sha256", "md5", "crc32", "data", "blob_id")}
+        owner = Value(taker.submitter_id)
+        insert_from(InputFile, files.filter(sha256__in=new), submitter_id=owner, **content)
+        quota.change(taker, stored=sum(given[sha256] for sha256 in new))
+    return of(taker.submitter_id, given)
 
 
 def unheld() -> QuerySet[InputFile]:

@@ -17,7 +17,6 @@ _OF_OPEN_BATCHES = {
     "expected_rounds": "rounds",
 }
 _OF_ALL_JOBS = (*SOURCES, "grid", "trial")
-_HOOKS_THAT_MAKE_JOBS = ("prepare_batch", "split")
 
 
 def check(spec: Mapping[str, Any], definition: Definition) -> None:
@@ -30,7 +29,7 @@ def check(spec: Mapping[str, Any], definition: Definition) -> None:
     for key in filter(spec.get, _OF_ALL_JOBS):
         text = _("An open batch starts with no jobs, so it takes no “%(key)s”. Add jobs in rounds.")
         raise Refusal("invalid", text, field=key, key=key)
-    for hook in set(_HOOKS_THAT_MAKE_JOBS).intersection(definition.hooks):
+    for hook in definition.hooks_that_add_jobs:
         text = _("This app has the hook %(hook)s, so its batches cannot be open. Leave “open” out.")
         raise Refusal("invalid", text, field="open", hook=hook)
 

@@ -87,7 +87,7 @@ class Following:
         """Check the first jobs that the results will make, as far as these can be known."""
         for key in filter(self._spec.get, _NOT_FOR_TAKING):
             raise _clash(self.kind, key)
-        if definition.adds_jobs:
+        if definition.hooks_that_add_jobs:
             text = _("This app's hooks may make jobs, so it can follow a batch only with “after”.")
             raise Refusal("invalid", text, field=self.kind)
         recipe, file_params = self.earlier.plan.recipe, definition.file_params
