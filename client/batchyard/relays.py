@@ -10,40 +10,8 @@ from msgspec import Struct
 
 RELAY_BYTES = 8 * 1024 * 1024
 """A smaller file is not worth a chain."""
-
-
-class Source(Struct):
-    """A peer to read from. Its ``grant`` opens one file, to one receiver, for a short time."""
-
-    host: int
-    address: str
-    grant: str
-
-
-class Join(Struct):
-    """A host needs a file, or needs fresh sources for it. Repeating it keeps the host's place.
-
-    It must read the file for its ``attempt``, or have been told to stage the ``broadcast``.
-    A stream has no ``sha256`` yet. ``spoiled`` says that the last copy did not match its hash.
-    """
-
-    sha256: str = ""
-    attempt: str = ""
-    broadcast: int = 0
-    offset: int = 0
-    spoiled: bool = False
-
-
-class Place(Struct):
-    """``sources`` are nearest first, and after them comes the server.
-
-    While the chain is still gathering, the host asks again in ``wait_seconds``.
-    With no ``chain``, it downloads as a host without peers does.
-    """
-
-    chain: int = 0
-    sources: list[Source] = []
-    wait_seconds: float = 0
+MAX_SKIPS = 8
+"""A host that has given up so many sources gets no more."""
 
 
 class Fault(StrEnum):
@@ -63,6 +31,50 @@ class Skip(Struct):
     offset: int
 
 
+class Source(Struct):
+    """A peer to read from. Its ``grant`` opens one file, to one receiver, for a short time.
+
+    The receiver connects from its own `wire.Peer.ip`.
+    """
+
+    host: int
+    ip: str
+    port: int
+    grant: str
+
+
+class Join(Struct):
+    """Sent to ``chains/``: a host needs a file, or fresh sources for it. It keeps its place.
+
+    It must read the file for its ``attempt``, or have been told to stage the ``broadcast``.
+    A stream has no ``sha256`` yet. ``skipped`` are all the sources that it has given up so far.
+    """
+
+    sha256: str = ""
+    attempt: str = ""
+    broadcast: int = 0
+    skipped: list[Skip] = []
+
+    @property
+    def subject(self) -> str:
+        """What a grant calls the file."""
+        return self.sha256 or f"stream-{self.broadcast}"
+
+
+class Place(Struct):
+    """``sources`` are nearest first, and after them comes the server.
+
+    While the chain is still gathering, the host asks again in ``wait_seconds``.
+    With no ``chain``, it downloads as a host without peers does.
+    ``followed`` says that a host has been placed behind it, and so will take its report.
+    """
+
+    chain: int = 0
+    sources: list[Source] = []
+    wait_seconds: float = 0
+    followed: bool = False
+
+
 class Leg(Struct):
     """How one host got its copy. ``source`` is the peer that sent the last of it, if one did."""
 
@@ -76,7 +88,10 @@ class Leg(Struct):
 
 
 class ChainReport(Struct):
-    """Each host adds its leg, and passes it on. One with nobody to take it tells the server."""
+    """Each host adds its leg, and passes it on.
+
+    One with nobody to take it sends it to ``chains/<chain>/report/``. Repeating it is harmless.
+    """
 
     legs: list[Leg]
 

@@ -9,6 +9,8 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from batchyard.relays import Staging
+
 VERSION = 1
 
 INLINE_BYTES = 16 * 1024
@@ -268,6 +270,15 @@ class LogPiece(Struct):
     data: bytes
 
 
+class Peer(Struct):
+    """Where a host listens for other hosts. `grants` explains the ``key`` and the ``clock``."""
+
+    ip: str
+    port: int
+    key: str
+    clock: float
+
+
 # The codes of `SyncRequest.trouble`.
 DISK_FULL = "disk_full"
 IN_USE = "in_use"
@@ -286,6 +297,7 @@ class SyncRequest(Struct):
     ``trouble`` says why the host asks for no work. A code that the server does not know is ignored.
     ``holdings`` are the digests of all that it keeps ready for jobs, and come when they change.
     ``warm`` are the batches for which it has kept an idle worker for a while.
+    A host that listens for other hosts has ``peer`` in every request.
     """
 
     version: int
@@ -303,6 +315,7 @@ class SyncRequest(Struct):
     seconds_left: float | None = None
     holdings: list[str] | None = None
     warm: list[int] = []
+    peer: Peer | None = None
 
 
 class SyncReply(Struct):
@@ -315,6 +328,8 @@ class SyncReply(Struct):
     Those in ``evict`` are to be stopped, and reported as interrupted with their checkpoints.
     ``logs`` may be sent once a reply has ``takes_logs``. Somebody is reading those of ``followed``.
     The idle workers of the batches in ``cool`` are to be ended.
+    A host may ask for a place in a chain, as `relays` describes, once a reply has ``chains``.
+    The files in ``stage`` are to be put in the cache.
     """
 
     accepted: list[str] = []
@@ -331,6 +346,8 @@ class SyncReply(Struct):
     followed: list[str] = []
     evict: list[str] = []
     cool: list[int] = []
+    chains: bool = False
+    stage: list[Staging] = []
 
 
 class DemandRequest(Struct):
