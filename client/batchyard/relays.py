@@ -94,11 +94,3 @@ class ChainReport(Struct):
     """
 
     legs: list[Leg]
-
-
-class Staging(Struct):
-    """A file to put in the cache ahead of any job. A stream's hash and size come at its end."""
-
-    broadcast: int
-    sha256: str = ""
-    size: int | None = None

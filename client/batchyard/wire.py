@@ -9,8 +9,6 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from batchyard.relays import Staging
-
 VERSION = 1
 
 INLINE_BYTES = 16 * 1024
@@ -329,7 +327,7 @@ class SyncReply(Struct):
     ``logs`` may be sent once a reply has ``takes_logs``. Somebody is reading those of ``followed``.
     The idle workers of the batches in ``cool`` are to be ended.
     A host may ask for a place in a chain, as `relays` describes, once a reply has ``chains``.
-    The files in ``stage`` are to be put in the cache.
+    ``staged`` changes when there is a new broadcast, as `stagings` describes.
     """
 
     accepted: list[str] = []
@@ -347,7 +345,7 @@ class SyncReply(Struct):
     evict: list[str] = []
     cool: list[int] = []
     chains: bool = False
-    stage: list[Staging] = []
+    staged: int = 0
 
 
 class DemandRequest(Struct):

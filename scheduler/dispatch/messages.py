@@ -7,6 +7,7 @@ from django.utils.translation import gettext as _
 
 from batchyard import wire
 from batchyard.blueprints import BuildReport
+from batchyard.stagings import Progress
 from scheduler.errors import Refusal
 from scheduler.http import nesting
 
@@ -48,6 +49,11 @@ def checkpoint(body: bytes) -> wire.Checkpoint:
 def build_report(body: bytes) -> BuildReport:
     nesting.check(body)
     return _decode(body, BuildReport)
+
+
+def progress(body: bytes) -> Progress:
+    nesting.check(body)
+    return _decode(body, Progress)
 
 
 def _report(raw: msgspec.Raw) -> wire.Report:

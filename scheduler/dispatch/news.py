@@ -31,6 +31,17 @@ def announce() -> None:
     transaction.on_commit(raise_count, robust=True)
 
 
+def announce_broadcast() -> None:
+    """Have the hosts ask what is staged, once this transaction commits."""
+
+    def raise_count() -> None:
+        News.objects.get_or_create(pk=1)
+        News.objects.update(staged=F("staged") + 1)
+
+    transaction.on_commit(raise_count)
+    announce()
+
+
 @prepared
 def _counters() -> QuerySet[News]:
     return News.objects.all()
