@@ -6,6 +6,7 @@ from scheduler.apps.models import App, AppFile, AppVersion, Label
 from scheduler.audit.models import Change
 from scheduler.batches.models import Batch, BatchEvent, BatchFile, Job, Plan, RecipePage, Sharing
 from scheduler.boinc.models import ProjectKey, Receipt, Signature, Stretch
+from scheduler.broadcast.models import Chain, Link
 from scheduler.cohorts.models import Cohort
 from scheduler.datasets.models import Dataset, DatasetFile, DatasetUse, DatasetVersion
 from scheduler.dispatch.models import Attempt, CheckpointFile, LivePiece, News, Output
@@ -18,6 +19,7 @@ from scheduler.regulation.models import CopyRequest, GroupShare, Regulation, Sch
 from scheduler.remote.models import RemoteBatch, RetiredBatch, SubmitKey
 from scheduler.rounds.models import Pace, Round
 from scheduler.site.models import Article, Lease, Milestone, SiteSettings
+from scheduler.staging.models import Broadcast, Copy
 from scheduler.steps.models import Loan, Step
 from scheduler.submitters.models import ApiToken, Ledger, Notice, Submitter
 from scheduler.timing.models import Timesheet
@@ -37,11 +39,14 @@ __all__ = [
     "BatchEvent",
     "BatchFile",
     "Blob",
+    "Broadcast",
     "Build",
     "CacheEntry",
+    "Chain",
     "Change",
     "CheckpointFile",
     "Cohort",
+    "Copy",
     "CopyRequest",
     "Dataset",
     "DatasetFile",
@@ -59,6 +64,7 @@ __all__ = [
     "Label",
     "Lease",
     "Ledger",
+    "Link",
     "LivePiece",
     "Loan",
     "Lock",

@@ -5,13 +5,16 @@ answers, from the offset that it has reached. `wire` says how these messages may
 """
 
 from enum import StrEnum
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 RELAY_BYTES = 8 * 1024 * 1024
 """A smaller file is not worth a chain."""
 MAX_SKIPS = 8
 """A host that has given up so many sources gets no more."""
+
+Number = Annotated[int, Meta(ge=0, le=2**50)]
 
 
 class Fault(StrEnum):
@@ -26,9 +29,9 @@ class Fault(StrEnum):
 class Skip(Struct):
     """A source that was given up, at this offset."""
 
-    host: int
+    host: Number
     fault: Fault
-    offset: int
+    offset: Number
 
 
 class Source(Struct):
@@ -50,9 +53,9 @@ class Join(Struct):
     A stream has no ``sha256`` yet. ``skipped`` are all the sources that it has given up so far.
     """
 
-    sha256: str = ""
+    sha256: Annotated[str, Meta(pattern="^[0-9a-f]*$", max_length=64)] = ""
     attempt: str = ""
-    broadcast: int = 0
+    broadcast: Number = 0
     skipped: list[Skip] = []
 
     @property
@@ -78,12 +81,12 @@ class Place(Struct):
 class Leg(Struct):
     """How one host got its copy. ``source`` is the peer that sent the last of it, if one did."""
 
-    host: int
+    host: Number
     ok: bool
-    seconds: float
-    from_peers: int
-    from_server: int
-    source: int | None = None
+    seconds: Annotated[float, Meta(ge=0, le=1e9)]
+    from_peers: Number
+    from_server: Number
+    source: Number | None = None
     skipped: list[Skip] = []
 
 

@@ -29,6 +29,8 @@ MAX_HOLDINGS = 200
 """The most datasets, environments and the like that a host says it has."""
 DATASET = "dataset"
 """In `Machine.keeps`."""
+INPUT = "input"
+"""In `Machine.keeps`, of a host whose holdings include the big files in its cache."""
 
 CUT_NOTICE = re.compile(rb"\[The first (\d[\d,]{0,25}) bytes of this log were cut\.\]\n")
 

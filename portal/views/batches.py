@@ -17,12 +17,13 @@ from scheduler.batches import control, failures, lifecycle, retention, timeline,
 from scheduler.batches.lifecycle import BatchMove
 from scheduler.batches.models import Batch, BatchState
 from scheduler.batches.waiting import Explainer
+from scheduler.broadcast import reading
 from scheduler.environments import records
 from scheduler.regulation import forecasting
 from scheduler.site.models import SiteSettings
 
 LATEST = 50
-"""How many of a batch's packages and events are shown."""
+"""How many of a batch's packages, events and hosts in a chain are shown."""
 
 
 @require_safe
@@ -42,6 +43,7 @@ def detail(request: SignedIn, pk: int) -> HttpResponse:
         "trial": trials.report(batch, user) if batch.on_trial else None,
         **_failures(batch),
         "environment": records.of(batch),
+        "relays": reading.of_batch(batch, LATEST),
         "rounds": rounds.section(batch) if batch.in_rounds else None,
         "charts": _charts(batch) if _has_charts(batch) else None,
         "jobs": JobTable(batch, **JobFilter(request.GET).wanted()) if batch.total else None,

@@ -14,6 +14,7 @@ from portal.views.base import SignedIn, page_of, refusal_as_message, site_url
 from scheduler.audit import log
 from scheduler.hosts import enrolling, preferences
 from scheduler.hosts.models import Client, EnrolmentToken, Host
+from scheduler.hosts.peers import Peer
 from scheduler.regulation.models import Regulation
 from scheduler.submitters.models import Submitter
 
@@ -49,6 +50,7 @@ def detail(request: SignedIn, pk: int) -> HttpResponse:
     traits = sorted(host.traits.items())
     context = {
         "host": host,
+        "peer": Peer.of(host),
         "traits": [(name, json.dumps(value, ensure_ascii=False)) for name, value in traits],
         "outlook": Regulation.load().outlook,
     }

@@ -80,6 +80,12 @@ class Definition(Struct):
         return [*([self.default] if self.default else []), *self.platforms.values()]
 
     @property
+    def common_files(self) -> list[FileRef]:
+        """Those that its jobs have on every platform."""
+        each = [set(program.files) for program in self.programs]
+        return list(set.intersection(*each)) if each else []
+
+    @property
     def adds_jobs(self) -> bool:
         """Whether a hook may make jobs, which rules out taking them from an earlier batch."""
         return not {"prepare_batch", "split"}.isdisjoint(self.hooks)

@@ -21,7 +21,7 @@ from scheduler.files.intake import Intake
 from scheduler.files.names import check_output
 from scheduler.files.refs import FileRef
 from scheduler.formats import archives
-from scheduler.hosts import vetting
+from scheduler.hosts import holders, vetting
 from scheduler.phrases import gettext as _
 from scheduler.regulation import forecasting
 from scheduler.rounds import opening
@@ -298,6 +298,7 @@ class Draft(ExitStack):
         if self._taking:
             batch.total, batch.grows = 0, True
         batch.wants += using.wants(self.recipe.datasets)
+        batch.wants += holders.big_inputs([*self.recipe.files, *definition.common_files])
         batch.expected_seconds = forecasting.expected_seconds(batch)
         return batch
 

@@ -142,7 +142,7 @@ def arrive(batch: Batch) -> None:
     ledger.save(update_fields=["clock"])
     if batch.wants:
         batch.held_at = now = timezone.now()
-        batch.held_cpus = holders.cpus_ready_for(batch.needs, now)
+        batch.held_cpus = holders.cpus_ready_for(batch.needs, batch.all_wants, now)
 
 
 def start(batch: Batch) -> None:

@@ -243,9 +243,13 @@ class Batch(models.Model):
             runners_for(self.image, self.vm),
             self.network,
             self.requirement,
-            tuple(map(Want._make, self.wants)),
+            tuple(want for want in self.all_wants if not want.is_soft),
             tuple(self.barred or ()),
         )
+
+    @property
+    def all_wants(self) -> tuple[Want, ...]:
+        return tuple(map(Want._make, self.wants))
 
     def time_limit(self, rules: Rules) -> float:
         return min(self.time_limit_seconds or rules.max_run_seconds, rules.max_run_seconds)

@@ -116,6 +116,11 @@ def on_wire(refs: Collection[DatasetRef]) -> list[wire.InputFile]:
     return [wire.InputFile(ref.name, ref.digest, ref.listing_bytes) for ref in refs]
 
 
+def name_of(refs: Collection[DatasetRef], sha256: str) -> str:
+    """Of the first of these versions that has the file."""
+    return next((str(ref) for ref in refs if content([ref], sha256)), "")
+
+
 def content(refs: Collection[DatasetRef], sha256: str) -> Content | None:
     """The list or a file of one of these versions, and of no other."""
     for ref in refs:

@@ -5,7 +5,7 @@ from typing import TypeVar
 import msgspec
 from django.utils.translation import gettext as _
 
-from batchyard import wire
+from batchyard import relays, wire
 from batchyard.blueprints import BuildReport
 from batchyard.stagings import Progress
 from scheduler.errors import Refusal
@@ -54,6 +54,16 @@ def build_report(body: bytes) -> BuildReport:
 def progress(body: bytes) -> Progress:
     nesting.check(body)
     return _decode(body, Progress)
+
+
+def join(body: bytes) -> relays.Join:
+    nesting.check(body)
+    return _decode(body, relays.Join)
+
+
+def chain_report(body: bytes) -> relays.ChainReport:
+    nesting.check(body)
+    return _decode(body, relays.ChainReport)
 
 
 def _report(raw: msgspec.Raw) -> wire.Report:

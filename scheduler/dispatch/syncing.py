@@ -36,7 +36,7 @@ from scheduler.dispatch.books import Books
 from scheduler.dispatch.models import Attempt, AttemptState
 from scheduler.errors import DiskFull, Refusal, TooLarge
 from scheduler.files import disk
-from scheduler.hosts import enrolling, holders, leases, leaving
+from scheduler.hosts import enrolling, holders, leases, leaving, peers
 from scheduler.hosts.models import Host
 from scheduler.policy.choosing import Room
 from scheduler.policy.rules import Rules
@@ -67,9 +67,13 @@ class Exchange(NamedTuple):
     site: SiteSettings
 
 
-def sync(host: Host, request: wire.SyncRequest, now: datetime) -> wire.SyncReply:
+def sync(
+    host: Host, request: wire.SyncRequest, now: datetime, *, is_local: bool = False
+) -> wire.SyncReply:
+    """A request ``is_local`` if it comes from the server's own machine."""
     host.trouble = because(code) if (code := _TROUBLES.get(request.trouble)) else None
     noted = ["trouble", *holders.note(host, request.holdings)]
+    noted += peers.note(host, request.peer, now, is_local=is_local)
     reply, given, site = exchange(host, request, now, noted=noted)
     if request.trouble == wire.LEFT and not request.held and not reply.incomplete:
         leaving.note(host, now)
@@ -99,7 +103,13 @@ def exchange(
         pacing.stretched_heartbeat(pool, busy=busy) if call_in is None else call_in
         for busy in (True, False)
     )
-    reply = wire.SyncReply(ask_again_seconds=math.inf, news=pool.count, takes_logs=True)
+    reply = wire.SyncReply(
+        ask_again_seconds=math.inf,
+        news=pool.count,
+        staged=pool.staged,
+        takes_logs=True,
+        chains=True,
+    )
     [site] = queries.site_settings() or [SiteSettings()]
     [regulation] = queries.regulation() or [Regulation()]
     try:

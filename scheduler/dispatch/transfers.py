@@ -58,7 +58,10 @@ def running_on(host: Host) -> QuerySet[Attempt]:
 
 
 def input_of(host: Host, key: str, sha256: str) -> Content:
-    attempt = own_attempt(host, key)
+    return content_for(own_attempt(host, key), sha256)
+
+
+def content_for(attempt: Attempt, sha256: str) -> Content:
     job = attempt.job
     if lent := loans.to_job(job, sha256):
         return lent

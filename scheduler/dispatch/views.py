@@ -93,7 +93,15 @@ class Sync(HostView):
     takes, gives = wire.SyncRequest, wire.SyncReply
 
     def post(self, request: Request) -> HttpResponse:
-        return answer(syncing.sync(self.host, messages.sync_request(self.body), timezone.now()))
+        message, is_local = messages.sync_request(self.body), _is_local(request)
+        return answer(syncing.sync(self.host, message, timezone.now(), is_local=is_local))
+
+
+def _is_local(request: Request) -> bool:
+    """A proxy on the server's machine calls over loopback too, but says for whom."""
+    is_relayed = any(name in request.headers for name in ("X-Forwarded-For", "Forwarded"))
+    address = request.META.get("REMOTE_ADDR", "").removeprefix("::ffff:")
+    return not is_relayed and (address == "::1" or address.startswith("127."))
 
 
 class WaitQuery(serializers.Serializer):

@@ -2,6 +2,7 @@ from collections.abc import Collection, Iterator
 from datetime import datetime, timedelta
 from typing import Any
 
+import msgspec
 from django.conf import settings
 from django.contrib.auth.models import Group
 from django.db import models
@@ -79,6 +80,19 @@ class EnrolmentToken(Credential):
 
     def __str__(self) -> str:
         return f"{self.hint}…"
+
+
+class Listener(msgspec.Struct, frozen=True):
+    """From a `wire.Peer`. The ``epoch`` is when, by the server's clock, the host's read zero."""
+
+    ip: str
+    port: int
+    sealed_key: str
+    epoch: float
+    is_usable: bool
+
+    def __str__(self) -> str:
+        return f"[{self.ip}]:{self.port}" if ":" in self.ip else f"{self.ip}:{self.port}"
 
 
 class HostQuerySet(models.QuerySet["Host"]):
@@ -175,6 +189,7 @@ class Host(Credential):
     keeps = models.JSONField(default=list, editable=False, help_text="Kinds of `Want`.")
     cache_bytes = models.PositiveBigIntegerField(default=0, editable=False)
     holdings = models.JSONField(default=list, editable=False, help_text="Digests of wants.")
+    stored_listener = models.JSONField(null=True, editable=False, help_text="For other hosts.")
     attributes = models.JSONField(_("attributes"), default=dict, blank=True)
     agent_version = models.CharField(_("agent version"), max_length=40, blank=True)
     last_seen = models.DateTimeField(_("last seen"), default=timezone.now)
@@ -207,6 +222,10 @@ class Host(Credential):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def listener(self) -> Listener | None:
+        return msgspec.convert(self.stored_listener, Listener) if self.stored_listener else None
 
     @property
     def offer(self) -> Offer:

@@ -6,6 +6,7 @@ import msgspec
 from django.db.models import F, QuerySet
 from django.db.models.expressions import Combinable
 
+from batchyard import wire
 from scheduler.apps.models import App
 from scheduler.database.expressions import quick_json
 from scheduler.database.prepared import prepared
@@ -95,6 +96,7 @@ class Profile(NamedTuple):
             gpus=self.gpus,
             is_agent=not self.targets,
             holdings=self.holdings or (),
+            input_cache_bytes=self.cache_bytes if wire.INPUT in (self.keeps or ()) else 0,
         )
 
 

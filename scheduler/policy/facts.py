@@ -32,6 +32,7 @@ class HostFacts:
     gpus: int = 0
     is_agent: bool = True  # A BOINC client decides by itself which of its jobs run when.
     holdings: Collection[str] = ()  # The digests of the wants that it has ready.
+    input_cache_bytes: int = 0  # Zero, unless its holdings include big inputs.
 
     @property
     def size(self) -> Size:

@@ -1,4 +1,4 @@
-"""Preferring the hosts that already hold what a batch wants, such as its datasets.
+"""Preferring the hosts that already hold what a batch wants, such as its datasets or big inputs.
 
 Nothing here bars a host for long. Whatever gives way to a holder gives way by no more than the
 time that the fetching would take, so a wrong bet costs at most that time again.
@@ -7,6 +7,8 @@ time that the fetching would take, so a wrong bet costs at most that time again.
 import math
 from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING, NamedTuple
+
+from batchyard.wire import INPUT
 
 if TYPE_CHECKING:
     from scheduler.policy.facts import BatchFacts, HostFacts
@@ -25,20 +27,30 @@ class Want(NamedTuple):
     bytes: int = 0
     seconds: float = 0  # To make it ready, beside fetching the bytes.
 
+    @property
+    def is_soft(self) -> bool:
+        """Any host can fetch an ordinary input, whatever it keeps, so that bars none."""
+        return self.kind == INPUT
+
 
 def lacking(wants: Iterable[Want], holdings: Collection[str]) -> list[Want]:
     return [want for want in wants if want.digest not in holdings]
 
 
 def bytes_to_fetch(wants: Iterable[Want], holdings: Collection[str]) -> int:
-    return sum(want.bytes for want in lacking(wants, holdings))
+    """Of what a host must have room to keep."""
+    return sum(want.bytes for want in lacking(wants, holdings) if not want.is_soft)
 
 
 def setup_seconds(batch: "BatchFacts", host: "HostFacts") -> float:
-    """How much later the batch's first job would start on this host than on a holder."""
+    """How much later the batch's first job would start on this host than on a holder.
+
+    A host that does not say which inputs it holds, or could not keep one, may as well have it.
+    """
     return sum(
         LEAST_SECONDS + want.seconds + want.bytes / BYTES_A_SECOND
         for want in lacking(batch.wants, host.holdings)
+        if not want.is_soft or want.bytes <= host.input_cache_bytes
     )
 
 
@@ -50,6 +62,9 @@ def left_to_holders(batch: "BatchFacts", setup: float, now: float) -> int:
     """
     # A quorum may be waiting for just this host, and rounds go on for longer than any fetch.
     if batch.quorum > 1 or batch.is_planned:
+        return 0
+    # While nobody has an input, hosts that start together get it in the time of one.
+    if not (batch.held_cpus or batch.done) and all(want.is_soft for want in batch.wants):
         return 0
     head_start = max(batch.held_at + setup - now, 0)
     unused = max(batch.held_cpus // max(batch.cpus, 1) - batch.running, 0) if head_start else 0

@@ -11,6 +11,7 @@ from scheduler.allowances import metering
 from scheduler.batches import jobs, retention
 from scheduler.batches.models import PACKAGE_DUE, Batch, BatchState
 from scheduler.boinc import uploads as boinc_uploads
+from scheduler.broadcast import endings
 from scheduler.datasets import removing
 from scheduler.dispatch import direct, pacing, silence
 from scheduler.dispatch.models import Attempt
@@ -74,6 +75,7 @@ def tidy(now: datetime) -> None:
         disk.remove_stale_scratch,
         shares.forget_old,
         upkeep.tidy,
+        endings.tidy,
         metering.note_disk,
         _drop_expired_rows,
     ):

@@ -91,6 +91,15 @@ class Batch(Record):
         """The versions that hosts have installed for ``env``, and the logs of failed builds."""
         return self._connection.json("GET", self._route + "environment/", expect="locks")
 
+    def relays(self) -> list[Json]:
+        """The biggest files that its hosts have passed on, each with the peers that failed."""
+        try:
+            return self._connection.json("GET", self._route + "relays/", expect="files")["files"]
+        except BatchyardError as error:
+            if error.status != 404:  # The hosts of an older server pass nothing on.
+                raise
+            return []
+
     def provenance(self) -> Json:
         """What it takes to repeat the batch, once it has ended."""
         return self._connection.json("GET", self._route + "provenance.json", expect="format")

@@ -1,0 +1,62 @@
+"""How links end: by a report that has come down the chain, or by the lack of one."""
+
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q
+from django.utils.translation import gettext as _
+
+from batchyard import relays
+from scheduler.broadcast.models import OPEN, Chain, Link, LinkState
+from scheduler.dispatch.models import Attempt, AttemptState
+from scheduler.errors import NotFound
+from scheduler.hosts.models import Host
+
+REPORT_TIME = timedelta(minutes=1)
+_REPORTED = ("state", "heard_at", "seconds", "from_peers", "from_server", "source", "stored_skips")
+
+
+@transaction.atomic
+def take(reporter: Host, chain_id: int, report: relays.ChainReport, now: datetime) -> None:
+    """A leg steers later hosts and is shown to people. No job or file depends on it."""
+    chain = Chain.objects.select_for_update().filter(pk=chain_id).first()
+    placed = chain.links.exclude(position=None).order_by("pk") if chain else []
+    links = {link.host_id: link for link in placed}
+    if reporter.pk not in links:
+        raise NotFound("not_found", _("This host has no place in that chain."))
+    # Only a host itself can take back that its copy has arrived.
+    legs = {
+        leg.host: leg
+        for leg in report.legs
+        if leg.host == reporter.pk or (leg.host in links and not _is_reported(links[leg.host]))
+    }
+    named = {leg.source for leg in legs.values() if leg.source}
+    sources = set(Host.objects.filter(pk__in=named).values_list("pk", flat=True))
+    for host, leg in legs.items():
+        link = links[host]
+        link.state, link.heard_at = LinkState.ARRIVED if leg.ok else LinkState.FAILED, now
+        link.seconds, link.source_id = leg.seconds, leg.source if leg.source in sources else None
+        link.from_peers, link.from_server = leg.from_peers, leg.from_server
+        link.note_skips(leg.skipped)
+    Link.objects.bulk_update([links[host] for host in legs], _REPORTED)
+
+
+def _is_reported(link: Link) -> bool:
+    return link.state == LinkState.ARRIVED and link.seconds is not None
+
+
+def tidy(now: datetime) -> None:
+    """End the links whose hosts no longer need the file. A report that comes later still counts."""
+    running = Attempt.objects.filter(
+        state=AttemptState.RUNNING, host=OuterRef("host"), job__batch=OuterRef("batch")
+    )
+    is_over = Q(host__in=Host.objects.gone(now)) | Q(~Exists(running), batch__isnull=False)
+    quiet = Link.objects.filter(state__in=OPEN, heard_at__lt=now - REPORT_TIME)
+    for pk, subject, holdings in list(quiet.values_list("pk", "chain__subject", "host__holdings")):
+        if subject in holdings:
+            quiet.filter(pk=pk).update(state=LinkState.ARRIVED, heard_at=now)
+    quiet.filter(is_over).update(state=LinkState.UNHEARD, heard_at=now)
+    with transaction.atomic():
+        empty = Chain.objects.filter(~Exists(Link.objects.filter(chain=OuterRef("pk"))))
+        idle = list(empty.select_for_update(skip_locked=True).values_list("pk", flat=True)[:500])
+        empty.filter(pk__in=idle).delete()

@@ -1,0 +1,115 @@
+"""How the big files of a batch or a broadcast have reached their hosts."""
+
+from dataclasses import dataclass
+
+from django.db.models import Count, Max, Q, QuerySet, Sum
+from django.utils.translation import gettext as _
+
+from batchyard.relays import Fault
+from scheduler import phrases
+from scheduler.batches.models import Batch
+from scheduler.broadcast.models import OPEN, Link, LinkState
+from scheduler.hosts.models import Host
+from scheduler.staging.models import Broadcast
+
+MOST_FILES = 5
+MOST_HOSTS = 2000
+"""Of one file. Totals count them all."""
+
+
+@dataclass
+class Setback:
+    """``receiver`` gave up ``host`` as its source."""
+
+    host: str
+    receiver: str
+    fault: Fault
+    offset: int
+
+    def __str__(self) -> str:
+        text = {
+            Fault.UNREACHABLE: _("%(receiver)s could not reach %(host)s."),
+            Fault.CLOSED: _("%(host)s broke off after %(size)s, and %(receiver)s skipped it."),
+            Fault.SILENT: _("%(host)s fell silent after %(size)s, and %(receiver)s skipped it."),
+            Fault.STALLED: _("%(host)s got no further than %(size)s, and %(receiver)s skipped it."),
+            Fault.REFUSED: _("%(host)s refused to send the file to %(receiver)s."),
+            Fault.WRONG_BYTES: _("%(host)s sent wrong bytes, which %(receiver)s threw away."),
+        }[self.fault]
+        host, receiver = phrases.isolated(self.host), phrases.isolated(self.receiver)
+        return text % {"host": host, "receiver": receiver, "size": phrases.size(self.offset)}
+
+
+@dataclass
+class Journey:
+    """Of one file. Its ``links`` are in the order of their chains."""
+
+    name: str
+    sha256: str  # Empty for a stream.
+    size: int | None
+    hosts: int
+    arrived: int
+    from_peers: int
+    from_server: int
+    seconds: float | None  # The longest that a host took.
+    links: list[Link]
+    setbacks: list[Setback]
+
+
+def of_batch(batch: Batch, most_hosts: int = MOST_HOSTS) -> list[Journey]:
+    return _journeys(batch.links.all(), most_hosts, is_over=batch.has_ended)
+
+
+def of_broadcast(broadcast: Broadcast, most_hosts: int = MOST_HOSTS) -> list[Journey]:
+    """A stream has two, if some hosts came after its end."""
+    return _journeys(broadcast.links.all(), most_hosts, is_over=False)
+
+
+def _journeys(links: QuerySet[Link], most_hosts: int, *, is_over: bool) -> list[Journey]:
+    """Of the biggest files in which peers had a part. One host's own download is no news."""
+    files = links.values("chain__subject").annotate(
+        its_name=Max("name"),
+        its_size=Max("size"),
+        hosts=Count("host", distinct=True),
+        arrived=Count("host", distinct=True, filter=Q(state=LinkState.ARRIVED)),
+        by_peers=Sum("from_peers"),
+        by_server=Sum("from_server"),
+        longest=Max("seconds", filter=Q(state=LinkState.ARRIVED)),
+        upstreams=Count("upstream"),
+    )
+    shared = files.filter(Q(hosts__gt=1) | Q(upstreams__gt=0) | Q(by_peers__gt=0))
+    journeys = []
+    for file in shared.order_by("-its_size", "chain__subject")[:MOST_FILES]:
+        rows = links.filter(chain__subject=file["chain__subject"]).order_by(
+            "chain", "position", "pk"
+        )
+        setbacks, blamed = _setbacks(rows)
+        listed = list(rows.select_related("host", "upstream", "source")[:most_hosts])
+        for link in listed:
+            if link.state in OPEN and (is_over or link.host_id in blamed):
+                link.state = LinkState.UNHEARD
+        journeys.append(
+            Journey(
+                name=file["its_name"],
+                sha256="" if file["its_size"] is None else file["chain__subject"],
+                size=file["its_size"],
+                hosts=file["hosts"],
+                arrived=file["arrived"],
+                from_peers=int(file["by_peers"]),
+                from_server=int(file["by_server"]),
+                seconds=file["longest"],
+                links=listed,
+                setbacks=setbacks,
+            )
+        )
+    return journeys
+
+
+def _setbacks(links: QuerySet[Link]) -> tuple[list[Setback], set[int]]:
+    """And the hosts that they name. Wrong bytes come first, and hosts out of reach last."""
+    troubled = links.exclude(stored_skips=[]).select_related("host")[:MOST_HOSTS]
+    skips = [(link.host.name, skip) for link in troubled for skip in link.skips]
+    skips.sort(key=lambda s: (s[1].fault != Fault.WRONG_BYTES, s[1].fault == Fault.UNREACHABLE))
+    named = Host.objects.filter(pk__in={skip.host for _, skip in skips})
+    names = dict(named.values_list("pk", "name"))
+    found = [Setback(names[s.host], by, s.fault, s.offset) for by, s in skips if s.host in names]
+    return found, set(names)
