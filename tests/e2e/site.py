@@ -194,8 +194,13 @@ class Site:
         self.passwords[name] = re.search(r"Password: (\S+)", printed)[1]
         return printed.splitlines()[-1]
 
-    def start_agent(self, slots=2, *flags, name=None, pool="home", scripts=True, sandbox=False):
-        """Return an agent's `Process` once it has enrolled. The same name resumes the same host."""
+    def start_agent(
+        self, slots=2, *flags, name=None, pool="home", scripts=True, sandbox=False, prefix=()
+    ):
+        """Return an agent's `Process` once it has enrolled. The same name resumes the same host.
+
+        ``prefix`` is a command that runs the agent, such as ``nsenter``.
+        """
         if pool not in self._enrolment_tokens:
             self._enrolment_tokens[pool] = self.manage("addhost", "--pool", pool).stdout.split()[-1]
         name = name or f"host-{len(self.agents) + 1}"
@@ -204,7 +209,7 @@ class Site:
         # In a sandbox a job could not reach the test's own folder.
         command += [] if sandbox else ["--no-sandbox"]
         env = self.env | {"BATCHYARD_ENROLMENT_TOKEN": self._enrolment_tokens[pool]}
-        self.agents.append(agent := Process(command, self.folder / f"{name}.log", env))
+        self.agents.append(agent := Process([*prefix, *command], self.folder / f"{name}.log", env))
         agent.expect(r"Host \d+ of pool")
         return agent
 

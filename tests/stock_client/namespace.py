@@ -13,7 +13,7 @@ _MARK = "TESTS_HAVE_OWN_NETWORK"
 _SET_FLAGS, _UP = 0x8914, 0x1  # SIOCSIFFLAGS and IFF_UP
 
 
-def _unshare():
+def unshare():
     return ["unshare", "--net", *["--map-root-user"] * (os.geteuid() != 0)]
 
 
@@ -22,15 +22,19 @@ def is_entered():
 
 
 def can_be_made():
-    return shutil.which("unshare") and not subprocess.run([*_unshare(), "true"]).returncode
+    return shutil.which("unshare") and not subprocess.run([*unshare(), "true"]).returncode
+
+
+def environment():
+    """For a process in a new one. PostgreSQL and Redis are out of reach there."""
+    env = {k: v for k, v in os.environ.items() if k not in ("DATABASE_URL", "REDIS_URL")}
+    return {k: v for k, v in env.items() if not k.lower().endswith("_proxy")} | {_MARK: "1"}
 
 
 def enter(arguments):
-    """Become ``python ARGUMENTS`` in a new one. PostgreSQL and Redis are out of reach there."""
-    env = {k: v for k, v in os.environ.items() if k not in ("DATABASE_URL", "REDIS_URL")}
-    env = {k: v for k, v in env.items() if not k.lower().endswith("_proxy")}
-    command = [*_unshare(), sys.executable, *arguments]
-    os.execvpe(command[0], command, env | {_MARK: "1"})
+    """Become ``python ARGUMENTS`` in a new one."""
+    command = [*unshare(), sys.executable, *arguments]
+    os.execvpe(command[0], command, environment())
 
 
 def bring_up_loopback():
