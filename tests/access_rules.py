@@ -50,6 +50,7 @@ class Rule(Enum):
 
 BATCH, API_BATCH = {"pk": "batch"}, {"id": "batch"}
 ATTEMPT = {"attempt": "attempt", "sha256": "sha256"}
+BROADCAST = {"id": "broadcast"}
 LANGUAGE = {"code": "language"}
 WAYS_IN = [
     *("account_login", "account_signup", "account_inactive", "join", "mfa_authenticate"),
@@ -167,6 +168,10 @@ RULES = {
         "GET DELETE",
         {"id": "dataset", "number": "version"},
     ),
+    "api:broadcasts": (Rule.REST, "GET POST", {}),
+    "api:broadcast": (Rule.OWN_REST, "GET DELETE", BROADCAST),
+    "api:broadcast-hosts": (Rule.OWN_REST, "GET", BROADCAST),
+    "api:broadcast-relays": (Rule.OWN_REST, "GET", BROADCAST),
     "api:webhooks": (Rule.REST, "GET POST", {}),
     "api:webhook": (Rule.OWN_REST, "GET DELETE", {"id": "webhook"}),
     "api:deliveries": (Rule.OWN_REST, "GET POST", {"id": "webhook"}),
@@ -220,6 +225,11 @@ RULES = {
     "dispatch:input": (Rule.OWN_ATTEMPT, "GET", ATTEMPT),
     "dispatch:output": (Rule.OWN_ATTEMPT, "PUT", ATTEMPT),
     "dispatch:transfer": (Rule.OWN_ATTEMPT, "POST", ATTEMPT),
+    "dispatch:stagings": (Rule.HOST, "GET", {}),
+    "dispatch:staging": (Rule.OWN_ATTEMPT, "GET", BROADCAST),
+    "dispatch:staging-file": (Rule.OWN_ATTEMPT, "GET", BROADCAST),
+    "dispatch:staging-stream": (Rule.OWN_ATTEMPT, "GET", BROADCAST),
+    "dispatch:staging-progress": (Rule.OWN_ATTEMPT, "POST", BROADCAST),
     # These carry their key in the body or the query. tests/boinc/test_submit_access.py tries them.
     "boinc-submit": (Rule.PUBLIC, "POST", {}),
     "boinc-job-file": (Rule.PUBLIC, "POST", {}),

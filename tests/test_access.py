@@ -12,6 +12,7 @@ from django.test import Client
 from django.urls import URLResolver, get_resolver, reverse
 from django.utils import timezone
 
+from batchyard.stagings import BROADCAST
 from portal.translating import roles, sources
 from scheduler.admission import invitations
 from scheduler.batches import sharing
@@ -21,6 +22,7 @@ from scheduler.hosts import enrolling
 from scheduler.hosts.models import Host
 from scheduler.packages import building, results
 from scheduler.site.models import SiteSettings
+from scheduler.staging import sending
 from scheduler.submitters import accounts
 from scheduler.webhooks import endpoints
 from tests.access_rules import EVERYONE, RULES, Rule
@@ -60,7 +62,7 @@ def things(submitter, people, host):
     environments.add_to(batch)
     building.request(batch)
     settle(batch)
-    Host.objects.update(owner=submitter)
+    Host.objects.update(owner=submitter, keeps=[BROADCAST], cache_bytes=10**9)
     enrolling.issue_token("foreign", submitter)
     accounts.issue_token(submitter, "tests")
     for name in ("teammate", "reader"):
@@ -69,7 +71,10 @@ def things(submitter, people, host):
         sharing.share(batch, group, full=name == "teammate", actor=submitter)
     SiteSettings.objects.update(webhook_hosts="127.0.0.1")
     tomorrow = timezone.now() + timedelta(days=1)
+    sha256 = batch.plan.recipe.files[0].sha256
+    staged = {"name": "in", "pool": "home", "sha256": sha256}
     return SimpleNamespace(
+        broadcast=sending.start(submitter, staged, timezone.now()).pk,
         group=group.pk,
         dataset=make_dataset(submitter, group="reader").pk,
         version=1,
@@ -90,7 +95,7 @@ def things(submitter, people, host):
         enrolment_token=submitter.enrolment_tokens.get().pk,
         host=host.row.pk,
         attempt=running.attempt,
-        sha256=batch.plan.recipe.files[0].sha256,
+        sha256=sha256,
     )
 
 

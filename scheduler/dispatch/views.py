@@ -17,6 +17,7 @@ from rest_framework.views import APIView
 from batchyard import wire
 from scheduler.credentials import digest_of
 from scheduler.dispatch import checkpointing, direct, messages, news, queries, syncing, transfers
+from scheduler.files.models import Content
 from scheduler.hosts import enrolling
 from scheduler.hosts.models import EnrolmentToken, Host, Standing
 from scheduler.http import bodies, downloads, rates
@@ -127,20 +128,24 @@ class InputQuery(serializers.Serializer):
     )
 
 
-class Input(HostView):
-    """An input of one of this host's attempts. Range is honoured."""
-
+class Download(HostView):
     weight = rates.TRANSFER
+
+    def send(self, content: Content) -> HttpResponseBase:
+        if self.query(InputQuery)["direct"] and (address := direct.address_of(content)):
+            headers = {"Location": address, "Cache-Control": "no-store"}
+            return HttpResponse(status=307, headers=headers)
+        return downloads.content(self.request, content, content.sha256)
+
+
+class Input(Download):
+    """An input of one of this host's attempts. Range is honoured."""
 
     @extend_schema(
         parameters=[InputQuery], responses={(200, downloads.BYTES): OpenApiTypes.BINARY, 307: None}
     )
     def get(self, request: Request, attempt: str, sha256: str) -> HttpResponseBase:
-        content = transfers.input_of(self.host, attempt, sha256)
-        if self.query(InputQuery)["direct"] and (address := direct.address_of(content)):
-            headers = {"Location": address, "Cache-Control": "no-store"}
-            return HttpResponse(status=307, headers=headers)
-        return downloads.content(request, content, sha256)
+        return self.send(transfers.input_of(self.host, attempt, sha256))
 
 
 class OutputQuery(serializers.Serializer):

@@ -1,6 +1,7 @@
 import io
 import uuid
 from collections.abc import Callable, Iterator
+from datetime import timedelta
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -13,6 +14,7 @@ from scheduler.submitters.models import Submitter
 BLOCK = 1024 * 1024
 INCOMING = "incoming/"
 """The folder of the bucket in which hosts' files wait to be checked."""
+UPLOAD_LIFETIME = timedelta(days=2)
 
 
 def storage_name(sha256: str) -> str:
@@ -89,6 +91,8 @@ class Upload(models.Model):
     file = models.ForeignKey(InputFile, models.DO_NOTHING, null=True, related_name="uploads")
     expires_at = models.DateTimeField()
     physical = models.BooleanField(default=False, help_text="BOINC's scripts know it by its name.")
+    open_ended = models.BooleanField(default=False, help_text="Its length grows as bytes come.")
+    lifetime = models.DurationField(default=UPLOAD_LIFETIME, help_text="From its last bytes.")
 
     class Meta:
         constraints = [
@@ -99,6 +103,10 @@ class Upload(models.Model):
 
     def __str__(self) -> str:
         return self.name or str(self.id)
+
+    @property
+    def final_length(self) -> int | None:
+        return None if self.open_ended else self.length
 
     @property
     def path(self) -> Path:

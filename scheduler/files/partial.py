@@ -17,7 +17,7 @@ from django.http import UnreadablePostError
 from scheduler.database.sets import release_connection
 from scheduler.errors import Conflict
 from scheduler.files import disk, storage
-from scheduler.files.models import Upload, UploadPiece
+from scheduler.files.models import BLOCK, Upload, UploadPiece
 from scheduler.files.staging import Staged, Staging
 from scheduler.phrases import gettext as _
 from scheduler.site.background import Claim, Superseded
@@ -42,7 +42,7 @@ class InFolder:
     """One file in the data folder. The offset is its size, so the two cannot disagree."""
 
     def __init__(self, upload: Upload) -> None:
-        self._path, self._length = upload.path, upload.length
+        self._path, self._length = upload.path, upload.final_length
 
     def begin(self) -> None:
         self._path.touch()
@@ -71,6 +71,16 @@ class InFolder:
                     file.flush()
             os.fsync(file.fileno())
 
+    def size(self) -> int:
+        return self._path.stat().st_size
+
+    def read(self, position: int, end: int) -> Iterator[bytes]:
+        """Bytes that have arrived. Once it has begun, finishing the upload does not cut it."""
+        with self._path.open("rb") as file:
+            file.seek(position)
+            while block := file.read(min(end - file.tell(), BLOCK)):
+                yield block
+
 
 @contextmanager
 def _exclusive(file: BinaryIO) -> Iterator[None]:
@@ -93,7 +103,7 @@ class InPieces:
     def offset(self, finish: Finish) -> int:
         """How much has arrived. One request at a time gets to ``finish`` a whole file."""
         claim = Claim(f"upload:{self._upload.pk}")
-        while (size := self._size()) == self._upload.length:
+        while (size := self.size()) == self._upload.final_length:
             if claim.take():
                 with suppress(Superseded):
                     self._join(claim, finish)
@@ -107,7 +117,18 @@ class InPieces:
         while size := self._write_piece(position, chunks):
             position += size
 
-    def _size(self) -> int:
+    def read(self, position: int, end: int) -> Iterator[bytes]:
+        """Bytes that have arrived. Once it has begun, finishing the upload does not cut it."""
+        wanted = self._upload.pieces.filter(start__gt=position - F("size"), start__lt=end)
+        if not (pieces := list(wanted.order_by("start"))):
+            raise FileNotFoundError
+        for piece in pieces:
+            for chunk in piece.chunks(position - piece.start):
+                yield chunk[: end - position]
+                if (position := position + len(chunk)) >= end:
+                    return
+
+    def size(self) -> int:
         unfinished = Upload.objects.filter(pk=self._upload.pk, file=None)
         end = Max(F("pieces__start") + F("pieces__size"), default=0)
         if not (ends := list(unfinished.annotate(end=end).values_list("end", flat=True))):
@@ -133,7 +154,7 @@ class InPieces:
         content = piece.store()
         with transaction.atomic():
             quota.lock(self._upload.submitter_id)
-            if self._size() != start:  # A resumed upload has taken over from this request.
+            if self.size() != start:  # A resumed upload has taken over from this request.
                 raise wrong_offset()
             UploadPiece.objects.create(upload=self._upload, start=start, **content)
         release_connection()
@@ -148,7 +169,7 @@ class InPieces:
 
         try:
             pieces = list(self._upload.pieces.order_by("start"))
-            self._size()  # Still unfinished, so those were all of them.
+            self.size()  # Still unfinished, so those were all of them.
             disk.require_room(self._upload.length)
             with Staging() as staging:
                 finish(staging.add(chunks()))

@@ -11,17 +11,19 @@ from django.utils import timezone
 
 from scheduler import phrases
 from scheduler.database.sets import release_connection
-from scheduler.errors import NotFound, Refusal, TooLarge
+from scheduler.errors import Conflict, NotFound, Refusal, TooLarge
 from scheduler.files import disk, inputs, partial
-from scheduler.files.models import InputFile, Upload
+from scheduler.files.models import UPLOAD_LIFETIME, InputFile, Upload
 from scheduler.files.staging import Staged
 from scheduler.phrases import gettext as _
 from scheduler.reasons import storable
 from scheduler.submitters import quota
-from scheduler.submitters.models import Submitter
+from scheduler.submitters.models import Ledger, Submitter
 
 MAX_BYTES = 1_000_000_000_000
-LIFETIME = timedelta(days=2)
+LIFETIME = UPLOAD_LIFETIME
+SILENCE = timedelta(minutes=3)
+"""Nobody can resume an open-ended upload but its sender, who calls in even with nothing to send."""
 
 
 def create(
@@ -37,9 +39,7 @@ def create(
 
     The same request with the same key gets the same upload, for as long as that lasts.
     """
-    if length > MAX_BYTES:
-        text = _("A file can be at most %(limit)s. Split it.")
-        raise TooLarge("too_large", text, limit=phrases.size(MAX_BYTES))
+    _check_length(length)
     request = repr((submitter.pk, length, sha256, idempotency_key))
     pk = uuid.uuid5(uuid.NAMESPACE_OID, request) if idempotency_key else uuid.uuid4()
     with transaction.atomic():
@@ -64,6 +64,37 @@ def create(
     return upload
 
 
+def create_open_ended(submitter: Submitter, name: str, lifetime: timedelta) -> Upload:
+    """Its quota is reserved as its bytes come, and `end` gives it its length."""
+    upload = Upload.objects.create(
+        submitter=submitter,
+        name=name,
+        open_ended=True,
+        lifetime=lifetime,
+        expires_at=timezone.now() + SILENCE,
+    )
+    partial.of(upload).begin()
+    return upload
+
+
+def hold(file: InputFile, name: str, lifetime: timedelta) -> Upload:
+    """A finished upload of a file that its submitter has. Their ledger must be locked."""
+    return Upload.objects.create(
+        submitter_id=file.submitter_id,
+        name=name,
+        length=file.size,
+        file=file,
+        lifetime=lifetime,
+        expires_at=timezone.now() + lifetime,
+    )
+
+
+def _check_length(length: int) -> None:
+    if length > MAX_BYTES:
+        text = _("A file can be at most %(limit)s. Split it.")
+        raise TooLarge("too_large", text, limit=phrases.size(MAX_BYTES))
+
+
 def offset(upload: Upload) -> int:
     """How much has arrived. If that is all of it, the file is stored by the time this returns."""
     if upload.file_id:
@@ -80,17 +111,66 @@ def append(upload: Upload, start: int, length: int, chunks: Iterable[bytes]) -> 
     """Add bytes at ``start``, and return the new offset. What arrives before a cut is kept."""
     if start != offset(upload):
         raise partial.wrong_offset()
+    if upload.open_ended:
+        _make_way(upload, start + length)
     if start + length > upload.length:
         text = _("These bytes go past the length that the upload was created with.")
         raise TooLarge("too_large", text)
     if length:
         disk.require_room(length)
-        upload.expires_at = timezone.now() + LIFETIME
-        Upload.objects.filter(pk=upload.pk).update(expires_at=upload.expires_at)
+        _renew(upload)
         release_connection()
         with suppress(FileNotFoundError):  # Ended by another request. `offset` says how.
             partial.of(upload).write(start, chunks)
     return offset(upload)
+
+
+def end(upload: Upload, length: int) -> int:
+    """Say that an open-ended upload has all its bytes, and store it. Repeating it is harmless."""
+    if length != offset(upload) or upload.final_length not in (None, length):
+        raise Conflict("wrong_offset", _("Give the upload's length with its last bytes, or after."))
+    with transaction.atomic():
+        ledger = _lock(upload)
+        if upload.open_ended:
+            upload.open_ended = False
+            _resize(ledger, upload, length)
+    return offset(upload)
+
+
+@transaction.atomic
+def _make_way(upload: Upload, length: int) -> None:
+    _check_length(length)
+    ledger = _lock(upload)
+    if upload.open_ended:
+        if length > upload.length:
+            quota.require_room(ledger, length, already_reserved=upload.reserved_bytes)
+        _resize(ledger, upload, max(length, upload.length))
+
+
+def _lock(upload: Upload) -> Ledger:
+    """Lock its submitter's ledger, and read it afresh."""
+    ledger = quota.lock(upload.submitter_id)
+    try:
+        upload.refresh_from_db()
+    except Upload.DoesNotExist:
+        raise _gone() from None
+    return ledger
+
+
+def _resize(ledger: Ledger, upload: Upload, length: int) -> None:
+    quota.change(ledger, reserved=length - upload.reserved_bytes)
+    upload.length = upload.reserved_bytes = length
+    upload.expires_at = _expiry(upload)
+    upload.save()
+
+
+def _renew(upload: Upload) -> None:
+    upload.expires_at = _expiry(upload)
+    Upload.objects.filter(pk=upload.pk).update(expires_at=upload.expires_at)
+
+
+def _expiry(upload: Upload) -> datetime:
+    return timezone.now() + (SILENCE if upload.open_ended else upload.lifetime)
 
 
 def _finish(upload: Upload, staged: Staged) -> None:
@@ -107,7 +187,7 @@ def _finish(upload: Upload, staged: Staged) -> None:
             submitter_id=upload.submitter_id, sha256=staged.sha256, defaults=content
         )
         quota.change(ledger, stored=staged.size if is_new else 0, reserved=-live.reserved_bytes)
-        upload.reserved_bytes, upload.expires_at = 0, timezone.now() + LIFETIME
+        upload.reserved_bytes, upload.expires_at = 0, _expiry(upload)
         upload.save()
         live.pieces.all().delete()
 

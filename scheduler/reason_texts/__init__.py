@@ -7,10 +7,11 @@ from scheduler.reason_texts import (
     hosts,
     jobs,
     preparing,
+    staging,
     steps,
     waiting,
 )
 
 TEXTS = preparing.TEXTS | waiting.TEXTS | jobs.TEXTS | hosts.TEXTS | attempts.TEXTS | history.TEXTS
-TEXTS |= steps.TEXTS
+TEXTS |= steps.TEXTS | staging.TEXTS
 TEXTS |= environments.TEXTS

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from django.db.models import Exists, OuterRef, Sum
+from django.db.models import Exists, OuterRef, Q, Sum
 
 from scheduler.batches.models import Batch, BatchFile
 from scheduler.datasets import charges
@@ -24,6 +24,7 @@ class Item:
     package_bytes: int = 0
     upload_bytes: int = 0
     frees_bytes: int = 0
+    is_broadcast: bool = False
 
     @property
     def bytes(self) -> int:
@@ -76,13 +77,14 @@ def _uploads(submitter: Submitter) -> list[Item]:
         is_held=Exists(BatchFile.objects.filter(file=OuterRef("file"))) | charges.is_in_dataset(),
         has_twin=Exists(twins.exclude(pk=OuterRef("pk"))),
         follows_twin=Exists(twins.filter(pk__lt=OuterRef("pk"))),
+        is_broadcast=Q(broadcast__isnull=False),
     )
     items = []
     for upload in uploads.order_by("expires_at"):
         stored = upload.length if upload.file_id and not upload.is_held else 0
         charged = upload.reserved_bytes + (0 if upload.follows_twin else stored)
         frees = upload.reserved_bytes + (0 if upload.has_twin else stored)
-        items.append(
-            Item("upload", str(upload.pk), upload.name, upload_bytes=charged, frees_bytes=frees)
-        )
+        item = Item("upload", str(upload.pk), upload.name, upload_bytes=charged, frees_bytes=frees)
+        item.is_broadcast = upload.is_broadcast
+        items.append(item)
     return items

@@ -75,7 +75,7 @@ def _metadata(header: str) -> dict[str, str]:
 def _state(upload: Upload, offset: int) -> dict[str, Any]:
     return {
         "Upload-Offset": offset,
-        "Upload-Length": upload.length,
+        **({"Upload-Defer-Length": 1} if upload.open_ended else {"Upload-Length": upload.length}),
         "Upload-Expires": http_date(upload.expires_at.timestamp()),
     }
 
@@ -120,16 +120,18 @@ class UploadDetail(TusView):
 
     @extend_schema(
         request={BYTES: OpenApiTypes.BINARY},
-        parameters=[_RESUMABLE, _header("Upload-Offset")],
+        parameters=[_RESUMABLE, _header("Upload-Offset"), _header("Upload-Length", required=False)],
         responses={204: None},
     )
     def patch(self, request: Request, id: UUID) -> HttpResponse:
-        """Add bytes at ``Upload-Offset``."""
+        """Add bytes at ``Upload-Offset``. ``Upload-Length`` ends the stream of a broadcast."""
         upload = self.get_object()
         if request._request.content_type != BYTES:
             raise UnsupportedMediaType(request.content_type)
         start, length = bodies.byte_count(request, "Upload-Offset"), bodies.length(request)
         offset = uploads.append(upload, start, length, bodies.chunks(request._request))
+        if upload.open_ended and "Upload-Length" in request.headers:
+            offset = uploads.end(upload, bodies.byte_count(request, "Upload-Length"))
         return HttpResponse(status=204, headers=_state(upload, offset))
 
     @extend_schema(parameters=[_RESUMABLE], responses={204: None})

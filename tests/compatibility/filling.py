@@ -120,6 +120,7 @@ def fill_portal():
     from scheduler.admission import approval, invitations
     from scheduler.allowances import requests
     from scheduler.batches import sharing
+    from scheduler.staging import sending
     from scheduler.webhooks import endpoints
     from tests.datasets.making import make_dataset
 
@@ -135,6 +136,8 @@ def fill_portal():
     invitations.issue(invitations.Terms(group=group.name), expiry, actor=admin)
     sharing.share(attempt.job.batch, group, full=False, actor=submitter)
     make_dataset(submitter)
+    whole = {"name": "whole.dat", "sha256": hashlib.sha256(b"whole").hexdigest()}
+    sending.start(submitter, whole | {"pool": "home"}, timezone.now())
     control.cancel(factories.make_batch(submitter, datasets="db"), actor=submitter)
     models.GroupQuota.objects.create(group=group, quota_bytes=10**9)
     models.Article.objects.create(title="Ten new hosts", title_de="Zehn neue Rechner")
