@@ -14,15 +14,22 @@ import threading
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import BinaryIO
 
 from batchyard.agent.attempt import Attempt
-from batchyard.agent.download import download, sha256_of
-from batchyard.agent.errors import Abandoned
+from batchyard.agent.download import download, extent_of, sha256_of
+from batchyard.agent.errors import Abandoned, Failed
+from batchyard.agent.holdings import FILES, Holdings
+from batchyard.agent.origin import Input, Origin
+from batchyard.agent.parts import Part
+from batchyard.agent.peers.exchange import Exchange
 from batchyard.agent.server import Server
-from batchyard.wire import InputFile
+from batchyard.relays import RELAY_BYTES
+from batchyard.units import format_size
+from batchyard.wire import InputFile, Outcome
 
 LINK_BYTES = 1024 * 1024
 """Files of this size and up are linked; smaller ones are copied."""
@@ -94,16 +101,29 @@ class Cache:
     If that is not enough, ``give_way`` lets go of some that are kept, and says whether it could.
     """
 
-    def __init__(self, folder: Path, limit: int, server: Server) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        limit: int,
+        server: Server,
+        holdings: Holdings | None = None,
+        peers: Exchange | None = None,
+    ) -> None:
         self._folder = folder
         self._limit = limit
         self._server = server
+        self._holdings = holdings or Holdings()
+        self._peers = peers
         self._lock = threading.Lock()
         self.give_way: Callable[[], bool] = lambda: False
         self._entries: dict[str, _Entry] = {}
+        self._big: dict[str, int] = {}
+        for path in folder.glob("stream-*.part"):
+            path.unlink()
         found = [(p.stat(), p.stem) for p in folder.iterdir() if _ENTRY_NAME.fullmatch(p.name)]
         for status, key in sorted(found, key=lambda pair: pair[0].st_ctime):
             self._entries[key] = _Entry(folder / key, status.st_size)
+            self._note(self._entries[key])
         self._idle = OrderedDict(self._entries)
         self._size = sum(entry.size for entry in self._entries.values())
         self._shrink_to(limit)
@@ -117,11 +137,11 @@ class Cache:
     ) -> Loan | None:
         """Put an input at ``target``. A loan must be given to `take_back` after the job."""
         with self._lock:
-            entry, loan = self._pin(file), None
+            entry, loan = self._pin(_key(file), file.size), None
         try:
             self._make_room(self._limit)
             with turn(entry.lock, attempt):
-                self._complete(attempt, file, entry)
+                self._complete(Input(self._server, attempt, file), entry)
                 # Jobs that write to this file get copies from then on. None may write to a dataset.
                 if may_link and file.size >= LINK_BYTES and not (entry.written_to or entry.keepers):
                     loan = _lend(entry, file.name, target)
@@ -136,7 +156,8 @@ class Cache:
     def bypass(self, attempt: Attempt, file: InputFile, target: Path) -> None:
         """Fetch a file that no other job will want straight to ``target``."""
         create(target, b"", executable=False)
-        download(self._server, attempt, file, target)
+        with closing(Part(target)) as part:
+            download(Input(self._server, attempt, file), part)
         target.chmod(0o755 if file.executable else 0o644)
         earlier = time.time() - 1  # So that a write shows even within one tick of the clock.
         os.utime(target, (earlier, earlier))
@@ -157,6 +178,36 @@ class Cache:
         """Give a full disk all the room that is not in use."""
         self._make_room(0)
 
+    # For files that come ahead of any job, and for other hosts.
+
+    def stage(
+        self,
+        origin: Origin,
+        progress: Callable[[int], None] = lambda _: None,
+        executable: bool = False,
+    ) -> None:
+        """Get a file or a stream, unless it is here. ``progress`` hears how much has come."""
+        suffix = "-x" if executable else ""
+        with self._lock:
+            entry = self._pin(origin.join.subject + suffix)
+        try:
+            with turn(entry.lock, origin):
+                if not origin.join.sha256:
+                    self._take_stream(origin, entry, progress, suffix)
+                elif not entry.verify():
+                    self._reserve(entry, origin.name, extent_of(origin).size)
+                    self._complete(origin, entry, on_growth=progress)
+        finally:
+            self._unpin(entry)
+
+    def open(self, sha256: str) -> BinaryIO | None:
+        """A file that shows no sign of a write. Whoever reads it must still check it."""
+        for path in self._copies_of(sha256):
+            with suppress(OSError):
+                if path.stat().st_mtime == SEALED_MTIME:
+                    return path.open("rb", buffering=0)
+        return None
+
     # For the files of a dataset, which stay linked into its folder from one job to the next.
 
     def has(self, file: InputFile) -> bool:
@@ -166,7 +217,7 @@ class Cache:
         """All are safe before room is made, so those of an earlier version are not dropped."""
         with self._lock:
             for file in files:
-                self._pin(file).keepers += 1
+                self._pin(_key(file), file.size).keepers += 1
         self._make_room(self._limit)
 
     def let_go(self, files: Iterable[InputFile]) -> None:
@@ -180,7 +231,7 @@ class Cache:
         """Put a kept file at ``target``, and say whether as a link. ``at_hand`` may be its like."""
         entry = self._entries[_key(file)]
         with turn(entry.lock, attempt):
-            self._complete(attempt, file, entry, at_hand)
+            self._complete(Input(self._server, attempt, file), entry, at_hand)
             if not (is_linked := _link(entry, target)):
                 create(target, b"", executable=False)
                 shutil.copy2(entry.path, target)
@@ -202,16 +253,77 @@ class Cache:
             return entry.verify() and stamp_of((folder / file.name).lstat()) == entry.stamp
 
     def _complete(
-        self, attempt: Attempt, file: InputFile, entry: _Entry, at_hand: Path | None = None
+        self,
+        origin: Origin,
+        entry: _Entry,
+        at_hand: Path | None = None,
+        on_growth: Callable[[int], None] | None = None,
     ) -> None:
         if entry.verify():
             return
-        if at_hand:
-            with suppress(OSError):  # The download checks it, and makes up for it.
-                shutil.copyfile(at_hand, entry.part)
-        download(self._server, attempt, file, entry.part)
-        entry.part.replace(entry.path)
+        if like := at_hand or next(iter(self._copies_of(origin.join.sha256)), None):
+            with suppress(OSError):  # It is checked, and the download makes up for it.
+                shutil.copyfile(like, entry.part)
+        with self._fetched(origin, entry, on_growth):
+            self._install(entry.part, entry)
+
+    def _take_stream(
+        self, origin: Origin, entry: _Entry, progress: Callable[[int], None], suffix: str
+    ) -> None:
+        def on_growth(size: int) -> None:
+            self._reserve(entry, origin.name, size)
+            progress(size)
+
+        try:
+            with self._fetched(origin, entry, on_growth) as part:
+                with self._lock:
+                    self._resize(entry, 0)
+                    named = self._pin(part.extent.sha256 + suffix, part.size)
+                try:
+                    with turn(named.lock, origin):
+                        if not named.verify():
+                            named.part.unlink(missing_ok=True)
+                            self._install(entry.part, named)
+                finally:
+                    self._unpin(named)
+        finally:
+            entry.part.unlink(missing_ok=True)
+            with self._lock:
+                self._resize(entry, 0)
+
+    @contextmanager
+    def _fetched(
+        self, origin: Origin, entry: _Entry, on_growth: Callable[[int], None] | None
+    ) -> Iterator[Part]:
+        with closing(Part(entry.part, on_growth)) as part:
+            if self._peers:
+                with self._peers.fetched(origin, part):
+                    yield part
+            else:
+                download(origin, part)
+                yield part
+
+    def _install(self, checked: Path, entry: _Entry) -> None:
+        checked.replace(entry.path)
         entry.seal()
+        with self._lock:
+            self._note(entry)
+
+    def _copies_of(self, sha256: str) -> list[Path]:
+        """With the run bit or without."""
+        keys = [key for key in (sha256, f"{sha256}-x") if key in self._entries]
+        return [path for key in keys if (path := self._folder / key).exists()]
+
+    def _reserve(self, entry: _Entry, name: str, size: int) -> None:
+        """A job's inputs may overfill the cache, but a file that no job has asked for may not."""
+        if size <= self._limit:
+            with self._lock:
+                self._resize(entry, size)
+            self._make_room(self._limit)
+        if max(size, self._size) > self._limit:
+            why = f"{name} does not fit in this host's --cache-size of {format_size(self._limit)}"
+            beside = ", beside the files that jobs are using" if size <= self._limit else ""
+            raise Failed(Outcome.HOST_ERROR, why + beside)
 
     def _unpin(self, entry: _Entry) -> None:
         with self._lock:
@@ -227,16 +339,30 @@ class Cache:
 
     # The rest runs with the lock held.
 
-    def _pin(self, file: InputFile) -> _Entry:
-        if not (entry := self._entries.get(key := _key(file))):
+    def _pin(self, key: str, size: int | None = None) -> _Entry:
+        if not (entry := self._entries.get(key)):
             entry = self._entries[key] = _Entry(self._folder / key, 0)
         self._idle.pop(key, None)
-        self._size += file.size - entry.size
-        entry.size = file.size
+        if size is not None:
+            self._resize(entry, size)
         entry.users += 1
         return entry
 
+    def _resize(self, entry: _Entry, size: int) -> None:
+        self._size += size - entry.size
+        entry.size = size
+
+    def _note(self, entry: _Entry) -> None:
+        """Keep the holdings true of a big file that may have come or gone."""
+        key = entry.path.name
+        if (entry.size >= RELAY_BYTES and entry.path.exists()) != (key in self._big):
+            if not self._big.pop(key, None):
+                self._big[key] = entry.size
+            biggest_first = sorted(self._big, key=self._big.__getitem__, reverse=True)
+            self._holdings.note(FILES, (key[:64] for key in biggest_first))
+
     def _leave(self, entry: _Entry) -> None:
+        self._note(entry)
         entry.users -= 1
         if not entry.users:
             self._idle[entry.path.name] = entry
@@ -249,6 +375,7 @@ class Cache:
             for path in (entry.path, entry.part):
                 with suppress(OSError):
                     path.unlink()
+            self._note(entry)
 
 
 def create(target: Path, content: bytes, *, executable: bool) -> None:
@@ -283,10 +410,10 @@ def _lend(entry: _Entry, name: str, target: Path) -> Loan | None:
 
 
 @contextmanager
-def turn(lock: threading.Lock, attempt: Attempt) -> Iterator[None]:
-    """Wait for whoever is downloading, unless the attempt is cancelled first."""
+def turn(lock: threading.Lock, waiter: Attempt | Origin) -> Iterator[None]:
+    """Wait for whoever is downloading, unless the ``waiter`` is cancelled first."""
     while not lock.acquire(timeout=0.2):
-        if attempt.cancelled.is_set():
+        if waiter.cancelled.is_set():
             raise Abandoned
     try:
         yield

@@ -12,6 +12,7 @@ from click.core import ParameterSource
 from batchyard.agent import flags, gpus
 from batchyard.agent.errors import Fatal
 from batchyard.agent.owner.hours import Hours
+from batchyard.agent.peers.addresses import Address
 from batchyard.units import parse_size
 
 log = logging.getLogger("batchyard.agent")
@@ -63,6 +64,12 @@ def _require_posix() -> None:
     metavar="NAME=FOLDER",
     multiple=True,
     help="A folder here that is a copy of this dataset, and spares its download.",
+)
+@flags.option(
+    "--peer",
+    read=Address.parse,
+    metavar="ADDRESS[:PORT]",
+    help="Trade big inputs with this site's other hosts, at this address or interface.",
 )
 @click.option(
     "--slots",

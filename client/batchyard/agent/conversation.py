@@ -17,6 +17,7 @@ from batchyard.agent.disk import Disk
 from batchyard.agent.errors import Banned, Unavailable
 from batchyard.agent.holdings import Holdings
 from batchyard.agent.live_logs import LiveLogs
+from batchyard.agent.peers.exchange import Exchange
 from batchyard.agent.server import Server, backoff
 from batchyard.agent.warm.pool import Workers
 from batchyard.names import path_fault
@@ -41,6 +42,7 @@ class Conversation:
         evict: Callable[[Collection[str]], None],
         holdings: Holdings,
         workers: Workers,
+        peers: Exchange | None,
     ) -> None:
         self._server = server
         self._board = board
@@ -50,6 +52,7 @@ class Conversation:
         self._told_of: list[str] | None = None
         self._evict = evict
         self._workers = workers
+        self._peers = peers
         self._has_worked = False
         self._attempts = attempts
         self._disk = disk
@@ -127,6 +130,7 @@ class Conversation:
             if held.started:
                 held.progress = progress.read(lent.get(held.attempt, self._attempts / held.attempt))
         request.logs = self._logs.pieces([a for a in self._board.running() if a.process])
+        request.peer = self._peers.listener.describe() if self._peers else None
         began = time.monotonic()
         reply = self._server.sync(request)
         self._board.answered_in(time.monotonic() - began)
@@ -134,6 +138,8 @@ class Conversation:
         idle = not (request.held or reply.work)
         self._longest_pause = max(_LONGEST_PAUSE_SECONDS, reply.ask_again_seconds if idle else 0)
         self._logs.note(request, reply)
+        if self._peers:
+            self._peers.server_has_chains = reply.chains
         self._deadlines.note(request, reply, time.monotonic())
         self._described, self._told_of = machine, holdings
         self._board.settle(request, reply, self._new_tasks(reply))

@@ -1,13 +1,19 @@
-"""Fetching one input, through lost connections and server restarts."""
+"""Fetching one file from the server, through lost connections and its restarts."""
 
 import hashlib
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
-from batchyard.agent.attempt import Attempt
 from batchyard.agent.errors import Abandoned, Failed, Refused, Unavailable
-from batchyard.agent.server import Server, backoff
-from batchyard.wire import InputFile, Outcome
+from batchyard.agent.origin import Extent, Origin
+from batchyard.agent.parts import Part
+from batchyard.agent.server import backoff
+from batchyard.wire import Outcome
+
+T = TypeVar("T")
 
 _PATIENCE_SECONDS = 300
 
@@ -17,38 +23,54 @@ def sha256_of(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def download(server: Server, attempt: Attempt, file: InputFile, part: Path) -> None:
-    """Complete ``part``, which may hold the start of the file already, and verify it."""
+def download(origin: Origin, part: Part, tally: Callable[[int], None] | None = None) -> None:
+    """Complete ``part``, which may hold the start of the file already, and check it.
+
+    ``tally`` hears of the length of each piece that comes.
+    """
     for direct in (True, False):  # The part that was resumed may be at fault, or the way to S3.
-        part.touch()
-        _complete(server, attempt, file, part, direct)
-        if sha256_of(part) == file.sha256:
+        complete = partial(_complete, origin, part, direct, tally)
+        if part.check(_insist(origin, complete, lambda: part.size)):
             return
-        part.unlink()
-    raise Failed(Outcome.HOST_ERROR, f"{file.name} does not match its SHA-256 when downloaded")
+        part.start_again()
+    raise Failed(Outcome.HOST_ERROR, f"{origin.name} does not match its SHA-256 when downloaded")
 
 
-def _complete(server: Server, attempt: Attempt, file: InputFile, part: Path, direct: bool) -> None:
-    most, progressed, pauses = 0, time.monotonic(), backoff(longest=10)
-    while part.stat().st_size < file.size:
+def extent_of(origin: Origin) -> Extent:
+    return _insist(origin, origin.extent, lambda: 0)
+
+
+def _insist(origin: Origin, request: Callable[[], T], size: Callable[[], int]) -> T:
+    """Repeat a request that the server does not serve, until ``size`` has long stopped growing."""
+    most, progressed, pauses = size(), time.monotonic(), backoff(longest=10)
+    while True:
         try:
-            return _append(server, attempt, file, part, direct)
+            return request()
         except Unavailable as error:
-            if (size := part.stat().st_size) > most:
-                most, progressed, pauses = size, time.monotonic(), backoff(longest=10)
+            if size() > most:
+                most, progressed, pauses = size(), time.monotonic(), backoff(longest=10)
             if isinstance(error, Refused) or time.monotonic() - progressed > _PATIENCE_SECONDS:
-                raise Failed(Outcome.HOST_ERROR, f"Cannot download {file.name}. {error}") from None
-        if attempt.cancelled.wait(next(pauses)):
+                why = f"Cannot download {origin.name}. {error}"
+                raise Failed(Outcome.HOST_ERROR, why) from None
+        if origin.cancelled.wait(next(pauses)):
             raise Abandoned
-    return None
 
 
-def _append(server: Server, attempt: Attempt, file: InputFile, part: Path, direct: bool) -> None:
-    with (
-        server.download(attempt.id, file.sha256, part.stat().st_size, direct) as (offset, chunks),
-        part.open("ab" if offset else "wb") as stream,
-    ):
-        for chunk in chunks:
-            if attempt.cancelled.is_set():
-                raise Abandoned
-            stream.write(chunk)
+def _complete(
+    origin: Origin, part: Part, direct: bool, tally: Callable[[int], None] | None
+) -> Extent:
+    while not (extent := origin.extent()).sha256 or part.size < extent.size:
+        before = part.size
+        with origin.read(before, direct) as (offset, chunks):
+            for chunk in chunks:
+                if origin.cancelled.is_set():
+                    raise Abandoned
+                news, offset = chunk[part.size - offset :], offset + len(chunk)
+                part.append(news)
+                if tally:
+                    tally(len(chunk))
+        if origin.cancelled.is_set():
+            raise Abandoned
+        if extent.sha256 and part.size == before:
+            break
+    return extent

@@ -5,6 +5,9 @@ from collections.abc import Iterable
 
 from batchyard.wire import MAX_HOLDINGS
 
+FILES = "files"
+"""The cache's big files. The first of them fill the room that the other stores leave."""
+
 
 class Holdings:
     """Each store says what it holds. The server hears of it with the next sync."""
@@ -18,4 +21,6 @@ class Holdings:
         """Replace all that ``store`` holds."""
         with self._lock:
             self._by_store[store] = list(digests)
-            self.digests = sorted(set().union(*self._by_store.values()))[:MAX_HOLDINGS]
+            stores = sorted(self._by_store, key=lambda name: name == FILES)
+            held = dict.fromkeys(digest for name in stores for digest in self._by_store[name])
+            self.digests = sorted(list(held)[:MAX_HOLDINGS])

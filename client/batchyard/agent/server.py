@@ -11,7 +11,7 @@ from urllib.parse import quote
 import msgspec
 import requests
 
-from batchyard import retry_after, wire
+from batchyard import relays, retry_after, wire
 from batchyard.agent.errors import Abandoned, Banned, Fatal, Refused, Unavailable
 from batchyard.agent.shedding import shed
 from batchyard.agent.store import Store
@@ -118,6 +118,15 @@ class Server:
         path, body = f"attempts/{quote(attempt)}/environment/", msgspec.json.encode(report)
         with _while_ours():
             return self._ask(BuildOrder, "POST", path, data=body, headers=_JSON)
+
+    def join(self, join: relays.Join) -> relays.Place:
+        body = msgspec.json.encode(join)
+        return self._ask(relays.Place, "POST", "chains/", data=body, headers=_JSON)
+
+    def report_chain(self, chain: int, report: relays.ChainReport) -> None:
+        body = msgspec.json.encode(report)
+        with self._request("POST", f"chains/{chain}/report/", data=body, headers=_JSON):
+            pass
 
     def _ask(self, answer: type[T], method: str, path: str, **options: Any) -> T:
         with self._request(method, path, **options) as response:

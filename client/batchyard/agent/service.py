@@ -26,6 +26,7 @@ from batchyard.agent.execution import Executor
 from batchyard.agent.freezer import Freezer
 from batchyard.agent.gpus import Gpu
 from batchyard.agent.holdings import Holdings
+from batchyard.agent.peers.exchange import Exchange
 from batchyard.agent.processes import Processes
 from batchyard.agent.resumable import GRACE_SECONDS
 from batchyard.agent.runners import Runners
@@ -74,6 +75,7 @@ class Service:
         tools: Tools,
         gpus: Sequence[Gpu] = (),
         datasets: Sequence[tuple[str, Path]] = (),
+        peers: Exchange | None = None,
         companions: Sequence[Companion] = (),
         wall_seconds: float | None = None,
         idle_seconds: float | None = None,
@@ -86,7 +88,8 @@ class Service:
         self._board = board = Board(machine, gpus, cpu_percent)
         holdings = Holdings()
         built = Store(workdir.path / "environments", cache_size, partial(holdings.note, "env"))
-        cache = Cache(workdir.cache, cache_size, server)
+        self._cache = cache = Cache(workdir.cache, cache_size, server, holdings, peers)
+        self._peers = peers
         self._datasets = Datasets(workdir.path / "datasets", cache, holdings, datasets)
         disk = Disk(
             workdir.path, make_room=partial(_empty, cache, built), spare_bytes=lambda: cache.size
@@ -95,7 +98,7 @@ class Service:
         freezer = Freezer(board.running)
         self._watcher = watcher = Watcher(board, freezer, server, self._start)
         self._conversation = Conversation(
-            server, board, machine, workdir.attempts, disk, watcher.evict, holdings, workers
+            server, board, machine, workdir.attempts, disk, watcher.evict, holdings, workers, peers
         )
         self.controls = Steering(
             board, freezer, watcher, self._conversation, wall_seconds, idle_seconds
@@ -114,6 +117,7 @@ class Service:
         helpers = [self._clean_up, self._conversation.listen_for_news, self._watcher.keep_watch]
         helpers += [self._workers.keep_tending, self._datasets.keep_patrolling]
         helpers += [partial(companion, self.controls) for companion in self._companions]
+        helpers += [partial(self._peers.keep_serving, self._cache.open)] if self._peers else []
         for work in [self._run_jobs] * self._slots + [self._upload] * _UPLOADERS + helpers:
             self._start(work)
         syncing = self._start(self._conversation.keep_in_sync)

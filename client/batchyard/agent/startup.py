@@ -24,13 +24,16 @@ from batchyard.agent.owner import drain
 from batchyard.agent.owner.hours import Hours
 from batchyard.agent.owner.throttle import throttle
 from batchyard.agent.owner.watch import Watch
+from batchyard.agent.peers.addresses import Address
+from batchyard.agent.peers.exchange import Exchange
+from batchyard.agent.peers.listener import Listener
 from batchyard.agent.probes import Probes
 from batchyard.agent.runners import Runners
 from batchyard.agent.service import Service, on_stop_signal
 from batchyard.agent.workdir import WorkDir
 from batchyard.units import format_size
 from batchyard.version import __version__
-from batchyard.wire import DATASET, Enrolled, Machine, RunnerName
+from batchyard.wire import DATASET, INPUT, Enrolled, Machine, RunnerName
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +48,7 @@ class Choices:
     work_dir: Path | None
     cache_size: int
     datasets: tuple[tuple[str, Path], ...]
+    peer: Address | None
     slots: int | None
     memory: int | None
     disk: int | None
@@ -72,6 +76,7 @@ def serve(choices: Choices) -> None:
     on_stop_signal(sys.exit)
     signal.signal(signal.SIGUSR1, lambda *_: sys.exit())  # As yet there is nothing to drain.
     workdir = WorkDir(choices.work_dir) if choices.work_dir else WorkDir.first_free(choices.url)
+    listener = Listener(choices.peer) if choices.peer else None
     gpus = graphics.offered(choices.gpus)
     runners = all_runners.find(
         workdir,
@@ -91,12 +96,14 @@ def serve(choices: Choices) -> None:
     patience = min(choices.wall_time or math.inf, choices.exit_when_idle or math.inf)
     enrolled = identify(choices.url, choices.token, workdir, machine, patience)
     _announce(choices, enrolled, machine, workdir, runners)
-
+    if listener:
+        log.info("Listening for peers at %s.", Address(listener.ip, listener.port))
     tools.announce(asked=bool(choices.environments))
 
+    server = connect(choices.url, enrolled, workdir)
     watch = Watch(choices.hours, choices.only_when_idle)
     service = Service(
-        connect(choices.url, enrolled, workdir),
+        server,
         workdir,
         machine,
         choices.cache_size,
@@ -104,6 +111,7 @@ def serve(choices: Choices) -> None:
         tools=tools,
         gpus=gpus,
         datasets=choices.datasets,
+        peers=Exchange(server, listener, enrolled.host) if listener else None,
         companions=_companions(choices, probes, watch),
         wall_seconds=choices.wall_time and began + choices.wall_time - time.monotonic(),
         idle_seconds=choices.exit_when_idle,
@@ -154,7 +162,7 @@ def _describe(
         cpus=choices.slots or this_machine.usable_cpus(),
         memory_bytes=choices.memory or memory,
         disk_bytes=disk,
-        keeps=[DATASET],
+        keeps=[DATASET, INPUT],
         cache_bytes=min(choices.cache_size, disk or choices.cache_size),
         gpus=len(gpus),
         runners=list(runners.names),

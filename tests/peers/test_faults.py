@@ -1,0 +1,206 @@
+"""Whatever a peer does, the others end with the right bytes, and the report names it."""
+
+import signal
+import time
+from contextlib import ExitStack, closing
+from io import BytesIO
+
+import pytest
+
+from batchyard.agent.peers import links, receiving
+from batchyard.agent.peers.links import Kind
+from batchyard.agent.peers.sending import DATA_BYTES, Beat
+from batchyard.relays import Fault, Skip
+from tests.agent.harness import Agents, eventually
+from tests.peers.conftest import CONTENT, HALF
+
+SILENT_SECONDS = 1.0
+WRONG = CONTENT[:1000] + b"wrong" + CONTENT[1005:]
+
+
+def send(link, content):
+    stream = BytesIO(content)
+    while data := stream.read(DATA_BYTES):
+        link.send(Kind.DATA, data)
+
+
+def faults(leg):
+    return [(skip.host, skip.fault) for skip in leg.skipped]
+
+
+@pytest.fixture
+def new_agent(server, tmp_path):
+    """A real agent, with a job that needs the file. Its `join` gives it that."""
+
+    def start():
+        folder = tmp_path / f"agent-{len(started)}"
+        folder.mkdir()
+        agents = stack.enter_context(closing(Agents(server.url, folder)))
+        prelude = "from batchyard.agent.peers import links; links.BEAT_SECONDS = 0.02"
+        started.append(agents.start("--peer", "127.0.0.1", "--slots", "1", prelude=prelude))
+        return started[-1]
+
+    started = []
+    with ExitStack() as stack:
+        yield start
+
+
+def test_chain_skips_a_killed_host_and_a_frozen_neighbour(server, new_host, new_agent, monkeypatch):
+    agents = [new_agent(), new_agent()]
+    first = new_host().start()
+    for host in (2, 3):
+        server.add(["true"], files={"big": CONTENT}, attempt=str(host))
+        eventually(lambda host=host: host in server.order)
+    frozen, killed = sorted(agents, key=lambda a: f":{server.peers[2].port}." not in a.said())
+    monkeypatch.setattr(links, "SILENT_SECONDS", SILENT_SECONDS)
+    behind, last = new_host().start(), new_host().start()
+    eventually(lambda: last.has_come() == HALF)
+
+    frozen.send_signal(signal.SIGSTOP)
+    killed.kill()
+    server.flow.set()
+
+    assert all(host.ends_with_the_file() for host in (first, behind, last))
+    assert server.downloads == [0]
+    _, mended, untouched = server.legs(first, behind, last)
+    assert mended.skipped == [Skip(3, Fault.CLOSED, HALF), Skip(2, Fault.SILENT, HALF)]
+    assert (mended.source, mended.from_peers) == (first.id, len(CONTENT))
+    assert (untouched.source, untouched.skipped) == (behind.id, [])
+
+
+def test_only_one_host_goes_to_the_server_for_the_rest_when_the_head_dies(
+    server, new_host, odd_peer
+):
+    server.flow.set()
+    head = odd_peer(lambda link, offset: send(link, CONTENT[offset:HALF]))
+
+    hosts = [new_host().start() for _ in range(3)]
+
+    assert all(host.ends_with_the_file() for host in hosts)
+    assert server.downloads == [HALF]
+    assert [faults(leg) for leg in server.legs(*hosts)] == [[(head, Fault.CLOSED)], [], []]
+
+
+def test_broken_connection_to_a_live_peer_is_made_again(server, new_host, odd_peer):
+    def cut_once(link, offset):
+        send(link, CONTENT[offset : offset + HALF])
+        if offset:
+            link.send(Kind.END)
+
+    odd_peer(cut_once)
+
+    assert (host := new_host().start()).ends_with_the_file()
+    assert (server.legs(host)[0].skipped, server.downloads) == ([], [])
+
+
+def test_slow_and_starved_peers_are_kept(server, new_host, odd_peer, monkeypatch):
+    monkeypatch.setattr(links, "SILENT_SECONDS", SILENT_SECONDS)
+
+    def trickle(link, offset):
+        """One frame takes longer than silence may, and so the next host has nothing to pass on."""
+        link._socket.sendall(links._HEADER.pack(Kind.DATA, 12))
+        for place in range(12):
+            time.sleep(SILENT_SECONDS / 10)
+            link._socket.sendall(CONTENT[place : place + 1])
+        send(link, CONTENT[12:])
+        link.send(Kind.END)
+
+    odd_peer(trickle)
+
+    hosts = [new_host().start() for _ in range(2)]
+
+    assert all(host.ends_with_the_file() for host in hosts)
+    assert [leg.skipped for leg in server.legs(*hosts)] == [[], []]
+
+
+def test_peer_that_only_beats_is_left_by_the_next_host_alone(
+    server, new_host, odd_peer, monkeypatch
+):
+    monkeypatch.setattr(receiving, "STALL_SECONDS", -1.8)  # And 2 s for each hop.
+    server.flow.set()
+
+    def beat(link, offset):
+        while True:
+            link.say(Kind.BEAT, Beat(0, 0))
+            time.sleep(0.02)
+
+    idle = odd_peer(beat)
+
+    hosts = [new_host().start() for _ in range(2)]
+
+    assert all(host.ends_with_the_file() for host in hosts)
+    assert [faults(leg) for leg in server.legs(*hosts)] == [[(idle, Fault.STALLED)], []]
+
+
+@pytest.mark.parametrize(
+    "lie", [WRONG, CONTENT[:-1], CONTENT + b"more"], ids=["changed", "short", "long"]
+)
+def test_wrong_bytes_are_blamed_on_their_author_and_not_on_those_who_passed_them_on(
+    server, new_host, odd_peer, lie
+):
+    def tell(link, offset):
+        send(link, lie[:HALF])
+        eventually(lambda: hosts[-1].has_come() == HALF)
+        send(link, lie[HALF:])
+        link.send(Kind.END)
+
+    server.flow.set()
+    liar = odd_peer(tell)
+    hosts = [new_host() for _ in range(3)]
+
+    for host in hosts:
+        host.start()
+
+    assert all(host.ends_with_the_file() for host in hosts)
+    assert server.downloads == [0]
+    assert [faults(leg) for leg in server.legs(*hosts)] == [[(liar, Fault.WRONG_BYTES)], [], []]
+
+
+def test_peer_is_not_blamed_for_a_bad_start_that_it_did_not_send(server, new_host):
+    server.flow.set()
+    new_host().fetch()
+    host = new_host()
+    host.cached.with_suffix(".part").write_bytes(WRONG[:HALF])
+
+    assert host.start().ends_with_the_file()
+    assert (server.legs(host)[0].skipped, server.downloads) == ([], [0])
+
+
+@pytest.mark.parametrize(
+    ("answer", "fault"),
+    [
+        (lambda link: link.send(Kind.AGAIN), Fault.STALLED),
+        (lambda link: link.send(Kind.ABORT), Fault.CLOSED),
+        (lambda link: link.refuse("No."), Fault.REFUSED),
+        (lambda link: link.send(Kind.BEAT, b"\xff"), Fault.REFUSED),
+        (lambda link: link._socket.sendall(b"HTTP/1.1 400 Bad Request\r\n"), Fault.REFUSED),
+    ],
+    ids=["always again", "gives up", "refuses", "garbled", "another program"],
+)
+def test_useless_peer_is_skipped(server, new_host, odd_peer, answer, fault):
+    server.flow.set()
+    peer = odd_peer(lambda link, offset: answer(link))
+
+    assert (host := new_host().start()).ends_with_the_file()
+    assert faults(server.legs(host)[0]) == [(peer, fault)]
+
+
+def test_host_that_reaches_no_peer_downloads(server, new_host):
+    server.flow.set()
+    (gone := new_host()).fetch()
+    gone.close()
+
+    assert (host := new_host().start()).ends_with_the_file()
+    assert faults(server.legs(host)[0]) == [(gone.id, Fault.UNREACHABLE)]
+    assert server.downloads == [0, 0]
+
+
+def test_report_reaches_the_server_when_the_last_host_leaves(server, new_host):
+    first, second, last = (new_host().start() for _ in range(3))
+    eventually(lambda: last.has_come() == HALF)
+
+    last.close()
+    server.legs(last)
+    server.flow.set()
+
+    assert [leg.ok for leg in server.legs(first, second, last)] == [True, True, False]
