@@ -37,6 +37,7 @@ class Rule(Enum):
     DATASET_REST = (OWNER | {"reader"}, STRANGERS | {"teammate"})
     ENROLLING = ({"enrolment token"}, set())
     HOST = (HOSTS, set())
+    HOST_BY_BODY = (set(), HOSTS)  # It must name an attempt of its own, as tests/chains does.
     OWN_ATTEMPT = ({"host"}, {"other host"})
     ADMIN = ({"admin"}, set())
     ADMINS_TOKEN = ({"admin's token"}, set())  # tests/operations tries one.
@@ -155,6 +156,7 @@ RULES = {
     "openid_connect_callback": (Rule.NOTHING_THERE, "GET", {"provider_id": "app"}),
     "api:events": (Rule.SHARED_REST, "GET", API_BATCH),
     "api:failures": (Rule.SHARED_REST, "GET", API_BATCH),
+    "api:relays": (Rule.SHARED_REST, "GET", API_BATCH),
     "api:environment": (Rule.SHARED_REST, "GET", API_BATCH),
     "api:trial": (Rule.SHARED_REST, "GET", API_BATCH),
     "api:log": (Rule.SHARED_REST, "GET", API_BATCH | {"attempt": "attempt_id"}),
@@ -220,6 +222,8 @@ RULES = {
     "dispatch:demand": (Rule.ENROLLING, "POST", {}),
     "dispatch:checkpoint": (Rule.OWN_ATTEMPT, "POST", {"attempt": "attempt"}),
     "dispatch:environment": (Rule.OWN_ATTEMPT, "POST", {"attempt": "attempt"}),
+    "dispatch:join": (Rule.HOST_BY_BODY, "POST", {}),
+    "dispatch:chain-report": (Rule.HOST, "POST", {"chain": "chain"}),
     "dispatch:sync": (Rule.HOST, "POST", {}),
     "dispatch:wait": (Rule.HOST, "GET", {}),
     "dispatch:input": (Rule.OWN_ATTEMPT, "GET", ATTEMPT),

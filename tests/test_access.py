@@ -78,6 +78,7 @@ def things(submitter, people, host):
         group=group.pk,
         dataset=make_dataset(submitter, group="reader").pk,
         version=1,
+        chain=1,
         webhook=endpoints.add(submitter, "http://127.0.0.1:9/").pk,
         invitation=invitations.issue(invitations.Terms(), tomorrow, actor=people["admin"])[1],
         language="de",

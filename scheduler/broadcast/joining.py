@@ -36,7 +36,7 @@ def join(host: Host, request: relays.Join, now: datetime) -> relays.Place:
         lineup = Lineup(chain, peer, now)
         if is_new:
             lineup.place_newcomers()
-    return lineup.place({skip.host for skip in request.skipped})
+        return lineup.place({skip.host for skip in request.skipped})
 
 
 def _link(chain: Chain, host: Host, errand: Errand, now: datetime) -> Link:

@@ -60,23 +60,29 @@ class Lineup:
         )
 
     def place(self, skipped: set[int]) -> relays.Place:
-        """The asker's."""
+        """The asker's. If its upstream is of no more use, the next source becomes that."""
         me, moving = self._asker.host.pk, self._in(LinkState.MOVING)
-        position = moving[me].position or 0
-        ahead = {host for host, link in moving.items() if (link.position or 0) < position}
+        link = moving[me]
+        ahead = {h for h, other in moving.items() if (other.position or 0) < (link.position or 0)}
         able = ((ahead | self._whole) & self._peers.keys()) - skipped - {me}
-        line = chains.ancestors(me, {host: link.upstream_id for host, link in self._links.items()})
-        traffic, spot = self._traffic(), self._asker.spot
-        others = sorted(
-            able - set(line) - self._suspects,
-            key=lambda host: traffic.cost(self._peers[host].spot, spot),
-        )
         count = max(min(MAX_SOURCES, relays.MAX_SKIPS - len(skipped)), 0)
+        hosts = self._best_first(able, link)[:count]
+        if (upstream := next(iter(hosts), None)) != link.upstream_id:
+            link.upstream_id = upstream
+            link.save(update_fields=["upstream"])
+        subject = self._chain.subject
         sources = [
-            self._peers[host].opened_to(
-                self._asker, self._chain.subject, self._now, whole=host not in ahead
-            )
-            for host in [*(host for host in line if host in able), *others][:count]
+            self._peers[host].opened_to(self._asker, subject, self._now, whole=host not in ahead)
+            for host in hosts
         ]
-        followed = any(link.upstream_id == me for link in moving.values())
+        followed = any(other.upstream_id == me for other in moving.values())
         return relays.Place(self._chain.pk, list(filter(None, sources)), followed=followed)
+
+    def _best_first(self, able: set[int], link: Link) -> list[int]:
+        """Back up its own line, which the skipping of a failed host leaves in one piece."""
+        upstreams = {host: each.upstream_id for host, each in self._links.items()}
+        line = [host for host in chains.ancestors(link.host_id, upstreams) if host in able]
+        line.sort(key=lambda host: host in self._suspects and host != link.upstream_id)
+        traffic, spot = self._traffic(), self._asker.spot
+        others = able - set(line) - self._suspects
+        return line + sorted(others, key=lambda host: traffic.cost(self._peers[host].spot, spot))

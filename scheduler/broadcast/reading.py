@@ -85,7 +85,8 @@ def _journeys(links: QuerySet[Link], most_hosts: int, *, is_over: bool) -> list[
         setbacks, blamed = _setbacks(rows)
         listed = list(rows.select_related("host", "upstream", "source")[:most_hosts])
         for link in listed:
-            if link.state in OPEN and (is_over or link.host_id in blamed):
+            is_lost = is_over or link.host_id in blamed or not link.host.is_in_touch
+            if link.state in OPEN and is_lost:
                 link.state = LinkState.UNHEARD
         journeys.append(
             Journey(

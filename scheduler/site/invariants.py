@@ -12,6 +12,7 @@ from django.db.models import Count, F, Q, QuerySet, Sum
 
 from scheduler.apps.models import AppFile
 from scheduler.batches.models import Batch, BatchFile, BatchState, Job, JobState
+from scheduler.broadcast import checks as chain_checks
 from scheduler.database.sets import walk
 from scheduler.datasets import checks as dataset_checks
 from scheduler.datasets.models import DatasetVersion
@@ -49,6 +50,7 @@ def violations(*, read_files: bool = False) -> list[str]:
         with transaction.atomic():
             ledger = Ledger.objects.select_for_update().get(pk=pk)
             found += [f"Submitter {ledger.submitter}: {fault}" for fault in _ledger(ledger)]
+    found += chain_checks.violations()
     found += _contents(read_files)
     # A zip is made of rows and files, so it is only worth measuring if they are sound.
     return found or list(_package_sizes() if read_files else [])

@@ -27,6 +27,7 @@ from scheduler.packages import daily  # noqa: E402
 from scheduler.regulation import passes  # noqa: E402
 from scheduler.submitters import accounts  # noqa: E402
 from tests import factories  # noqa: E402
+from tests.chains import peers as chains  # noqa: E402
 from tests.dispatch.checkpointing import save  # noqa: E402
 from tests.environments import steps as environments  # noqa: E402
 from tests.rounds import timed  # noqa: E402
@@ -88,6 +89,7 @@ def _batches(submitter, host):
     fits = batch("fits", command=["echo", "{alpha}"], table=table, files=files, outputs=["out.txt"])
     host.run_all(result)
     environments.add_to(fits)
+    chains.add_to(fits, [host.row])
     batch("next", gather="last")
     batch("each", **{"from": models.Batch.objects.get(name="merged").pk})
     host.run_all()
