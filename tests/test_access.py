@@ -12,7 +12,7 @@ from django.test import Client
 from django.urls import URLResolver, get_resolver, reverse
 from django.utils import timezone
 
-from batchyard.stagings import BROADCAST
+from batchyard import wire
 from portal.translating import roles, sources
 from scheduler.admission import invitations
 from scheduler.batches import sharing
@@ -62,7 +62,7 @@ def things(submitter, people, host):
     environments.add_to(batch)
     building.request(batch)
     settle(batch)
-    Host.objects.update(owner=submitter, keeps=[BROADCAST], cache_bytes=10**9)
+    Host.objects.update(owner=submitter, keeps=[wire.INPUT], cache_bytes=10**9)
     enrolling.issue_token("foreign", submitter)
     accounts.issue_token(submitter, "tests")
     for name in ("teammate", "reader"):

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from batchyard.sdk import (
         Batch,
         BatchyardError,
+        Broadcast,
         Client,
         LogChunk,
         OpenBatch,
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Batch",
     "BatchyardError",
+    "Broadcast",
     "Client",
     "LogChunk",
     "OpenBatch",

@@ -5,9 +5,6 @@
 
 from msgspec import Struct
 
-BROADCAST = "broadcast"
-"""In `wire.Machine.keeps`."""
-
 
 class Staging(Struct):
     """While a stream flows it has no ``sha256``, and ``size`` is what the server has so far."""

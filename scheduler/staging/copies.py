@@ -10,7 +10,8 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
-from batchyard.stagings import BROADCAST, Progress, Stagings
+from batchyard import wire
+from batchyard.stagings import Progress, Stagings
 from scheduler.errors import NotFound
 from scheduler.files.uploads import MAX_BYTES
 from scheduler.hosts.models import Client, Host, in_touch
@@ -99,7 +100,7 @@ def _copy(broadcast: Broadcast, host_id: int, offer: Offer) -> Copy | None:
 def _obstacle(broadcast: Broadcast, offer: Offer) -> Reason | None:
     if offer.only_submitters and broadcast.upload.submitter_id not in offer.only_submitters:
         return because("stage_not_welcome")
-    if BROADCAST not in offer.keeps:
+    if wire.INPUT not in offer.keeps:
         return because("stage_old_agent")
     if broadcast.size > offer.cache_bytes:
         return because("stage_small_cache", cache_bytes=offer.cache_bytes)

@@ -29,10 +29,12 @@ class InProcess(requests.adapters.HTTPAdapter):
             request.path_url,
             body if isinstance(body, bytes) else b"".join(body),
             request.headers.get("Content-Type", ""),
-            headers={"Authorization": request.headers["Authorization"]},
+            headers=request.headers,
         )
         response = requests.Response()
         response.status_code, response.raw = answer.status_code, io.BytesIO(answer.getvalue())
+        response.url = request.url
+        response.headers.update(answer.headers)
         return response
 
 

@@ -42,6 +42,11 @@ from tests.files.test_tus import (  # noqa: F401  They must hold here too.
     test_bytes_that_do_not_belong_change_nothing,
     test_terminating_frees_the_quota,
 )
+from tests.staging.test_streams import (  # noqa: F401
+    test_quiet_sender_keeps_its_stream_and_a_silent_one_loses_it,
+    test_stream_flows_on_while_it_is_sent_and_ends_as_a_file,
+    test_stream_that_ends_during_a_hosts_request_is_still_read,
+)
 
 MIB = 1024 * 1024
 DATA = noise(2 * MIB)

@@ -19,6 +19,7 @@ from batchyard.agent.holdings import Holdings
 from batchyard.agent.live_logs import LiveLogs
 from batchyard.agent.peers.exchange import Exchange
 from batchyard.agent.server import Server, backoff
+from batchyard.agent.staging import Stager
 from batchyard.agent.warm.pool import Workers
 from batchyard.names import path_fault
 
@@ -43,6 +44,7 @@ class Conversation:
         holdings: Holdings,
         workers: Workers,
         peers: Exchange | None,
+        stager: Stager,
     ) -> None:
         self._server = server
         self._board = board
@@ -53,6 +55,7 @@ class Conversation:
         self._evict = evict
         self._workers = workers
         self._peers = peers
+        self._stager = stager
         self._has_worked = False
         self._attempts = attempts
         self._disk = disk
@@ -144,6 +147,7 @@ class Conversation:
         self._described, self._told_of = machine, holdings
         self._board.settle(request, reply, self._new_tasks(reply))
         self._workers.dismiss(reply.cool)
+        self._stager.note(request, reply)
         if reply.evict:
             self._evict(reply.evict)
         if reply.work:

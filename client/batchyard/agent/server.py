@@ -4,14 +4,14 @@ import random
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any, TypeVar
 from urllib.parse import quote
 
 import msgspec
 import requests
 
-from batchyard import relays, retry_after, wire
+from batchyard import relays, retry_after, stagings, wire
 from batchyard.agent.errors import Abandoned, Banned, Fatal, Refused, Unavailable
 from batchyard.agent.shedding import shed
 from batchyard.agent.store import Store
@@ -57,15 +57,19 @@ class Server:
     def wait(self, news: int) -> wire.News:
         return self._ask(wire.News, "GET", "wait/", params={"news": news, "timeout": _WAIT_SECONDS})
 
-    @contextmanager
     def download(
         self, attempt: str, sha256: str, offset: int, direct: bool
+    ) -> AbstractContextManager[tuple[int, Iterator[bytes]]]:
+        return self._download(f"attempts/{quote(attempt)}/inputs/{sha256}", offset, direct)
+
+    @contextmanager
+    def _download(
+        self, path: str, offset: int, direct: bool
     ) -> Iterator[tuple[int, Iterator[bytes]]]:
         """Where the answer starts, which is 0 if the range was ignored, and its bytes."""
         headers = {"Accept-Encoding": "identity"}
         if offset:
             headers["Range"] = f"bytes={offset}-"
-        path = f"attempts/{quote(attempt)}/inputs/{sha256}"
         options: dict[str, Any] = {"headers": headers, "stream": True}
         params = {"direct": "true"} if direct and self.store.usable else {}
         with ExitStack() as stack:
@@ -127,6 +131,29 @@ class Server:
         body = msgspec.json.encode(report)
         with self._request("POST", f"chains/{chain}/report/", data=body, headers=_JSON):
             pass
+
+    def list_stagings(self) -> stagings.Stagings:
+        return self._ask(stagings.Stagings, "GET", "broadcasts/")
+
+    def staging(self, broadcast: int) -> stagings.Staging:
+        with _while_ours():
+            return self._ask(stagings.Staging, "GET", f"broadcasts/{broadcast}/")
+
+    def download_staged(
+        self, broadcast: int, offset: int, direct: bool
+    ) -> AbstractContextManager[tuple[int, Iterator[bytes]]]:
+        return self._download(f"broadcasts/{broadcast}/file", offset, direct)
+
+    @contextmanager
+    def read_stream(self, broadcast: int, offset: int) -> Iterator[Iterator[bytes]]:
+        path = f"broadcasts/{broadcast}/stream?offset={offset}"
+        with _while_ours(), self._request("GET", path, stream=True) as response:
+            yield response.iter_content(CHUNK_BYTES)
+
+    def tell_progress(self, broadcast: int, progress: stagings.Progress) -> stagings.Noted:
+        path, body = f"broadcasts/{broadcast}/progress/", msgspec.json.encode(progress)
+        with _while_ours():
+            return self._ask(stagings.Noted, "POST", path, data=body, headers=_JSON)
 
     def _ask(self, answer: type[T], method: str, path: str, **options: Any) -> T:
         with self._request(method, path, **options) as response:

@@ -12,6 +12,7 @@ import click
 from batchyard.cli import (
     account,
     batches,
+    broadcasts,
     datasets,
     environments,
     logs,
@@ -56,6 +57,7 @@ class Program(click.Group):
         environments.env,
         *results.COMMANDS,
         datasets.dataset,
+        *broadcasts.COMMANDS,
         *account.COMMANDS,
         webhooks.webhook,
     ],

@@ -1,6 +1,7 @@
 """The Python SDK: submit batches, follow them and fetch their results."""
 
 from batchyard.sdk.batch import Batch
+from batchyard.sdk.broadcasts import Broadcast
 from batchyard.sdk.client import Client
 from batchyard.sdk.errors import BatchyardError, PausedItself, Stalled, Unreachable, WaitTimeout
 from batchyard.sdk.logs import LogChunk
@@ -12,6 +13,7 @@ from batchyard.sdk.tasks import Task, TaskFailed
 __all__ = [
     "Batch",
     "BatchyardError",
+    "Broadcast",
     "Client",
     "LogChunk",
     "OpenBatch",

@@ -4,14 +4,16 @@ import hashlib
 from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
-from batchyard.sdk import credentials, progress
+from batchyard.sdk import broadcasts, credentials, progress
 from batchyard.sdk.batch import Batch
+from batchyard.sdk.broadcasts import Broadcast
 from batchyard.sdk.connection import Connection, Json, segment
 from batchyard.sdk.datasets import Datasets
 from batchyard.sdk.draft import PathLike
 from batchyard.sdk.errors import BatchyardError
 from batchyard.sdk.functions import Function, with_function
 from batchyard.sdk.open_batch import OpenBatch
+from batchyard.sdk.streams import Stream
 from batchyard.sdk.submission import Submission
 
 
@@ -89,6 +91,32 @@ class Client:
             "batches/", state=state, shared="true" if shared else None
         ):
             yield Batch(self._connection, data)
+
+    def broadcast(
+        self,
+        source: PathLike | Stream,
+        /,
+        *,
+        pool: str,
+        require: str | None = None,
+        name: str | None = None,
+        keep: str | int | None = None,
+    ) -> Broadcast:
+        """Have the hosts of a pool fetch a file now. It returns once the server has all of it.
+
+        An open binary file, or an iterable of bytes, flows on to the hosts while it is read.
+        If reading it raises, the broadcast is given up.
+        """
+        keys = {"pool": pool, "require": require, "name": name, "keep": keep}
+        return broadcasts.start(self._connection, source, keys)
+
+    def broadcasts(self) -> Iterator[Broadcast]:
+        """Yours, newest first."""
+        return (Broadcast(self._connection, d) for d in self._connection.items("broadcasts/"))
+
+    def get_broadcast(self, id: int) -> Broadcast:
+        data = self._connection.json("GET", f"broadcasts/{segment(id)}/", expect="id")
+        return Broadcast(self._connection, data)
 
     def me(self) -> Json:
         """Your account, with its quota and what uses it."""

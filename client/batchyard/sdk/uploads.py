@@ -43,13 +43,50 @@ class _Chunk:
             self.on_sent(position)
 
 
-class Upload:
+class Tus:
+    """The requests about the upload at ``url``."""
+
+    def __init__(self, connection: Connection, url: str = "") -> None:
+        self._connection = connection
+        self._most_bytes = CHUNK_BYTES
+        self.url = url
+
+    def _head(self) -> int:
+        return self._offset(patiently(lambda: self._request("HEAD", self.url)))
+
+    def _patch(self, start: int, chunk: _Chunk | bytes, more: dict[str, str] | None = None) -> int:
+        headers = {"Upload-Offset": str(start), "Content-Type": "application/offset+octet-stream"}
+        return self._offset(self._request("PATCH", self.url, headers | (more or {}), data=chunk))
+
+    def _bear(self, error: BatchyardError, size: int, patience: Patience) -> None:
+        """Raise the error of a chunk of this size, unless it is worth going on."""
+        if is_from_proxy_for_size(error) and size > _LEAST_CHUNK_BYTES:
+            self._most_bytes = size // 2
+        # After a cut, the server may still be storing the chunk that we gave up on.
+        elif isinstance(error, Unreachable) or error.status in (409, 423):
+            patience.bear(error)
+        else:
+            raise error
+
+    def _offset(self, response: requests.Response) -> int:
+        offset = response.headers.get("Upload-Offset", "")
+        if not offset.isdecimal():
+            raise self._connection.strange(response)
+        return int(offset)
+
+    def _request(
+        self, method: str, target: str, headers: dict[str, str] | None = None, **options: Any
+    ) -> requests.Response:
+        headers = {"Tus-Resumable": "1.0.0", **(headers or {})}
+        return self._connection.request(method, target, headers=headers, **options)
+
+
+class Upload(Tus):
     """One file's upload, whose address is remembered in the user's cache folder."""
 
     def __init__(self, connection: Connection, file: LocalFile) -> None:
-        self._connection = connection
+        super().__init__(connection)
         self.file = file
-        self.url = ""
         with suppress(OSError, ValueError):
             self.url = self._note().read_text(encoding="utf-8")
 
@@ -58,7 +95,7 @@ class Upload:
         if not self.url:
             return None
         try:
-            return self._offset(patiently(lambda: self._request("HEAD", self.url)))
+            return self._head()
         except BatchyardError as error:
             if error.status not in _GONE:
                 raise
@@ -67,17 +104,15 @@ class Upload:
 
     def send(self, on_sent: Callable[[int], object]) -> None:
         offset, patience = self._resume(), Patience()
-        most_bytes = CHUNK_BYTES
         while offset < self.file.size:
-            before, chunk = offset, _Chunk(self.file, offset, most_bytes, on_sent)
+            before, chunk = offset, _Chunk(self.file, offset, self._most_bytes, on_sent)
             try:
-                offset = self._patch(chunk)
+                offset = self._patch(offset, chunk)
             except BatchyardError as error:
-                if is_from_proxy_for_size(error) and len(chunk) > _LEAST_CHUNK_BYTES:
-                    most_bytes = len(chunk) // 2
-                else:
-                    self._raise_unless_passing(error)
-                    patience.bear(error)
+                if error.code == "checksum_mismatch":
+                    self.terminate()
+                    raise self.file.changed() from error
+                self._bear(error, len(chunk), patience)
                 offset = self._resume()
             if offset > before:
                 patience.reset()
@@ -93,14 +128,6 @@ class Upload:
         self.url = ""
         with suppress(OSError):
             self._note().unlink()
-
-    def _raise_unless_passing(self, error: BatchyardError) -> None:
-        if error.code == "checksum_mismatch":
-            self.terminate()
-            raise self.file.changed() from error
-        # After a cut, the server may still be storing the chunk that we gave up on.
-        if not isinstance(error, Unreachable) and error.status not in (409, 423):
-            raise error
 
     def _resume(self) -> int:
         offset = self.received()
@@ -125,25 +152,6 @@ class Upload:
         with suppress(OSError):  # Without a cache folder, only resuming in a later run is lost.
             self._note().parent.mkdir(parents=True, exist_ok=True)
             self._note().write_text(self.url, encoding="utf-8")
-
-    def _patch(self, chunk: _Chunk) -> int:
-        headers = {
-            "Upload-Offset": str(chunk.start),
-            "Content-Type": "application/offset+octet-stream",
-        }
-        return self._offset(self._request("PATCH", self.url, headers, data=chunk))
-
-    def _offset(self, response: requests.Response) -> int:
-        offset = response.headers.get("Upload-Offset", "")
-        if not offset.isdecimal():
-            raise self._connection.strange(response)
-        return int(offset)
-
-    def _request(
-        self, method: str, target: str, headers: dict[str, str] | None = None, **options: Any
-    ) -> requests.Response:
-        headers = {"Tus-Resumable": "1.0.0", **(headers or {})}
-        return self._connection.request(method, target, headers=headers, **options)
 
     def _note(self) -> Path:
         key = hashlib.sha256(f"{self._connection.url} {self.file.sha256}".encode()).hexdigest()
