@@ -5,6 +5,7 @@ from pathlib import Path
 from tests.benchmarks import (
     backups,
     boinc,
+    broadcast,
     dispatch,
     files,
     latency,
@@ -25,6 +26,7 @@ BENCHMARKS = {
     "pool": [pool],
     "rounds": [rounds],
     "research": [research],
+    "broadcast": [broadcast],
     "boinc": [boinc],
     "backups": [backups],
 }

@@ -6,7 +6,7 @@
     def measure(folder):
         with Network(mbit=100) as network, NetworkSite(folder, network) as site:
             rack = network.add_switch("rack", uplink_mbit=10)
-            site.start_host(network.add_machine("far", switch=rack), "--peer", ...)
+            site.start_hosts({network.add_machine("far", switch=rack): ["--peer", "eth0"]})
             yield Figure(...)
 
 It needs Linux, util-linux and iproute2, and either root or user namespaces.

@@ -1,6 +1,6 @@
 """Running a benchmark where it can reach nothing, and can leave nothing behind.
 
-It is the first process of a PID namespace, so the kernel kills all that it started when it ends.
+It has a PID namespace of its own, so the kernel kills all that it started when it ends.
 Its network namespaces have no names, so they go with their processes, and their links with them.
 """
 
@@ -19,6 +19,7 @@ from tests.stock_client import namespace
 
 _ROOT = Path(__file__).parents[3]
 _OWN_PROCESSES = ["--pid", "--fork", "--kill-child", "--mount-proc"]
+_REAPER = ["sh", "-c", '"$@"; exit', "sh"]  # Orphans fall to the first process.
 
 
 def sealed(measure, folder):
@@ -26,9 +27,9 @@ def sealed(measure, folder):
     path = os.pathsep.join([os.environ["PATH"], "/usr/sbin", "/sbin"])
     _require_programs(path)
     name = f"{measure.__module__}:{measure.__name__}"
-    command = [*namespace.unshare(), *_OWN_PROCESSES, sys.executable, "-m", __name__, name, folder]
+    command = [sys.executable, "-m", __name__, name, folder]
     with subprocess.Popen(
-        command,
+        [*namespace.unshare(), *_OWN_PROCESSES, *_REAPER, *command],
         env=namespace.environment() | {"PATH": path, "TMPDIR": str(folder)},
         cwd=_ROOT,
         stdin=subprocess.PIPE,

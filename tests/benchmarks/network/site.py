@@ -4,11 +4,14 @@ Submitters are on the server's machine, so their uploads cross no cable.
 """
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 from tests.benchmarks.network.wiring import Machine
-from tests.e2e.site import Process, Site
+from tests.e2e.site import Process, Site, wait_for
+
+_AT_ONCE = 4
 
 
 @dataclass
@@ -36,11 +39,30 @@ class NetworkSite(Site):
         self.url = f"http://{network.here.address}:0"
         self.hosts = []
 
-    def start_host(self, machine, *flags, slots=1):
-        agent = self.start_agent(slots, *flags, name=machine.name, prefix=machine.namespace.prefix)
-        number = int(agent.expect(r"Host (\d+) of pool")[1])
-        self.hosts.append(host := Host(number, machine, agent, self.folder / machine.name))
-        return host
+    def __enter__(self):
+        super().__enter__()
+        self.token = self.add_user("submitter", "--scripts", "--quota", "1TB")
+        self.submitter = self.client(self.token)
+        return self
+
+    def start_hosts(self, flags, slots=1):
+        """Start an agent on each machine that ``flags`` maps to its flags, and return the hosts."""
+
+        def start(machine):
+            terms = {"name": machine.name, "prefix": machine.namespace.prefix}
+            agent = self.start_agent(slots, *flags[machine], **terms)
+            number = int(agent.expect(r"Host (\d+) of pool")[1])
+            return Host(number, machine, agent, self.folder / machine.name)
+
+        first, *others = flags
+        with ThreadPoolExecutor(_AT_ONCE) as pool:
+            started = [start(first), *pool.map(start, others)]  # The first makes the token.
+        self.hosts += started
+        wait_for(lambda: all(self._online().get(host.id) for host in started), "the first syncs")
+        return started
+
+    def _online(self):
+        return {host["id"]: host["online"] for host in self.submitter.hosts()}
 
     def close(self):
         """Agents are killed, since one that is frozen or cut off would be slow to stop."""

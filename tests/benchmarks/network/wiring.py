@@ -72,7 +72,7 @@ class Switch:
     uplink: Cable | None = None
 
 
-@dataclass
+@dataclass(eq=False)
 class Machine:
     name: str
     address: str
@@ -88,14 +88,15 @@ class Network:
 
     def __init__(self, mbit):
         assert namespace.is_entered(), "A network is only made within `sealed`."
-        self._mbit = mbit
+        self.mbit = mbit
+        self.machines = []
         self._addresses = map(str, _SUBNET.hosts())
         self._stack = ExitStack()
 
     def __enter__(self):
         self._switches = self._new_namespace()
         self.core = self._new_switch("core")
-        self.here = self._connect("here", Namespace(os.getpid()), self.core, self._mbit)
+        self.here = self._connect("here", Namespace(os.getpid()), self.core, self.mbit)
         # The kernel would remove it with the other end, but too late for the next network.
         self._stack.callback(self.here.namespace.run, "ip link delete eth0")
         return self
@@ -106,7 +107,7 @@ class Network:
     def add_switch(self, name, uplink_mbit=None):
         switch = self._new_switch(name)
         end = Port(self._switches, f"up-{name}")
-        switch.uplink = self._lay(name, end, self.core, uplink_mbit or self._mbit)
+        switch.uplink = self._lay(name, end, self.core, uplink_mbit or self.mbit)
         end.set(f"master {name}")
         return switch
 
@@ -114,7 +115,9 @@ class Network:
         """Addresses rise in the order of the calls. A name has at most 12 characters."""
         own = self._new_namespace()
         own.run("ip link set lo up")
-        return self._connect(name, own, switch or self.core, mbit or self._mbit)
+        machine = self._connect(name, own, switch or self.core, mbit or self.mbit)
+        self.machines.append(machine)
+        return machine
 
     def _new_namespace(self):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
