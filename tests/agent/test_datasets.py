@@ -163,7 +163,7 @@ def test_after_a_restart_it_is_still_held_and_only_damage_is_fetched(server, tmp
 
 
 def test_without_hard_links_it_is_copied_once(server, tmp_path, monkeypatch):
-    monkeypatch.setattr("batchyard.agent.cache._link", lambda entry, target: False)
+    monkeypatch.setattr("batchyard.agent.entries.Entry.link", lambda entry, target: False)
     host = Host(server, tmp_path)
     path, _ = host.get(FILES)
 

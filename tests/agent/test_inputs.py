@@ -103,3 +103,9 @@ def test_cache_drops_the_least_recently_used(server, agents):
         sha256(third),
     }
     assert len(server.downloads) == 3
+
+
+def test_agent_offers_nothing_to_peers_unless_its_owner_says_so(pool, big):
+    read_back(pool, big)
+
+    assert {request.peer for request in pool.syncs} == {None}

@@ -58,6 +58,15 @@ def test_host_that_gets_no_place_downloads(server, new_host, status, monkeypatch
     assert host.cached.read_bytes() == CONTENT
 
 
+def test_older_server_is_not_asked_for_a_place(server, new_host):
+    server.flow.set()
+    (host := new_host()).peers.server_has_chains = False
+
+    host.fetch()
+
+    assert (server.downloads, server.order) == ([0], [])
+
+
 def test_small_file_has_no_chain_and_is_no_holding(server, new_host):
     server.flow.set()
     server.content = CONTENT[1:]

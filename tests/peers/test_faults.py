@@ -1,17 +1,22 @@
 """Whatever a peer does, the others end with the right bytes, and the report names it."""
 
 import signal
+import socket
 import time
 from contextlib import ExitStack, closing
 from io import BytesIO
+from unittest.mock import Mock
 
 import pytest
 
 from batchyard.agent.peers import links, receiving
-from batchyard.agent.peers.links import Kind
+from batchyard.agent.peers.dialling import Dialler
+from batchyard.agent.peers.links import Broken, Kind
 from batchyard.agent.peers.sending import DATA_BYTES, Beat
-from batchyard.relays import Fault, Skip
+from batchyard.relays import Fault, Skip, Source
+from tests.agent.fake_dispatch import sha256
 from tests.agent.harness import Agents, eventually
+from tests.peers.chain import LOOPBACK, Stream
 from tests.peers.conftest import CONTENT, HALF
 
 SILENT_SECONDS = 1.0
@@ -30,7 +35,7 @@ def faults(leg):
 
 @pytest.fixture
 def new_agent(server, tmp_path):
-    """A real agent, with a job that needs the file. Its `join` gives it that."""
+    """Start a real agent, which can be killed or frozen."""
 
     def start():
         folder = tmp_path / f"agent-{len(started)}"
@@ -116,8 +121,6 @@ def test_slow_and_starved_peers_are_kept(server, new_host, odd_peer, monkeypatch
 def test_peer_that_only_beats_is_left_by_the_next_host_alone(
     server, new_host, odd_peer, monkeypatch
 ):
-    monkeypatch.setattr(receiving, "STALL_SECONDS", -1.8)  # And 2 s for each hop.
-    server.flow.set()
 
     def beat(link, offset):
         while True:
@@ -125,8 +128,13 @@ def test_peer_that_only_beats_is_left_by_the_next_host_alone(
             time.sleep(0.02)
 
     idle = odd_peer(beat)
-
     hosts = [new_host().start() for _ in range(2)]
+    eventually(lambda: hosts[-1].peers._offers[server.file.sha256].depth == 2)
+
+    monkeypatch.setattr(receiving, "HOP_SECONDS", 60)
+    monkeypatch.setattr(receiving, "STALL_SECONDS", -60)  # The first host's time is up.
+    eventually(lambda: server.downloads)
+    server.flow.set()
 
     assert all(host.ends_with_the_file() for host in hosts)
     assert [faults(leg) for leg in server.legs(*hosts)] == [[(idle, Fault.STALLED)], []]
@@ -193,6 +201,31 @@ def test_host_that_reaches_no_peer_downloads(server, new_host):
     assert (host := new_host().start()).ends_with_the_file()
     assert faults(server.legs(host)[0]) == [(gone.id, Fault.UNREACHABLE)]
     assert server.downloads == [0, 0]
+
+
+def test_peer_behind_a_firewall_is_waited_for_only_once(monkeypatch):
+    monkeypatch.setattr(socket, "create_connection", connect := Mock(side_effect=TimeoutError))
+    dialler = Dialler(LOOPBACK)
+
+    for _ in range(2):
+        with pytest.raises(Broken, match="not answer"):
+            dialler.call(Source(1, LOOPBACK, 1, "grant"))
+
+    assert connect.call_count == 1
+
+
+def test_peer_cannot_make_a_stream_longer_than_it_is(server, new_host, odd_peer, monkeypatch):
+    monkeypatch.setattr(receiving, "_UNVOUCHED_BYTES", DATA_BYTES)
+    (stream := Stream()).content = b"the start"
+    flooder = odd_peer(lambda link, offset: send(link, CONTENT))
+    host = new_host(limit=HALF).start(stream)
+
+    eventually(lambda: stream.readers)
+    stream.has_ended = True
+
+    host.wait()
+    assert (host.folder / sha256(stream.content)).read_bytes() == b"the start"
+    assert faults(server.legs(host)[0]) == [(flooder, Fault.WRONG_BYTES)]
 
 
 def test_report_reaches_the_server_when_the_last_host_leaves(server, new_host):

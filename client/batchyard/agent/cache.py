@@ -1,11 +1,4 @@
-"""Inputs kept by hash, and lent to jobs without a copy each.
-
-A big file is hard-linked into the job's folder. It is read-only, which stops
-neither root nor a ``chmod``, so it is also watched. Any change moves its ctime,
-which no job can set back. Linking moves the ctime too, so the cache makes and
-removes links itself, looking before and noting after. Any other change has
-the file hashed again, and discarded if it no longer matches.
-"""
+"""Inputs kept by hash, and lent to jobs without a copy each."""
 
 import os
 import re
@@ -15,12 +8,12 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
 from batchyard.agent.attempt import Attempt
-from batchyard.agent.download import download, extent_of, sha256_of
+from batchyard.agent.download import download, extent_of
+from batchyard.agent.entries import SEALED_MTIME, Entry, Loan, stamp_of
 from batchyard.agent.errors import Abandoned, Failed
 from batchyard.agent.holdings import FILES, Holdings
 from batchyard.agent.origin import Input, Origin
@@ -33,66 +26,8 @@ from batchyard.wire import InputFile, Outcome
 
 LINK_BYTES = 1024 * 1024
 """Files of this size and up are linked; smaller ones are copied."""
-SEALED_MTIME = 1_000_000_000
-"""Given to cached files, so that a write shows even within one tick of the ctime's clock."""
 
 _ENTRY_NAME = re.compile(r"[0-9a-f]{64}(-x)?(\.part)?")
-
-Stamp = tuple[int, int, int, int]
-
-
-def stamp_of(status: os.stat_result) -> Stamp:
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
-@dataclass(eq=False, slots=True)
-class _Entry:
-    path: Path
-    size: int
-    lock: threading.Lock = field(default_factory=threading.Lock)
-    users: int = 0
-    keepers: int = 0  # Those of its users that are datasets.
-    stamp: Stamp | None = None
-    loans: list["Loan"] = field(default_factory=list)
-    written_to: bool = False
-
-    @property
-    def part(self) -> Path:
-        return self.path.with_suffix(".part")
-
-    def look(self) -> Stamp:
-        return stamp_of(self.path.stat())
-
-    def seal(self) -> None:
-        self.path.chmod(0o555 if self.path.name.endswith("-x") else 0o444)
-        os.utime(self.path, (SEALED_MTIME, SEALED_MTIME))
-        self.stamp = self.look()
-
-    def verify(self) -> bool:
-        """Whether the file is there and sound. A spoiled one is discarded."""
-        with suppress(FileNotFoundError, PermissionError):
-            if self.look() == self.stamp:
-                return True
-            if sha256_of(self.path) == self.path.name[:64]:
-                self.seal()
-                return True
-            self.written_to = True
-            for loan in self.loans:
-                loan.spoiled = True
-        self.loans.clear()
-        self.path.unlink(missing_ok=True)
-        return False
-
-
-@dataclass(eq=False)
-class Loan:
-    """A link to a cached file, in a job's folder."""
-
-    name: str
-    link: Path
-    entry: _Entry
-    shared: bool = False
-    spoiled: bool = False
 
 
 class Cache:
@@ -116,13 +51,13 @@ class Cache:
         self._peers = peers
         self._lock = threading.Lock()
         self.give_way: Callable[[], bool] = lambda: False
-        self._entries: dict[str, _Entry] = {}
+        self._entries: dict[str, Entry] = {}
         self._big: dict[str, int] = {}
-        for path in folder.glob("stream-*.part"):
+        for path in folder.glob("stream-*.part"):  # With no hash, there is no knowing what it was.
             path.unlink()
         found = [(p.stat(), p.stem) for p in folder.iterdir() if _ENTRY_NAME.fullmatch(p.name)]
         for status, key in sorted(found, key=lambda pair: pair[0].st_ctime):
-            self._entries[key] = _Entry(folder / key, status.st_size)
+            self._entries[key] = Entry(folder / key, status.st_size)
             self._note(self._entries[key])
         self._idle = OrderedDict(self._entries)
         self._size = sum(entry.size for entry in self._entries.values())
@@ -144,7 +79,7 @@ class Cache:
                 self._complete(Input(self._server, attempt, file), entry)
                 # Jobs that write to this file get copies from then on. None may write to a dataset.
                 if may_link and file.size >= LINK_BYTES and not (entry.written_to or entry.keepers):
-                    loan = _lend(entry, file.name, target)
+                    loan = entry.lend(file.name, target)
                 if not loan:
                     create(target, b"", executable=file.executable)
                     shutil.copyfile(entry.path, target)
@@ -188,17 +123,12 @@ class Cache:
     ) -> None:
         """Get a file or a stream, unless it is here. ``progress`` hears how much has come."""
         suffix = "-x" if executable else ""
-        with self._lock:
-            entry = self._pin(origin.join.subject + suffix)
-        try:
-            with turn(entry.lock, origin):
-                if not origin.join.sha256:
-                    self._take_stream(origin, entry, progress, suffix)
-                elif not entry.verify():
-                    self._reserve(entry, origin.name, extent_of(origin).size)
-                    self._complete(origin, entry, on_growth=progress)
-        finally:
-            self._unpin(entry)
+        with self._holding(origin.join.subject + suffix, origin) as entry:
+            if not origin.join.sha256:
+                self._take_stream(origin, entry, progress, suffix)
+            elif not entry.verify():
+                self._reserve(entry, origin.name, extent_of(origin).size)
+                self._complete(origin, entry, on_growth=progress)
 
     def open(self, sha256: str) -> BinaryIO | None:
         """A file that shows no sign of a write. Whoever reads it must still check it."""
@@ -232,7 +162,7 @@ class Cache:
         entry = self._entries[_key(file)]
         with turn(entry.lock, attempt):
             self._complete(Input(self._server, attempt, file), entry, at_hand)
-            if not (is_linked := _link(entry, target)):
+            if not (is_linked := entry.link(target)):
                 create(target, b"", executable=False)
                 shutil.copy2(entry.path, target)
         return is_linked
@@ -255,7 +185,7 @@ class Cache:
     def _complete(
         self,
         origin: Origin,
-        entry: _Entry,
+        entry: Entry,
         at_hand: Path | None = None,
         on_growth: Callable[[int], None] | None = None,
     ) -> None:
@@ -268,7 +198,7 @@ class Cache:
             self._install(entry.part, entry)
 
     def _take_stream(
-        self, origin: Origin, entry: _Entry, progress: Callable[[int], None], suffix: str
+        self, origin: Origin, entry: Entry, progress: Callable[[int], None], suffix: str
     ) -> None:
         def on_growth(size: int) -> None:
             self._reserve(entry, origin.name, size)
@@ -278,22 +208,28 @@ class Cache:
             with self._fetched(origin, entry, on_growth) as part:
                 with self._lock:
                     self._resize(entry, 0)
-                    named = self._pin(part.extent.sha256 + suffix, part.size)
-                try:
-                    with turn(named.lock, origin):
-                        if not named.verify():
-                            named.part.unlink(missing_ok=True)
-                            self._install(entry.part, named)
-                finally:
-                    self._unpin(named)
+                with self._holding(part.extent.sha256 + suffix, origin, part.size) as named:
+                    if not named.verify():
+                        named.part.unlink(missing_ok=True)
+                        self._install(entry.part, named)
         finally:
             entry.part.unlink(missing_ok=True)
             with self._lock:
                 self._resize(entry, 0)
 
     @contextmanager
+    def _holding(self, key: str, origin: Origin, size: int | None = None) -> Iterator[Entry]:
+        with self._lock:
+            entry = self._pin(key, size)
+        try:
+            with turn(entry.lock, origin):
+                yield entry
+        finally:
+            self._unpin(entry)
+
+    @contextmanager
     def _fetched(
-        self, origin: Origin, entry: _Entry, on_growth: Callable[[int], None] | None
+        self, origin: Origin, entry: Entry, on_growth: Callable[[int], None] | None
     ) -> Iterator[Part]:
         with closing(Part(entry.part, on_growth)) as part:
             if self._peers:
@@ -303,7 +239,7 @@ class Cache:
                 download(origin, part)
                 yield part
 
-    def _install(self, checked: Path, entry: _Entry) -> None:
+    def _install(self, checked: Path, entry: Entry) -> None:
         checked.replace(entry.path)
         entry.seal()
         with self._lock:
@@ -314,7 +250,7 @@ class Cache:
         keys = [key for key in (sha256, f"{sha256}-x") if key in self._entries]
         return [path for key in keys if (path := self._folder / key).exists()]
 
-    def _reserve(self, entry: _Entry, name: str, size: int) -> None:
+    def _reserve(self, entry: Entry, name: str, size: int) -> None:
         """A job's inputs may overfill the cache, but a file that no job has asked for may not."""
         if size <= self._limit:
             with self._lock:
@@ -325,7 +261,7 @@ class Cache:
             beside = ", beside the files that jobs are using" if size <= self._limit else ""
             raise Failed(Outcome.HOST_ERROR, why + beside)
 
-    def _unpin(self, entry: _Entry) -> None:
+    def _unpin(self, entry: Entry) -> None:
         with self._lock:
             self._leave(entry)
             self._shrink_to(self._limit)
@@ -339,20 +275,20 @@ class Cache:
 
     # The rest runs with the lock held.
 
-    def _pin(self, key: str, size: int | None = None) -> _Entry:
+    def _pin(self, key: str, size: int | None = None) -> Entry:
         if not (entry := self._entries.get(key)):
-            entry = self._entries[key] = _Entry(self._folder / key, 0)
+            entry = self._entries[key] = Entry(self._folder / key, 0)
         self._idle.pop(key, None)
         if size is not None:
             self._resize(entry, size)
         entry.users += 1
         return entry
 
-    def _resize(self, entry: _Entry, size: int) -> None:
+    def _resize(self, entry: Entry, size: int) -> None:
         self._size += size - entry.size
         entry.size = size
 
-    def _note(self, entry: _Entry) -> None:
+    def _note(self, entry: Entry) -> None:
         """Keep the holdings true of a big file that may have come or gone."""
         key = entry.path.name
         if (entry.size >= RELAY_BYTES and entry.path.exists()) != (key in self._big):
@@ -361,7 +297,7 @@ class Cache:
             biggest_first = sorted(self._big, key=self._big.__getitem__, reverse=True)
             self._holdings.note(FILES, (key[:64] for key in biggest_first))
 
-    def _leave(self, entry: _Entry) -> None:
+    def _leave(self, entry: Entry) -> None:
         self._note(entry)
         entry.users -= 1
         if not entry.users:
@@ -388,25 +324,6 @@ def create(target: Path, content: bytes, *, executable: bool) -> None:
 def _key(file: InputFile) -> str:
     """Links share their mode, so the run bit is part of it."""
     return file.sha256 + ("-x" if file.executable else "")
-
-
-def _link(entry: _Entry, target: Path) -> bool:
-    try:
-        target.hardlink_to(entry.path)
-    except OSError:  # Not every file system has hard links, and none has them without end.
-        return False
-    entry.stamp = entry.look()
-    return True
-
-
-def _lend(entry: _Entry, name: str, target: Path) -> Loan | None:
-    if not _link(entry, target):
-        return None
-    entry.loans.append(loan := Loan(name, target, entry))
-    if len(entry.loans) > 1:
-        for other in entry.loans:
-            other.shared = True
-    return loan
 
 
 @contextmanager

@@ -10,9 +10,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from batchyard.agent.attempt import LOGS, Attempt, Task
-from batchyard.agent.cache import Cache, Loan
+from batchyard.agent.cache import Cache
 from batchyard.agent.datasets.showing import Showing
 from batchyard.agent.disk import Disk
+from batchyard.agent.entries import Loan
 from batchyard.agent.environments.keeper import Keeper
 from batchyard.agent.errors import Abandoned, Failed
 from batchyard.agent.inputs import lay_out

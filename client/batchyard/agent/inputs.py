@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from batchyard.agent.attempt import Task
-from batchyard.agent.cache import Cache, Loan, create
+from batchyard.agent.cache import Cache, create
+from batchyard.agent.entries import Loan
 from batchyard.agent.errors import Failed
 from batchyard.agent.processes import Processes
 from batchyard.agent.runners.base import own_program

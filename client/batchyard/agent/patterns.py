@@ -5,8 +5,8 @@ import stat
 from collections.abc import Generator, Iterator
 from pathlib import Path
 
-from batchyard.agent.cache import SEALED_MTIME
 from batchyard.agent.download import sha256_of
+from batchyard.agent.entries import SEALED_MTIME
 from batchyard.agent.errors import Failed
 from batchyard.names import is_glob, matches
 from batchyard.wire import Assignment, InputFile, Outcome

@@ -7,9 +7,9 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from batchyard.agent.cache import Stamp, stamp_of
 from batchyard.agent.datasets.changes import Changes
 from batchyard.agent.download import sha256_of
+from batchyard.agent.entries import Stamp, stamp_of
 from batchyard.wire import InputFile
 
 _FEW_FILES = 200

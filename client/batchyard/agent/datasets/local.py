@@ -16,9 +16,9 @@ from pathlib import Path
 import msgspec
 
 from batchyard import listings
-from batchyard.agent.cache import Stamp, stamp_of
 from batchyard.agent.datasets.changes import Changes
 from batchyard.agent.datasets.folders import Folder, described, rest_after, walk
+from batchyard.agent.entries import Stamp, stamp_of
 from batchyard.agent.errors import readable
 from batchyard.agent.workdir import write_atomically
 from batchyard.names import path_fault

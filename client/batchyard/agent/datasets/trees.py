@@ -7,9 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from batchyard.agent.attempt import Attempt
-from batchyard.agent.cache import Cache, stamp_of
+from batchyard.agent.cache import Cache
 from batchyard.agent.datasets.changes import Changes
 from batchyard.agent.datasets.folders import Folder
+from batchyard.agent.entries import stamp_of
 from batchyard.agent.errors import Abandoned, Failed
 from batchyard.agent.workdir import remove_tree
 from batchyard.wire import InputFile, Outcome

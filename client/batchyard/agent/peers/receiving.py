@@ -31,6 +31,8 @@ class Receiver:
         self._extent, self._ask_server = extent, ask_server
         self._reached, self._reached_at = 0, time.monotonic()
         self._is_owed = bool(extent.sha256)
+        self._hops = 0
+        """The most so far. It must not fall at the moment when a host further up skips."""
 
     def read(self, link: Link) -> bool:
         """Read until the peer says that its copy is sound, or that it has thrown it away."""
@@ -44,6 +46,7 @@ class Receiver:
                 case Kind.BEAT:
                     beat = decode(payload, Beat)
                     self._offer.depth = min(max(beat.depth, 0), _MOST_HOPS) + 1
+                    self._hops = max(self._hops, self._offer.depth)
                     self._note(min(beat.size, start))  # It may be catching up with this host.
                 case Kind.END | Kind.AGAIN:
                     return kind == Kind.END
@@ -65,7 +68,7 @@ class Receiver:
         if reached >= self._reached + STALL_BYTES:
             self._reached, self._reached_at = reached, now
             self._is_owed = bool(self._extent.sha256)
-        elif now > self._reached_at + STALL_SECONDS + self._offer.depth * HOP_SECONDS:
+        elif now > self._reached_at + STALL_SECONDS + self._hops * HOP_SECONDS:
             # A chain also starves when a stream pauses or the server is down, and should then hold.
             was_owed, self._is_owed = self._is_owed, self._server_has_more()
             if was_owed and self._is_owed:
