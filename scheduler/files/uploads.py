@@ -143,7 +143,7 @@ def _make_way(upload: Upload, length: int) -> None:
     ledger = _lock(upload)
     if upload.open_ended:
         if length > upload.length:
-            quota.require_room(ledger, length, already_reserved=upload.reserved_bytes)
+            quota.require_room_to_grow(ledger, length, reserved=upload.reserved_bytes)
         _resize(ledger, upload, max(length, upload.length))
 
 

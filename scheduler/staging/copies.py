@@ -54,7 +54,9 @@ def broadcast_for(host: Host, pk: int) -> Broadcast:
 def note(host: Host, broadcast: Broadcast, progress: Progress) -> None:
     """The host's word goes into the report, and decides nothing else."""
     state, reason = CopyState.RECEIVING, None
-    if progress.error:
+    if progress.error and (reason := _obstacle(broadcast, host.offer)):
+        state = CopyState.SKIPPED  # As a stream that has outgrown its cache.
+    elif progress.error:
         state = CopyState.FAILED
         reason = because("stage_failed", detail=storable(progress.error, 1000))
     elif progress.ended:

@@ -49,7 +49,8 @@ class Broadcast(models.Model):
         standings = self.copies.with_standing(timezone.now()).values_list("standing")
         rows = list(standings.annotate(Count("pk"), Sum("received_bytes")))
         counts = dict.fromkeys(CopyState.values, 0) | {state: count for state, count, _ in rows}
-        received = sum(size for state, _, size in rows if state in (*UNDER_WAY, CopyState.READY))
+        received = sum(size for state, _, size in rows if state in UNDER_WAY)
+        received += counts[CopyState.READY] * self.size
         return {"total": sum(counts.values()), **counts, "received_bytes": received}
 
     @property

@@ -63,6 +63,25 @@ def require_room(ledger: Ledger, needed: int, *, already_reserved: int = 0) -> N
     )
 
 
+def require_room_to_grow(ledger: Ledger, size: int, *, reserved: int) -> None:
+    """For a stream, of which nobody knows how much more it needs."""
+    room, quota = ledger.room_bytes + reserved, ledger.submitter.quota_bytes
+    if size > room:
+        text = _(
+            "The stream has outgrown the %(room)s that were free of your %(quota)s disk quota."
+        )
+        raise TooLarge(
+            "quota_exceeded",
+            text,
+            room=phrases.size(room),
+            quota=phrases.size(quota),
+            needed_bytes=size,
+            room_bytes=room,
+            used_bytes=ledger.used_bytes - reserved,
+            quota_bytes=quota,
+        )
+
+
 def _ways_to_make_room(ledger: Ledger) -> str:
     # What has no name is the reservation of a request under way, such as this one.
     items = [item for item in usage.itemise(ledger.submitter) if item.name]
@@ -83,6 +102,8 @@ def _described(item: usage.Item) -> str:
         text = _("batch %(id)s “%(name)s” (%(size)s)")
     elif item.kind == "dataset":
         text = _("the dataset “%(name)s” (%(size)s)")
+    elif item.kind == "broadcast":
+        text = _("broadcast %(id)s “%(name)s” (%(size)s)")
     else:
         text = _("the upload “%(name)s” (%(size)s)")
     return text % {

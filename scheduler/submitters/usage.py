@@ -1,8 +1,9 @@
 """What a submitter is charged for, item by item."""
 
 from dataclasses import dataclass
+from uuid import UUID
 
-from django.db.models import Exists, OuterRef, Q, Sum
+from django.db.models import Exists, F, OuterRef, Sum
 
 from scheduler.batches.models import Batch, BatchFile
 from scheduler.datasets import charges
@@ -13,7 +14,7 @@ from scheduler.submitters.models import Submitter
 
 @dataclass
 class Item:
-    """A dataset, a batch or an upload. A file counts under one holder: the first in that order."""
+    """A dataset, a batch, or an upload or broadcast. A file counts under the first of these."""
 
     kind: str
     id: str
@@ -24,7 +25,7 @@ class Item:
     package_bytes: int = 0
     upload_bytes: int = 0
     frees_bytes: int = 0
-    is_broadcast: bool = False
+    upload_id: UUID | None = None
 
     @property
     def bytes(self) -> int:
@@ -77,14 +78,16 @@ def _uploads(submitter: Submitter) -> list[Item]:
         is_held=Exists(BatchFile.objects.filter(file=OuterRef("file"))) | charges.is_in_dataset(),
         has_twin=Exists(twins.exclude(pk=OuterRef("pk"))),
         follows_twin=Exists(twins.filter(pk__lt=OuterRef("pk"))),
-        is_broadcast=Q(broadcast__isnull=False),
+        broadcast_id=F("broadcast"),
     )
     items = []
     for upload in uploads.order_by("expires_at"):
         stored = upload.length if upload.file_id and not upload.is_held else 0
         charged = upload.reserved_bytes + (0 if upload.follows_twin else stored)
         frees = upload.reserved_bytes + (0 if upload.has_twin else stored)
-        item = Item("upload", str(upload.pk), upload.name, upload_bytes=charged, frees_bytes=frees)
-        item.is_broadcast = upload.is_broadcast
-        items.append(item)
+        kind, pk = (
+            ("broadcast", upload.broadcast_id) if upload.broadcast_id else ("upload", upload.pk)
+        )
+        sizes = {"upload_bytes": charged, "frees_bytes": frees}
+        items.append(Item(kind, str(pk), upload.name, upload_id=upload.pk, **sizes))
     return items

@@ -20,7 +20,7 @@ from submit_api.serializers.reasons import Explained
 
 
 class UsageSerializer(s.Serializer):
-    kind = s.CharField(help_text="batch, dataset or upload")
+    kind = s.CharField(help_text="batch, dataset, broadcast or upload")
     id = s.CharField()
     name = s.CharField()
     input_bytes = s.IntegerField()

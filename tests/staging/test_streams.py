@@ -10,7 +10,7 @@ from scheduler.staging import contents
 from scheduler.staging.models import Broadcast
 from scheduler.submitters.models import Submitter
 from tests.api.calls import TUS, refusal, sha256, used
-from tests.staging.calls import DATA, Receiver, post, send, shown
+from tests.staging.calls import DATA, Receiver, post, send, shown, states
 
 
 def test_stream_flows_on_while_it_is_sent_and_ends_as_a_file(api, submitter):
@@ -57,6 +57,15 @@ def test_stream_is_stopped_by_the_quota_and_cannot_end_elsewhere_than_it_is(api,
     assert refusal(send(api, url, 40_000, DATA[40_000:])) == (413, "quota_exceeded")
     assert refusal(send(api, url, 40_000, length=40_001)) == (409, "wrong_offset")
     assert used(submitter) == 40_000
+
+
+def test_host_whose_cache_a_stream_outgrows_is_skipped_as_for_a_file(api):
+    host, made = Receiver(cache_bytes=1000), post(api).json()
+    send(api, made["upload"], 0, DATA)
+
+    host.tell(made["id"], 1000, ended=True, error="It does not fit")
+
+    assert states(api, made["id"]) == {"lab-1": ("skipped", "stage_small_cache")}
 
 
 def test_quiet_sender_keeps_its_stream_and_a_silent_one_loses_it(api, submitter):

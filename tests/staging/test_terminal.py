@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import threading
 from pathlib import Path
 
@@ -9,8 +10,10 @@ import pytest
 
 from batchyard import BatchyardError, Client, Unreachable, WaitTimeout
 from batchyard.sdk import streams, uploads
+from batchyard.sdk.connection import Connection
 from scheduler.files.models import InputFile, Upload
 from scheduler.staging.models import Broadcast
+from scheduler.submitters.models import Submitter
 from tests.api.calls import sha256
 from tests.api.test_from_a_terminal import cli, terminal  # noqa: F401
 from tests.staging.calls import DATA, Receiver
@@ -39,6 +42,7 @@ def test_file_is_sent_once_reported_by_host_listed_and_removed(cli):  # noqa: F8
     assert "No space\\x1b left" in shown
     assert json.loads(cli("submit --json --dry-run --file db.bin -- true").out)["missing"] == []
     assert "db.bin" in cli("broadcasts").out
+    assert re.search(rf"broadcast +{id} +db.bin", cli("quota").out)
     assert cli(f"broadcasts --remove {id}").code == 0
     assert not InputFile.objects.exists()
 
@@ -88,12 +92,26 @@ def test_named_pipe_is_a_stream(sdk):
     assert sdk.broadcast("pipe", pool="home").data["sha256"] == sha256(DATA)
 
 
-def test_stream_that_is_empty_or_fails_leaves_nothing(sdk):
+def test_stream_that_is_empty_or_fails_leaves_nothing(sdk, monkeypatch):
+    Submitter.objects.update(quota_bytes=len(DATA))
+    real, cuts = Connection.request, iter([Unreachable("unreachable", "Cut.")])
+
+    def request(self, method, target, **options):
+        if method == "DELETE" and (error := next(cuts, None)):
+            raise error
+        return real(self, method, target, **options)
+
+    monkeypatch.setattr(Connection, "request", request)
+
     def failing():
         yield DATA
         raise OSError(5, "Input/output error")
 
-    for stream, words in [([], "was empty"), (failing(), "Input/output error")]:
+    for stream, words in [
+        ([DATA, DATA], "outgrown the 100 kB"),
+        ([], "was empty"),
+        (failing(), "Input/output error"),
+    ]:
         with pytest.raises(BatchyardError, match=words):
             sdk.broadcast(stream, pool="home")
     assert not Broadcast.objects.exists()

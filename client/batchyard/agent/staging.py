@@ -81,7 +81,7 @@ class Stager:
         except (Failed, OSError) as error:
             log.warning("Cannot fetch %s: %s", origin.name, error)
             return readable(getattr(error, "strerror", None) or str(error))
-        log.info("Fetched %s.", origin.name)
+        log.info("The cache has %s.", origin.name)
         return ""
 
 

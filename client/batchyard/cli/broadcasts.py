@@ -2,11 +2,13 @@
 
 import io
 import json
+import os
 import signal
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import click
@@ -42,9 +44,10 @@ def broadcast(file: str, no_wait: bool, require: tuple[str, ...], **keys: Any) -
 
     With - for FILE it sends standard input, which hosts receive while it is still being read.
     """
-    is_stream, keys["require"] = file == "-", all_of(require)
+    is_stream = file == "-" or Path(file).is_fifo()
+    source = _standard_input() if file == "-" else file
     with _stopping_as_by_ctrl_c(), _saying_if_interrupted(_GIVEN_UP if is_stream else _RESUMABLE):
-        started = Client().broadcast(_standard_input() if is_stream else file, **keys)
+        started = Client().broadcast(source, require=all_of(require), **keys)
     if not no_wait:
         stop = f"To stop it: batchyard broadcasts --remove {started.id}"
         with _saying_if_interrupted(f"Broadcast {started.id} carries on. {stop}"):
@@ -72,13 +75,15 @@ def broadcasts(id: int | None, remove: bool) -> Report:
 COMMANDS = [broadcast, broadcasts]
 
 _GIVEN_UP = "The stream is given up, and hosts drop what they have of it."
+_EXAMPLE = "tar c db | batchyard broadcast - --pool home"
 _RESUMABLE = "Run it again to go on from there."
 
 
 def _standard_input() -> io.FileIO:
     """Unbuffered, since Python cannot exit while a thread is reading the buffered one."""
     if sys.stdin is None or sys.stdin.isatty():
-        raise BatchyardError("usage", "Pipe the stream in, as in: tar c db | batchyard broadcast -")
+        raise BatchyardError("usage", f"Pipe the stream in, as in: {_EXAMPLE}")
+    os.set_blocking(sys.stdin.fileno(), True)
     return io.FileIO(sys.stdin.fileno(), closefd=False)
 
 
@@ -124,9 +129,10 @@ def _standing(data: Json) -> str:
 
 
 def _row(copy: Json) -> tuple[object, ...]:
-    began = copy["received_bytes"] or copy["state"] == "ready"
-    got = (format_size(copy["received_bytes"]), span(copy["seconds"])) if began else ("", "")
-    return copy["name"], copy["state"], *got, copy["reason"]
+    name, state, received = copy["name"], copy["state"], copy["received_bytes"]
+    if received:
+        return name, state, format_size(received), span(copy["seconds"]), copy["reason"]
+    return name, state, "", "", "It had the file already." if state == "ready" else copy["reason"]
 
 
 def _shown(data: Json, as_sent: bool = False) -> Iterator[str]:
@@ -137,8 +143,10 @@ def _shown(data: Json, as_sent: bool = False) -> Iterator[str]:
     yield from table(
         ("HOST", "STATE", "RECEIVED", "TIME", "NOTE"), map(_row, data["copies"]), empty
     )
+    if data["relays"]:
+        yield "Among the hosts that listen for peers:"
     for file in data["relays"]:
-        yield from relays.journey(file)
+        yield from (f"  {line}" for line in relays.journey(file))
     if data["sha256"]:
         yield f"It is kept until {moment(data['expires_at'])}, for hosts that come later."
     if as_sent:

@@ -285,6 +285,8 @@ def quota(me: Json) -> Iterator[str]:
     yield from table(headings, rows, empty="Nothing is stored.")
     if me["usage"]:
         yield "To make room, fetch a batch's results and then: batchyard delete BATCH"
+    if any(item["kind"] == "broadcast" for item in me["usage"]):
+        yield "To end a broadcast early: batchyard broadcasts --remove ID"
 
 
 def quota_request(data: Json) -> Iterator[str]:

@@ -17,6 +17,9 @@ from batchyard.sdk.streams import Stream, StreamUpload
 from batchyard.sdk.submission import by_hash
 from batchyard.sdk.uploads import Upload
 
+_REMOVAL_SECONDS = 2
+"""The request that failed may have spoiled the connection, so a removal gets more than one try."""
+
 
 class Broadcast:
     """``data`` is the API's object, as it was last read."""
@@ -118,6 +121,6 @@ def _of_stream(connection: Connection, stream: Stream, keys: Json) -> Broadcast:
             raise BatchyardError("checksum_mismatch", detail)
     except BaseException:  # Ctrl-C too. No host may take a part for the whole.
         with suppress(BatchyardError):  # Failing this, the server notices the silence.
-            broadcast.remove()
+            patiently(broadcast.remove, _REMOVAL_SECONDS)
         raise
     return broadcast
