@@ -4,13 +4,13 @@ from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q
-from django.utils.translation import gettext as _
 
 from batchyard import relays
+from scheduler.batches.models import Batch
 from scheduler.broadcast.models import OPEN, Chain, Link, LinkState
 from scheduler.dispatch.models import Attempt, AttemptState
-from scheduler.errors import NotFound
 from scheduler.hosts.models import Host
+from scheduler.staging.models import Broadcast
 
 REPORT_TIME = timedelta(minutes=1)
 _REPORTED = ("state", "heard_at", "seconds", "from_peers", "from_server", "source", "stored_skips")
@@ -23,7 +23,7 @@ def take(reporter: Host, chain_id: int, report: relays.ChainReport, now: datetim
     placed = chain.links.exclude(position=None).order_by("pk") if chain else []
     links = {link.host_id: link for link in placed}
     if reporter.pk not in links:
-        raise NotFound("not_found", _("This host has no place in that chain."))
+        return  # Its batch or broadcast has been deleted, most likely.
     # Only a host itself can take back that its copy has arrived.
     legs = {
         leg.host: leg
@@ -46,7 +46,12 @@ def _is_reported(link: Link) -> bool:
 
 
 def tidy(now: datetime) -> None:
-    """End the links whose hosts no longer need the file. A report that comes later still counts."""
+    _end_unreported(now)
+    _remove_orphans()
+
+
+def _end_unreported(now: datetime) -> None:
+    """The links whose hosts no longer need the file. A report that comes later still counts."""
     running = Attempt.objects.filter(
         state=AttemptState.RUNNING, host=OuterRef("host"), job__batch=OuterRef("batch")
     )
@@ -56,6 +61,13 @@ def tidy(now: datetime) -> None:
         if subject in holdings:
             quiet.filter(pk=pk).update(state=LinkState.ARRIVED, heard_at=now)
     quiet.filter(is_over).update(state=LinkState.UNHEARD, heard_at=now)
+
+
+def _remove_orphans() -> None:
+    Link.objects.filter(
+        ~Exists(Batch.objects.filter(pk=OuterRef("batch"))),
+        ~Exists(Broadcast.objects.filter(pk=OuterRef("broadcast"))),
+    ).delete()
     with transaction.atomic():
         empty = Chain.objects.filter(~Exists(Link.objects.filter(chain=OuterRef("pk"))))
         idle = list(empty.select_for_update(skip_locked=True).values_list("pk", flat=True)[:500])

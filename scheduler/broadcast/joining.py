@@ -40,10 +40,15 @@ def join(host: Host, request: relays.Join, now: datetime) -> relays.Place:
 
 
 def _link(chain: Chain, host: Host, errand: Errand, now: datetime) -> Link:
+    """The host's open one, unless that was for another batch or broadcast."""
     last = chain.links.filter(host=host).order_by("pk").last()
     if last and last.state in OPEN:
         last.heard_at = now
-        return last
+        is_same = (last.batch_id, last.broadcast_id) == (errand.batch, errand.broadcast)
+        if is_same or last.state == LinkState.GATHERING:
+            return last
+        last.state = LinkState.UNHEARD
+        last.save()
     link = Link(chain=chain, host=host, name=errand.name, size=errand.size)
     link.batch_id, link.broadcast_id = errand.batch, errand.broadcast
     link.joined_at = link.heard_at = now

@@ -40,9 +40,12 @@ class Link(models.Model):
 
     chain = models.ForeignKey(Chain, models.CASCADE, related_name="links")
     host = models.ForeignKey(Host, models.CASCADE, related_name="links")
-    batch = models.ForeignKey("scheduler.Batch", models.CASCADE, null=True, related_name="links")
+    # Either may be deleted while a host joins, and neither is locked for that: see `endings.tidy`.
+    batch = models.ForeignKey(
+        "scheduler.Batch", models.CASCADE, null=True, db_constraint=False, related_name="links"
+    )
     broadcast = models.ForeignKey(
-        "scheduler.Broadcast", models.CASCADE, null=True, related_name="links"
+        "scheduler.Broadcast", models.CASCADE, null=True, db_constraint=False, related_name="links"
     )
     name = models.TextField(blank=True, help_text="The file's, where it was asked for.")
     size = models.PositiveBigIntegerField(null=True, help_text="Unknown for a stream.")

@@ -7,10 +7,10 @@ from batchyard.cli import relays as printer
 from scheduler.batches import control, deleting
 from scheduler.broadcast import endings, reading
 from scheduler.broadcast.models import Chain, Link
-from scheduler.errors import NotFound
 from scheduler.hosts.models import Host
 from scheduler.site import invariants
 from tests.chains.peers import DATA, SHA256, FakePeer, later, skip
+from tests.factories import make_batch
 
 
 def states(batch):
@@ -57,8 +57,7 @@ def test_only_members_report_and_hearsay_does_not_undo_an_arrival(batch, line):
     stranger = FakePeer(9)
     stranger.place = a.place
 
-    with pytest.raises(NotFound):
-        stranger.tell(a.leg(ok=False))
+    stranger.tell(line[3].leg(ok=False))
     a.tell(a.leg(), stranger.leg())
     c.tell(a.leg(ok=False), b.leg(ok=False))
     assert states(batch) == ["arrived", "failed", "moving", "moving"]
@@ -79,10 +78,23 @@ def test_links_end_without_a_report_and_go_with_their_batch(batch, line):
     control.cancel(batch, actor=batch.submitter)
     assert states(batch) == ["arrived", "unheard", "unheard", "arrived"]
 
+    Link.objects.filter(host=dead.id).update(batch=batch.pk + 1)  # As if it had gone meanwhile.
     deleting.delete(batch)
     deleting.purge(batch)
     endings.tidy(later(120))
     assert not Chain.objects.exists()
+
+
+def test_host_that_comes_back_for_another_batch_is_reported_there(batch, line):
+    a, b, *_ = line
+    control.cancel(batch, actor=batch.submitter)
+    b.sync()
+    second = make_batch(batch.submitter, files=[("again.fa", DATA)])
+
+    assert b.sources() == [a.id]
+    b.tell(b.leg(a))
+
+    assert (states(second), states(batch)[1]) == (["arrived"], "unheard")
 
 
 def test_lone_download_is_not_reported(batch):
@@ -101,7 +113,7 @@ def test_malformed_messages_are_refused(line):
     tries += [("chains/", relays.Join("\0", attempt)), ("chains/", relays.Join(broadcast=2**63))]
 
     assert {post(peer, *each).status_code for each in tries} == {400}
-    assert post(peer, f"chains/{10**30}/report/", '{"legs": []}').status_code == 404
+    assert post(peer, f"chains/{10**30}/report/", '{"legs": []}').status_code == 204
     assert post(peer, "chains/", relays.Join(SHA256, attempt)).json()["followed"]
 
 
