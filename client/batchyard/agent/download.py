@@ -60,8 +60,7 @@ def _complete(
     origin: Origin, part: Part, direct: bool, tally: Callable[[int], None] | None
 ) -> Extent:
     while not (extent := origin.extent()).sha256 or part.size < extent.size:
-        before = part.size
-        with origin.read(before, direct) as (offset, chunks):
+        with origin.read(part.size, direct) as (offset, chunks):
             for chunk in chunks:
                 if origin.cancelled.is_set():
                     raise Abandoned
@@ -71,6 +70,6 @@ def _complete(
                     tally(len(chunk))
         if origin.cancelled.is_set():
             raise Abandoned
-        if extent.sha256 and part.size == before:
+        if extent.sha256:  # If that was too short, it was not the file, and the check will say so.
             break
     return extent

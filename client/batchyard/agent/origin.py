@@ -30,7 +30,7 @@ class Origin(Protocol):
         """The server's own word, by which every copy is checked."""
 
     def read(self, offset: int, direct: bool) -> Reading:
-        """It may stop short of the end. With ``direct``, it may come from the site's S3."""
+        """All that is left, or some of a flowing stream. With ``direct``, it may come from S3."""
 
 
 class Input:
