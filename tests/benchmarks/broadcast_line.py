@@ -12,11 +12,14 @@ def run(folder):
         yield Figure(f"{format_size(BIG)} to 1 host at {MBIT} Mbit/s", one.seconds, "s")
 
         site.add_hosts(HOSTS - 1)
+        cpu = cpu_seconds(site)
         many = Delivery(site, site.new_file(BIG)).finish()
+        cpu = cpu_seconds(site) - cpu
         yield Figure(f"to {HOSTS} hosts", many.seconds, "s")
         yield Figure("  against 1 host", many.seconds / one.seconds, "times", at_most=1.25)
         yield Figure("  of the link's rate", many.percent_of_line, "%", at_least=85)
         yield Figure("  the server sends", many.copies, "copies", at_most=1.2)
+        yield Figure("  an agent's CPU time for each GB", cpu / (HOSTS * BIG / 1e9), "s")
         assert not many.report(HOSTS)["setbacks"]
 
         chained = Delivery(site, file := site.new_file(SMALL)).finish()
@@ -33,3 +36,7 @@ def run(folder):
     yield Figure(f"{format_size(SMALL)} to {HOSTS} hosts by plain downloads", plain.seconds, "s")
     yield Figure("  the server sends", plain.copies, "copies")
     yield Figure("  the chain is faster by", plain.seconds / chained.seconds, "times", at_least=10)
+
+
+def cpu_seconds(site):
+    return sum(host.cpu_seconds for host in site.hosts)

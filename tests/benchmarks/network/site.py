@@ -8,6 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
 from tests.benchmarks.network.wiring import Machine
 from tests.e2e.site import Process, Site, wait_for
 
@@ -24,6 +26,12 @@ class Host:
     @property
     def name(self):
         return self.machine.name
+
+    @property
+    def cpu_seconds(self):
+        """The agent's own, without its jobs'."""
+        times = psutil.Process(self.agent.pid).cpu_times()
+        return times.user + times.system
 
     @property
     def peak_memory(self):
