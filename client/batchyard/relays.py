@@ -17,7 +17,7 @@ MAX_SKIPS = 8
 Number = Annotated[int, Meta(ge=0, le=2**50)]
 
 
-class Fault(StrEnum):
+class PeerFault(StrEnum):
     UNREACHABLE = "unreachable"
     CLOSED = "closed"
     SILENT = "silent"
@@ -30,7 +30,7 @@ class Skip(Struct):
     """A source that was given up, at this offset."""
 
     host: Number
-    fault: Fault
+    fault: PeerFault
     offset: Number
 
 
@@ -69,13 +69,11 @@ class Place(Struct):
 
     While the chain is still gathering, the host asks again in ``wait_seconds``.
     With no ``chain``, it downloads as a host without peers does.
-    ``followed`` says that a host has been placed behind it, and so will take its report.
     """
 
     chain: int = 0
     sources: list[Source] = []
     wait_seconds: float = 0
-    followed: bool = False
 
 
 class Leg(Struct):

@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.http import HttpResponse
-from django.shortcuts import render
+from django.shortcuts import get_object_or_404, render
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
@@ -11,7 +11,7 @@ from portal import batch_charts
 from portal.batch_snippets import BatchSnippets
 from portal.forms.jobs import JobFilter
 from portal.views import previews, rounds, steps
-from portal.views.base import SignedIn, readable_batch, site_url
+from portal.views.base import SignedIn, site_url
 from portal.views.job_table import JobTable
 from scheduler.batches import control, failures, lifecycle, retention, timeline, trials, why
 from scheduler.batches.lifecycle import BatchMove
@@ -28,7 +28,8 @@ LATEST = 50
 
 @require_safe
 def detail(request: SignedIn, pk: int) -> HttpResponse:
-    batch, site, user = readable_batch(request, pk), SiteSettings.load(), request.user
+    site, user = SiteSettings.load(), request.user
+    batch = get_object_or_404(reading.marked(Batch.objects.readable_by(user)), pk=pk)
     waits = batch.state == BatchState.ACTIVE and batch.waiting > 0
     is_owner = batch.submitter_id == user.pk
     context = {

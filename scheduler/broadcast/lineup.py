@@ -75,8 +75,7 @@ class Lineup:
             self._peers[host].opened_to(self._asker, subject, self._now, whole=host not in ahead)
             for host in hosts
         ]
-        followed = any(other.upstream_id == me for other in moving.values())
-        return relays.Place(self._chain.pk, list(filter(None, sources)), followed=followed)
+        return relays.Place(self._chain.pk, list(filter(None, sources)))
 
     def _best_first(self, able: set[int], link: Link) -> list[int]:
         """Back up its own line, which the skipping of a failed host leaves in one piece."""

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from django.db.models import Count, Max, Q, QuerySet, Sum
-from django.utils.translation import gettext as _
+from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet, Sum
+from django.utils.translation import gettext_lazy as _
 
-from batchyard.relays import Fault
+from batchyard.relays import PeerFault
 from scheduler import phrases
 from scheduler.batches.models import Batch
 from scheduler.broadcast.models import OPEN, Link, LinkState
@@ -15,6 +15,15 @@ from scheduler.staging.models import Broadcast
 MOST_FILES = 5
 MOST_HOSTS = 2000
 """Of one file. Totals count them all."""
+_SETBACKS = {
+    PeerFault.WRONG_BYTES: _("%(host)s sent wrong bytes, which %(receiver)s threw away."),
+    PeerFault.SILENT: _("%(host)s fell silent after %(size)s, and %(receiver)s skipped it."),
+    PeerFault.CLOSED: _("%(host)s broke off after %(size)s, and %(receiver)s skipped it."),
+    PeerFault.STALLED: _("%(host)s got no further than %(size)s, and %(receiver)s skipped it."),
+    PeerFault.REFUSED: _("%(host)s refused to send the file to %(receiver)s."),
+    PeerFault.UNREACHABLE: _("%(receiver)s could not reach %(host)s."),
+}
+"""The gravest first."""
 
 
 @dataclass
@@ -23,20 +32,13 @@ class Setback:
 
     host: str
     receiver: str
-    fault: Fault
+    fault: PeerFault
     offset: int
 
     def __str__(self) -> str:
-        text = {
-            Fault.UNREACHABLE: _("%(receiver)s could not reach %(host)s."),
-            Fault.CLOSED: _("%(host)s broke off after %(size)s, and %(receiver)s skipped it."),
-            Fault.SILENT: _("%(host)s fell silent after %(size)s, and %(receiver)s skipped it."),
-            Fault.STALLED: _("%(host)s got no further than %(size)s, and %(receiver)s skipped it."),
-            Fault.REFUSED: _("%(host)s refused to send the file to %(receiver)s."),
-            Fault.WRONG_BYTES: _("%(host)s sent wrong bytes, which %(receiver)s threw away."),
-        }[self.fault]
         host, receiver = phrases.isolated(self.host), phrases.isolated(self.receiver)
-        return text % {"host": host, "receiver": receiver, "size": phrases.size(self.offset)}
+        size = phrases.size(self.offset)
+        return _SETBACKS[self.fault] % {"host": host, "receiver": receiver, "size": size}
 
 
 @dataclass
@@ -55,7 +57,14 @@ class Journey:
     setbacks: list[Setback]
 
 
+def marked(batches: QuerySet[Batch]) -> QuerySet[Batch]:
+    """Each says whether it ``has_links``, which spares most pages a query."""
+    return batches.annotate(has_links=Exists(Link.objects.filter(batch=OuterRef("pk"))))
+
+
 def of_batch(batch: Batch, most_hosts: int = MOST_HOSTS) -> list[Journey]:
+    if not getattr(batch, "has_links", True):
+        return []
     return _journeys(batch.links.all(), most_hosts, is_over=batch.has_ended)
 
 
@@ -106,10 +115,10 @@ def _journeys(links: QuerySet[Link], most_hosts: int, *, is_over: bool) -> list[
 
 
 def _setbacks(links: QuerySet[Link]) -> tuple[list[Setback], set[int]]:
-    """And the hosts that they name. Wrong bytes come first, and hosts out of reach last."""
+    """And the hosts that they name."""
     troubled = links.exclude(stored_skips=[]).select_related("host")[:MOST_HOSTS]
     skips = [(link.host.name, skip) for link in troubled for skip in link.skips]
-    skips.sort(key=lambda s: (s[1].fault != Fault.WRONG_BYTES, s[1].fault == Fault.UNREACHABLE))
+    skips.sort(key=lambda pair: list(_SETBACKS).index(pair[1].fault))
     named = Host.objects.filter(pk__in={skip.host for _, skip in skips})
     names = dict(named.values_list("pk", "name"))
     found = [Setback(names[s.host], by, s.fault, s.offset) for by, s in skips if s.host in names]

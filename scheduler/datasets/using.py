@@ -1,6 +1,7 @@
 """The datasets of a batch: choosing them, keeping them, and letting its hosts fetch them."""
 
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 from typing import Any
 
 from batchyard import wire
@@ -117,8 +118,15 @@ def on_wire(refs: Collection[DatasetRef]) -> list[wire.InputFile]:
 
 
 def name_of(refs: Collection[DatasetRef], sha256: str) -> str:
-    """Of the first of these versions that has the file."""
-    return next((str(ref) for ref in refs if content([ref], sha256)), "")
+    """A file's path in a job's folder, if one of these versions has it."""
+    return next(filter(None, (_path_in(ref, sha256) for ref in refs)), "")
+
+
+@lru_cache(1000)  # Many hosts ask for one file, and a list can be long.
+def _path_in(ref: DatasetRef, sha256: str) -> str:
+    version = DatasetVersion.objects.filter(pk=ref.version_id).first()
+    files = version.listed() if version else []
+    return next((f"{ref.name}/{file.name}" for file in files if file.sha256 == sha256), "")
 
 
 def content(refs: Collection[DatasetRef], sha256: str) -> Content | None:

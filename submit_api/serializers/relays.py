@@ -2,7 +2,7 @@
 
 from rest_framework import serializers as s
 
-from batchyard.relays import Fault
+from batchyard.relays import PeerFault
 from scheduler.broadcast.models import LinkState
 
 
@@ -20,13 +20,13 @@ class HostCopySerializer(s.Serializer):
 class SetbackSerializer(s.Serializer):
     host = s.CharField(help_text="The peer that was given up.")
     receiver = s.CharField(help_text="The host that was reading from it.")
-    fault = s.CharField(help_text=f"One of {', '.join(Fault)}.")
+    fault = s.CharField(help_text=f"One of {', '.join(PeerFault)}.")
     offset = s.IntegerField()
     reason = s.CharField(source="__str__")
 
 
 class JourneySerializer(s.Serializer):
-    name = s.CharField(help_text="The file's, or that of its dataset.")
+    name = s.CharField()
     sha256 = s.CharField(help_text="Empty for a stream.")
     size = s.IntegerField(allow_null=True)
     hosts = s.IntegerField(help_text="Those that listen for peers, and have asked for it.")

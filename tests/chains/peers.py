@@ -47,7 +47,7 @@ class FakePeer(FakeHost):
 
 
 def skip(peer, fault="silent", offset=4):
-    return relays.Skip(peer.id, relays.Fault(fault), offset)
+    return relays.Skip(peer.id, relays.PeerFault(fault), offset)
 
 
 def gather(peers):

@@ -18,7 +18,6 @@ def test_wave_goes_in_the_order_of_racks_and_addresses_once_it_is_complete(batch
     assert b.sources() == [a.id]
 
     assert (a.sources(), c.sources(), d.sources()) == ([], [b.id, a.id], [c.id, b.id, a.id])
-    assert [peer.place.followed for peer in (a, b, c, d)] == [True, True, True, False]
 
 
 def test_host_waits_only_briefly_and_only_if_others_may_come(submitter):
@@ -47,7 +46,7 @@ def test_failed_sources_are_skipped_up_the_chain_and_then_for_the_server(line):
 
 
 def test_host_that_reaches_nobody_is_not_sent_on_for_ever(line):
-    skips = [relays.Skip(900 + n, relays.Fault.UNREACHABLE, 0) for n in range(relays.MAX_SKIPS)]
+    skips = [relays.Skip(900 + n, relays.PeerFault.UNREACHABLE, 0) for n in range(relays.MAX_SKIPS)]
 
     assert len(line[3].sources(skipped=skips[1:])) == 1
     assert line[3].sources(skipped=skips) == []
@@ -157,14 +156,14 @@ def test_host_gets_a_place_only_for_what_it_could_download(line, outsider):
             joining.join(line[1].row, request, timezone.now())
 
 
-def test_file_of_a_dataset_is_named_by_it(submitter):
+def test_file_of_a_dataset_is_named_as_a_job_sees_it(submitter):
     make_dataset(submitter, files={"big": DATA})
     batch, peer = make_batch(submitter, datasets="db"), FakePeer(1)
     peer.row.keeps, peer.row.cache_bytes = [wire.DATASET], 100
 
     peer.join()
 
-    assert batch.links.get().name == "db@1"
+    assert batch.links.get().name == "db/big"
 
 
 def test_listening_costs_a_sync_no_query(site):

@@ -114,7 +114,7 @@ def test_malformed_messages_are_refused(line):
 
     assert {post(peer, *each).status_code for each in tries} == {400}
     assert post(peer, f"chains/{10**30}/report/", '{"legs": []}').status_code == 204
-    assert post(peer, "chains/", relays.Join(SHA256, attempt)).json()["followed"]
+    assert post(peer, "chains/", relays.Join(SHA256, attempt)).json()["chain"] == peer.place.chain
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from batchyard.agent.peers import links, receiving
 from batchyard.agent.peers.dialling import Dialler
 from batchyard.agent.peers.links import Broken, Kind
 from batchyard.agent.peers.sending import DATA_BYTES, Beat
-from batchyard.relays import Fault, Skip, Source
+from batchyard.relays import PeerFault, Skip, Source
 from tests.agent.fake_dispatch import sha256
 from tests.agent.harness import Agents, eventually
 from tests.peers.chain import LOOPBACK, Stream
@@ -68,7 +68,7 @@ def test_chain_skips_a_killed_host_and_a_frozen_neighbour(server, new_host, new_
     assert all(host.ends_with_the_file() for host in (first, behind, last))
     assert server.downloads == [0]
     _, mended, untouched = server.legs(first, behind, last)
-    assert mended.skipped == [Skip(3, Fault.CLOSED, HALF), Skip(2, Fault.SILENT, HALF)]
+    assert mended.skipped == [Skip(3, PeerFault.CLOSED, HALF), Skip(2, PeerFault.SILENT, HALF)]
     assert (mended.source, mended.from_peers) == (first.id, len(CONTENT))
     assert (untouched.source, untouched.skipped) == (behind.id, [])
 
@@ -83,7 +83,7 @@ def test_only_one_host_goes_to_the_server_for_the_rest_when_the_head_dies(
 
     assert all(host.ends_with_the_file() for host in hosts)
     assert server.downloads == [HALF]
-    assert [faults(leg) for leg in server.legs(*hosts)] == [[(head, Fault.CLOSED)], [], []]
+    assert [faults(leg) for leg in server.legs(*hosts)] == [[(head, PeerFault.CLOSED)], [], []]
 
 
 def test_broken_connection_to_a_live_peer_is_made_again(server, new_host, odd_peer):
@@ -137,7 +137,7 @@ def test_peer_that_only_beats_is_left_by_the_next_host_alone(
     server.flow.set()
 
     assert all(host.ends_with_the_file() for host in hosts)
-    assert [faults(leg) for leg in server.legs(*hosts)] == [[(idle, Fault.STALLED)], []]
+    assert [faults(leg) for leg in server.legs(*hosts)] == [[(idle, PeerFault.STALLED)], []]
 
 
 @pytest.mark.parametrize(
@@ -161,7 +161,7 @@ def test_wrong_bytes_are_blamed_on_their_author_and_not_on_those_who_passed_them
 
     assert all(host.ends_with_the_file() for host in hosts)
     assert server.downloads == [0]
-    assert [faults(leg) for leg in server.legs(*hosts)] == [[(liar, Fault.WRONG_BYTES)], [], []]
+    assert [faults(leg) for leg in server.legs(*hosts)] == [[(liar, PeerFault.WRONG_BYTES)], [], []]
 
 
 def test_peer_is_not_blamed_for_a_bad_start_that_it_did_not_send(server, new_host):
@@ -177,11 +177,11 @@ def test_peer_is_not_blamed_for_a_bad_start_that_it_did_not_send(server, new_hos
 @pytest.mark.parametrize(
     ("answer", "fault"),
     [
-        (lambda link: link.send(Kind.AGAIN), Fault.STALLED),
-        (lambda link: link.send(Kind.ABORT), Fault.CLOSED),
-        (lambda link: link.refuse("No."), Fault.REFUSED),
-        (lambda link: link.send(Kind.BEAT, b"\xff"), Fault.REFUSED),
-        (lambda link: link._socket.sendall(b"HTTP/1.1 400 Bad Request\r\n"), Fault.REFUSED),
+        (lambda link: link.send(Kind.AGAIN), PeerFault.STALLED),
+        (lambda link: link.send(Kind.ABORT), PeerFault.CLOSED),
+        (lambda link: link.refuse("No."), PeerFault.REFUSED),
+        (lambda link: link.send(Kind.BEAT, b"\xff"), PeerFault.REFUSED),
+        (lambda link: link._socket.sendall(b"HTTP/1.1 400 Bad Request\r\n"), PeerFault.REFUSED),
     ],
     ids=["always again", "gives up", "refuses", "garbled", "another program"],
 )
@@ -199,7 +199,7 @@ def test_host_that_reaches_no_peer_downloads(server, new_host):
     gone.close()
 
     assert (host := new_host().start()).ends_with_the_file()
-    assert faults(server.legs(host)[0]) == [(gone.id, Fault.UNREACHABLE)]
+    assert faults(server.legs(host)[0]) == [(gone.id, PeerFault.UNREACHABLE)]
     assert server.downloads == [0, 0]
 
 
@@ -225,7 +225,7 @@ def test_peer_cannot_make_a_stream_longer_than_it_is(server, new_host, odd_peer,
 
     host.wait()
     assert (host.folder / sha256(stream.content)).read_bytes() == b"the start"
-    assert faults(server.legs(host)[0]) == [(flooder, Fault.WRONG_BYTES)]
+    assert faults(server.legs(host)[0]) == [(flooder, PeerFault.WRONG_BYTES)]
 
 
 def test_report_reaches_the_server_when_the_last_host_leaves(server, new_host):

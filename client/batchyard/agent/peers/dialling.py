@@ -3,7 +3,7 @@
 import time
 
 from batchyard.agent.peers.links import Broken, Link
-from batchyard.relays import Fault, Source
+from batchyard.relays import PeerFault, Source
 
 _AVOID_SECONDS = 300
 
@@ -16,7 +16,7 @@ class Dialler:
     def call(self, source: Source) -> Link:
         address = (source.ip, source.port)
         if time.monotonic() < self._avoided_until.get(address, 0):
-            raise Broken(Fault.UNREACHABLE, "It did not answer a moment ago")
+            raise Broken(PeerFault.UNREACHABLE, "It did not answer a moment ago")
         self._avoided_until.pop(address, None)
         try:
             return Link.to(source, self._own_ip)

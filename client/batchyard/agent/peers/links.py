@@ -13,7 +13,7 @@ from typing import TypeVar
 
 import msgspec
 
-from batchyard.relays import Fault, Source
+from batchyard.relays import PeerFault, Source
 
 T = TypeVar("T")
 
@@ -40,7 +40,7 @@ class Kind(IntEnum):
 class Broken(Exception):
     """The other host is of no more use. The message is for the log."""
 
-    def __init__(self, fault: Fault, message: str) -> None:
+    def __init__(self, fault: PeerFault, message: str) -> None:
         super().__init__(message)
         self.fault = fault
 
@@ -61,7 +61,7 @@ class Link:
         try:
             link = cls(socket.create_connection(address, CONNECT_SECONDS, (own_ip, 0)))
         except OSError as error:
-            raise Broken(Fault.UNREACHABLE, error.strerror or "It does not answer") from error
+            raise Broken(PeerFault.UNREACHABLE, error.strerror or "It does not answer") from error
         try:
             link.say(Kind.GRANT, source.grant)
         except Broken:
@@ -87,7 +87,7 @@ class Link:
             raise _garbled()
         payload = self._read(length)
         if kind == Kind.REFUSED:
-            raise Broken(Fault.REFUSED, f"It refuses: {decode(payload, str)[:200]!r}")
+            raise Broken(PeerFault.REFUSED, f"It refuses: {decode(payload, str)[:200]!r}")
         return kind, payload
 
     def expect(self, kind: Kind, shape: type[T], most: int = MAX_FRAME_BYTES) -> T:
@@ -118,7 +118,7 @@ class Link:
                 if self.deadline:
                     self._socket.settimeout(max(self.deadline - time.monotonic(), 1e-3))
                 if not (length := self._socket.recv_into(rest)):
-                    raise Broken(Fault.CLOSED, "It closed the connection")
+                    raise Broken(PeerFault.CLOSED, "It closed the connection")
                 rest = rest[length:]
         except OSError as error:
             raise _broken_by(error) from None
@@ -133,10 +133,10 @@ def decode(payload: memoryview, shape: type[T]) -> T:
 
 
 def _garbled() -> Broken:
-    return Broken(Fault.REFUSED, "It does not answer like an agent")
+    return Broken(PeerFault.REFUSED, "It does not answer like an agent")
 
 
 def _broken_by(error: OSError) -> Broken:
     if isinstance(error, TimeoutError):
-        return Broken(Fault.SILENT, "It has gone silent")
-    return Broken(Fault.CLOSED, error.strerror or repr(error))
+        return Broken(PeerFault.SILENT, "It has gone silent")
+    return Broken(PeerFault.CLOSED, error.strerror or repr(error))

@@ -8,7 +8,7 @@ from batchyard.agent.errors import Abandoned, Unavailable
 from batchyard.agent.origin import Extent, Origin
 from batchyard.agent.peers.links import Broken, Kind, Link, decode
 from batchyard.agent.peers.sending import Beat, Offer
-from batchyard.relays import Fault
+from batchyard.relays import PeerFault
 
 STALL_SECONDS = 60.0
 """A peer that answers is given up if it brings less than `STALL_BYTES` in this time."""
@@ -51,7 +51,7 @@ class Receiver:
                 case Kind.END | Kind.AGAIN:
                     return kind == Kind.END
                 case _:
-                    raise Broken(Fault.CLOSED, "It has given the file up")
+                    raise Broken(PeerFault.CLOSED, "It has given the file up")
         raise Abandoned
 
     def _append(self, data: memoryview) -> None:
@@ -59,7 +59,7 @@ class Receiver:
         if size > self._extent.size + (0 if self._extent.sha256 else _UNVOUCHED_BYTES):
             self._extent = extent_of(self._origin)
             if size > self._extent.size:
-                raise Broken(Fault.WRONG_BYTES, "It sends more than there is")
+                raise Broken(PeerFault.WRONG_BYTES, "It sends more than there is")
         self._part.append(data)
         self.received += len(data)
 
@@ -72,7 +72,7 @@ class Receiver:
             # A chain also starves when a stream pauses or the server is down, and should then hold.
             was_owed, self._is_owed = self._is_owed, self._server_has_more()
             if was_owed and self._is_owed:
-                raise Broken(Fault.STALLED, "It has had nothing to give for too long")
+                raise Broken(PeerFault.STALLED, "It has had nothing to give for too long")
             self._reached_at = time.monotonic()
 
     def _server_has_more(self) -> bool:

@@ -17,7 +17,7 @@ from batchyard.agent.peers.receiving import Receiver
 from batchyard.agent.peers.reporting import pass_on
 from batchyard.agent.peers.sending import Offer
 from batchyard.agent.server import Server, backoff
-from batchyard.relays import Fault, Leg, Place, Skip, Source
+from batchyard.relays import Leg, PeerFault, Place, Skip, Source
 from batchyard.units import format_size
 
 log = logging.getLogger(__name__)
@@ -86,20 +86,20 @@ class Relay:
             self._restarts[host] += 1
             self._start_again()
             if self._restarts[host] > _MOST_RESTARTS:
-                raise Broken(Fault.STALLED, "It keeps starting again")
+                raise Broken(PeerFault.STALLED, "It keeps starting again")
         elif self._part.check(extent_of(self._origin)):
             return True
         elif self._authors <= {host}:
-            raise Broken(Fault.WRONG_BYTES, "Its bytes do not match the SHA-256")
+            raise Broken(PeerFault.WRONG_BYTES, "Its bytes do not match the SHA-256")
         else:
             self._start_again()  # There is no telling whose bytes were wrong.
         return False
 
     def _note_fault(self, source: Source, error: Broken, *, was_sending: bool) -> None:
         fault = error.fault
-        if source.host in self._cut_off and fault in (Fault.UNREACHABLE, Fault.REFUSED):
-            fault = Fault.CLOSED
-        elif fault is Fault.CLOSED and was_sending and source.host not in self._cut_off:
+        if source.host in self._cut_off and fault in (PeerFault.UNREACHABLE, PeerFault.REFUSED):
+            fault = PeerFault.CLOSED
+        elif fault is PeerFault.CLOSED and was_sending and source.host not in self._cut_off:
             # Only the connection may have failed, or this host was asleep. One more call will tell.
             self._cut_off.add(source.host)
             return
@@ -107,7 +107,7 @@ class Relay:
         size = self._part.size
         log.warning(text, source.host, source.ip, self._origin.name, format_size(size), error)
         self._leg.skipped.append(Skip(source.host, fault, size))
-        if fault is Fault.WRONG_BYTES:
+        if fault is PeerFault.WRONG_BYTES:
             self._start_again()
 
     def _start_again(self) -> None:
