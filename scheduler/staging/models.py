@@ -1,8 +1,7 @@
-from datetime import datetime
 from functools import cached_property
 
 from django.db import models
-from django.db.models import Case, Count, F, Sum, Value, When
+from django.db.models import Count, Exists, OuterRef, Sum
 from django.utils import timezone
 
 from scheduler.files.models import Upload
@@ -46,10 +45,12 @@ class Broadcast(models.Model):
     @cached_property
     def tally(self) -> dict[str, int]:
         """Its hosts in each state and in ``total``, and the bytes that those on course have."""
-        standings = self.copies.with_standing(timezone.now()).values_list("standing")
-        rows = list(standings.annotate(Count("pk"), Sum("received_bytes")))
-        counts = dict.fromkeys(CopyState.values, 0) | {state: count for state, count, _ in rows}
-        received = sum(size for state, _, size in rows if state in UNDER_WAY)
+        online = Exists(Host.objects.online().filter(pk=OuterRef("host")))
+        groups = self.copies.annotate(online=online).values_list("state", "online")
+        counts, received = dict.fromkeys(CopyState.values, 0), 0
+        for state, is_online, count, size in groups.annotate(Count("pk"), Sum("received_bytes")):
+            counts[standing := _standing(state, is_online)] += count
+            received += size if standing in UNDER_WAY else 0
         received += counts[CopyState.READY] * self.size
         return {"total": sum(counts.values()), **counts, "received_bytes": received}
 
@@ -70,11 +71,8 @@ class CopyState(models.TextChoices):
 UNDER_WAY = (CopyState.WAITING, CopyState.RECEIVING)
 
 
-class CopyQuerySet(models.QuerySet["Copy"]):
-    def with_standing(self, now: datetime) -> "CopyQuerySet":
-        online = models.Exists(Host.objects.online(now).filter(pk=models.OuterRef("host")))
-        away = When(~online, state__in=UNDER_WAY, then=Value(CopyState.AWAY))
-        return self.annotate(standing=Case(away, default=F("state")))
+def _standing(state: str, is_online: bool) -> str:
+    return CopyState.AWAY if state in UNDER_WAY and not is_online else state
 
 
 class Copy(models.Model):
@@ -87,10 +85,6 @@ class Copy(models.Model):
     received_bytes = models.PositiveBigIntegerField(default=0)
     seconds = models.FloatField(default=0)
 
-    objects = CopyQuerySet.as_manager()
-
-    standing: str
-
     class Meta:
         constraints = [models.UniqueConstraint(fields=["broadcast", "host"], name="staged_once")]
 
@@ -98,8 +92,11 @@ class Copy(models.Model):
         return f"{self.broadcast_id} on {self.host_id}"
 
     @property
+    def standing(self) -> str:
+        return _standing(self.state, self.host.online)
+
+    @property
     def hindrance(self) -> Reason | None:
-        """Of one that was read `with_standing`."""
         if self.standing != CopyState.AWAY:
             return self.reason
         host = self.host

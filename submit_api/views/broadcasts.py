@@ -75,4 +75,4 @@ class CopyList(SubmitterView, ListAPIView):
 
     def get_queryset(self) -> QuerySet[Copy]:
         broadcast = get_object_or_404(sending.owned_by(self.submitter), pk=self.kwargs["id"])
-        return broadcast.copies.with_standing(timezone.now()).select_related("host")
+        return broadcast.copies.select_related("host")

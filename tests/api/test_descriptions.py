@@ -12,10 +12,13 @@ from rest_framework.test import APIClient
 from batchyard.wire import VERSION
 from scheduler.regulation import passes
 from scheduler.site.models import SiteSettings
+from scheduler.staging import sending
 from scheduler.webhooks import endpoints
 from tests.api.calls import BATCHES, submit, url_of
+from tests.datasets.making import make_dataset
 from tests.environments import steps as environments
 from tests.factories import make_app, make_batch, settle
+from tests.steps.helpers import leaving, make_step
 
 APP = """
     name = "count"
@@ -33,11 +36,13 @@ BODIES = {
     "preview": {"command": ["true"]},
     "rounds": {"items": [1]},
     "timing": {"rounds": 3},
+    "datasets": {"name": "more", "files": [{"name": "a", "content": "a"}]},
     "extend": {"by": "1h"},
     "priority": {"priority": 1},
     "sharing": {"group": "lab"},
     "quota-request": {"quota": "1PB"},
     "webhooks": {"url": "http://127.0.0.1:9/new"},
+    "broadcasts": {"name": "db", "pool": "home"},
 }
 
 
@@ -73,6 +78,9 @@ def test_a_description_is_valid_and_made_without_warnings(site, root):
 def test_real_replies_match_the_description(api, submitter, host, tmp_path):
     make_app(tmp_path, APP, hooks="def prepare_batch(batch):\n    return [1]\n")
     make_batch(submitter, app="count", cpus=999)
+    earlier = make_batch(submitter, array="1-2", outputs=["out.txt"])
+    host.run_all(leaving(failing={"2"}))
+    stalled = make_step(submitter, "gather", earlier, cpus=999)
     batch = make_batch(submitter, array="1-5", outputs=["o"], trial=3)
     host.finish(host.take()[0], {"o": b"x"}, stdout=b"log")
     for _ in range(3):
@@ -85,15 +93,19 @@ def test_real_replies_match_the_description(api, submitter, host, tmp_path):
     settle()
     make_batch(submitter, app="count")
     fed = make_batch(submitter, open=True)
+    dataset = make_dataset(submitter)
     passes.run(timezone.now())
     webhook = endpoints.add(submitter, "http://127.0.0.1:9/")
     description = api.get("/api/v1/schema/").json()
 
-    faults, statuses = [], []
+    faults, statuses = [], {}
+    subjects = {"webhooks": webhook, "datasets": dataset, "proceed": stalled}
+    subjects |= dict.fromkeys(("rounds", "timing", "close"), fed)
     routes = sorted(description["paths"].items(), key=lambda p: "cancel" in p[0] or "close" in p[0])
+    subjects["broadcasts"] = sending.start(submitter, BODIES["broadcasts"], timezone.now())
     for route, operations in routes:
-        subject = fed if re.search("rounds|timing|close", route) else batch
-        url = route.replace("{id}", str(webhook.pk if "webhooks" in route else subject.pk))
+        subject = next((row for word, row in subjects.items() if word in route), batch)
+        url = route.replace("{id}", str(subject.pk)).replace("{number}", "1")
         url = url.replace("{attempt}", str(batch.jobs.get(index=0).accepted_id))
         url = url.replace("{name}", "count" if "apps" in route else "1")
         for method, operation in operations.items():
@@ -103,11 +115,12 @@ def test_real_replies_match_the_description(api, submitter, host, tmp_path):
                 query = "?group=lab" if method == "delete" else ""
                 response = getattr(api, method)(url + query, body, format="json")
                 faults += check(description, route, method, response)
-                statuses.append(response.status_code)
+                statuses[method, route] = response.status_code
     faults += check(description, BATCHES, "post", submit(api, cpus=0))
 
     assert faults == []
-    assert set(statuses) == {200, 201, 202}
+    assert [call for call, status in statuses.items() if status >= 300] == []
+    assert set(statuses.values()) == {200, 201, 202}
 
 
 def test_real_replies_to_hosts_match_their_description(submitter, host):

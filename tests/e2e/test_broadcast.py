@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import signal
 import subprocess
 
@@ -22,6 +23,8 @@ def test_stream_reaches_hosts_while_it_is_read_and_ctrl_c_leaves_nothing(live, c
             env=live.env | {"BATCHYARD_URL": live.url, "BATCHYARD_TOKEN": live.token},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            # A suite that a shell has put in the background ignores Ctrl-C, and so would this.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
         sender.stdin.write(data[:1_000_000])
         sender.stdin.flush()
@@ -44,5 +47,5 @@ def test_stream_reaches_hosts_while_it_is_read_and_ctrl_c_leaves_nothing(live, c
     assert sdk.preview(command="true", files="db.bin")["missing"] == []
     batch = sdk.submit(command="ls -i db.bin", files="db.bin")
     batch.wait(PATIENCE)
-    assert int(cli("logs", batch.id, "1").stdout.split()[0]) in inodes
+    assert int(re.search(r"(\d+) db.bin", cli("logs", batch.id, "1").stdout)[1]) in inodes
     sdk.get_broadcast(report["id"]).remove()
