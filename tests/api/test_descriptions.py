@@ -56,9 +56,10 @@ def check(description, route, method, response):
         for name, component in description["components"]["schemas"].items()
     }
     whole = schema | {"components": {"schemas": components}}
+    reply = json.loads(response.getvalue())  # It may be streamed.
     return [
         f"{route} {error.json_path}: {error.message}"
-        for error in jsonschema.Draft202012Validator(whole).iter_errors(response.json())
+        for error in jsonschema.Draft202012Validator(whole).iter_errors(reply)
     ]
 
 
@@ -102,6 +103,7 @@ def test_real_replies_match_the_description(api, submitter, host, tmp_path):
     subjects = {"webhooks": webhook, "datasets": dataset, "proceed": stalled}
     subjects |= dict.fromkeys(("rounds", "timing", "close"), fed)
     routes = sorted(description["paths"].items(), key=lambda p: "cancel" in p[0] or "close" in p[0])
+    subjects["provenance"] = earlier
     subjects["broadcasts"] = sending.start(submitter, BODIES["broadcasts"], timezone.now())
     for route, operations in routes:
         subject = next((row for word, row in subjects.items() if word in route), batch)
