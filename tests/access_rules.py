@@ -37,6 +37,7 @@ class Rule(Enum):
     DATASET_REST = (OWNER | {"reader"}, STRANGERS | {"teammate"})
     ENROLLING = ({"enrolment token"}, set())
     HOST = (HOSTS, set())
+    HOST_BY_BODY = (set(), HOSTS)  # It must name an attempt of its own, as tests/chains does.
     OWN_ATTEMPT = ({"host"}, {"other host"})
     ADMIN = ({"admin"}, set())
     ADMINS_TOKEN = ({"admin's token"}, set())  # tests/operations tries one.
@@ -50,6 +51,7 @@ class Rule(Enum):
 
 BATCH, API_BATCH = {"pk": "batch"}, {"id": "batch"}
 ATTEMPT = {"attempt": "attempt", "sha256": "sha256"}
+BROADCAST = {"id": "broadcast"}
 LANGUAGE = {"code": "language"}
 WAYS_IN = [
     *("account_login", "account_signup", "account_inactive", "join", "mfa_authenticate"),
@@ -154,6 +156,7 @@ RULES = {
     "openid_connect_callback": (Rule.NOTHING_THERE, "GET", {"provider_id": "app"}),
     "api:events": (Rule.SHARED_REST, "GET", API_BATCH),
     "api:failures": (Rule.SHARED_REST, "GET", API_BATCH),
+    "api:relays": (Rule.SHARED_REST, "GET", API_BATCH),
     "api:environment": (Rule.SHARED_REST, "GET", API_BATCH),
     "api:trial": (Rule.SHARED_REST, "GET", API_BATCH),
     "api:log": (Rule.SHARED_REST, "GET", API_BATCH | {"attempt": "attempt_id"}),
@@ -167,6 +170,10 @@ RULES = {
         "GET DELETE",
         {"id": "dataset", "number": "version"},
     ),
+    "api:broadcasts": (Rule.REST, "GET POST", {}),
+    "api:broadcast": (Rule.OWN_REST, "GET DELETE", BROADCAST),
+    "api:broadcast-hosts": (Rule.OWN_REST, "GET", BROADCAST),
+    "api:broadcast-relays": (Rule.OWN_REST, "GET", BROADCAST),
     "api:webhooks": (Rule.REST, "GET POST", {}),
     "api:webhook": (Rule.OWN_REST, "GET DELETE", {"id": "webhook"}),
     "api:deliveries": (Rule.OWN_REST, "GET POST", {"id": "webhook"}),
@@ -215,11 +222,18 @@ RULES = {
     "dispatch:demand": (Rule.ENROLLING, "POST", {}),
     "dispatch:checkpoint": (Rule.OWN_ATTEMPT, "POST", {"attempt": "attempt"}),
     "dispatch:environment": (Rule.OWN_ATTEMPT, "POST", {"attempt": "attempt"}),
+    "dispatch:join": (Rule.HOST_BY_BODY, "POST", {}),
+    "dispatch:chain-report": (Rule.HOST, "POST", {"chain": "chain"}),
     "dispatch:sync": (Rule.HOST, "POST", {}),
     "dispatch:wait": (Rule.HOST, "GET", {}),
     "dispatch:input": (Rule.OWN_ATTEMPT, "GET", ATTEMPT),
     "dispatch:output": (Rule.OWN_ATTEMPT, "PUT", ATTEMPT),
     "dispatch:transfer": (Rule.OWN_ATTEMPT, "POST", ATTEMPT),
+    "dispatch:stagings": (Rule.HOST, "GET", {}),
+    "dispatch:staging": (Rule.OWN_ATTEMPT, "GET", BROADCAST),
+    "dispatch:staging-file": (Rule.OWN_ATTEMPT, "GET", BROADCAST),
+    "dispatch:staging-stream": (Rule.OWN_ATTEMPT, "GET", BROADCAST),
+    "dispatch:staging-progress": (Rule.OWN_ATTEMPT, "POST", BROADCAST),
     # These carry their key in the body or the query. tests/boinc/test_submit_access.py tries them.
     "boinc-submit": (Rule.PUBLIC, "POST", {}),
     "boinc-job-file": (Rule.PUBLIC, "POST", {}),

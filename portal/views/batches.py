@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.http import HttpResponse
-from django.shortcuts import render
+from django.shortcuts import get_object_or_404, render
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
@@ -11,23 +11,25 @@ from portal import batch_charts
 from portal.batch_snippets import BatchSnippets
 from portal.forms.jobs import JobFilter
 from portal.views import previews, rounds, steps
-from portal.views.base import SignedIn, readable_batch, site_url
+from portal.views.base import SignedIn, site_url
 from portal.views.job_table import JobTable
 from scheduler.batches import control, failures, lifecycle, retention, timeline, trials, why
 from scheduler.batches.lifecycle import BatchMove
 from scheduler.batches.models import Batch, BatchState
 from scheduler.batches.waiting import Explainer
+from scheduler.broadcast import reading
 from scheduler.environments import records
 from scheduler.regulation import forecasting
 from scheduler.site.models import SiteSettings
 
 LATEST = 50
-"""How many of a batch's packages and events are shown."""
+"""How many of a batch's packages, events and hosts in a chain are shown."""
 
 
 @require_safe
 def detail(request: SignedIn, pk: int) -> HttpResponse:
-    batch, site, user = readable_batch(request, pk), SiteSettings.load(), request.user
+    site, user = SiteSettings.load(), request.user
+    batch = get_object_or_404(reading.marked(Batch.objects.readable_by(user)), pk=pk)
     waits = batch.state == BatchState.ACTIVE and batch.waiting > 0
     is_owner = batch.submitter_id == user.pk
     context = {
@@ -42,6 +44,7 @@ def detail(request: SignedIn, pk: int) -> HttpResponse:
         "trial": trials.report(batch, user) if batch.on_trial else None,
         **_failures(batch),
         "environment": records.of(batch),
+        "relays": reading.of_batch(batch, LATEST),
         "rounds": rounds.section(batch) if batch.in_rounds else None,
         "charts": _charts(batch) if _has_charts(batch) else None,
         "jobs": JobTable(batch, **JobFilter(request.GET).wanted()) if batch.total else None,

@@ -80,6 +80,12 @@ class Definition(Struct):
         return [*([self.default] if self.default else []), *self.platforms.values()]
 
     @property
+    def common_files(self) -> list[FileRef]:
+        """Those that its jobs have on every platform."""
+        each = [set(program.files) for program in self.programs]
+        return list(set.intersection(*each)) if each else []
+
+    @property
     def hooks_that_add_jobs(self) -> list[str]:
         """Any of them rules out taking the jobs from an earlier batch, or from rounds."""
         return [hook for hook in ("prepare_batch", "split") if hook in self.hooks]

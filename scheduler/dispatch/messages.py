@@ -5,8 +5,9 @@ from typing import TypeVar
 import msgspec
 from django.utils.translation import gettext as _
 
-from batchyard import wire
+from batchyard import relays, wire
 from batchyard.blueprints import BuildReport
+from batchyard.stagings import Progress
 from scheduler.errors import Refusal
 from scheduler.http import nesting
 
@@ -48,6 +49,21 @@ def checkpoint(body: bytes) -> wire.Checkpoint:
 def build_report(body: bytes) -> BuildReport:
     nesting.check(body)
     return _decode(body, BuildReport)
+
+
+def progress(body: bytes) -> Progress:
+    nesting.check(body)
+    return _decode(body, Progress)
+
+
+def join(body: bytes) -> relays.Join:
+    nesting.check(body)
+    return _decode(body, relays.Join)
+
+
+def chain_report(body: bytes) -> relays.ChainReport:
+    nesting.check(body)
+    return _decode(body, relays.ChainReport)
 
 
 def _report(raw: msgspec.Raw) -> wire.Report:

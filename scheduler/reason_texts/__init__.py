@@ -7,9 +7,10 @@ from scheduler.reason_texts import (
     hosts,
     jobs,
     preparing,
+    staging,
     steps,
     waiting,
 )
 
-_SUBJECTS = (preparing, waiting, jobs, hosts, attempts, history, steps, environments)
+_SUBJECTS = (preparing, waiting, jobs, hosts, attempts, history, steps, environments, staging)
 TEXTS = {code: text for subject in _SUBJECTS for code, text in subject.TEXTS.items()}

@@ -12,6 +12,7 @@ from rest_framework.test import APIClient
 from batchyard.wire import VERSION
 from scheduler.regulation import passes
 from scheduler.site.models import SiteSettings
+from scheduler.staging import sending
 from scheduler.webhooks import endpoints
 from tests.api.calls import BATCHES, submit, url_of
 from tests.datasets.making import make_dataset
@@ -41,6 +42,7 @@ BODIES = {
     "sharing": {"group": "lab"},
     "quota-request": {"quota": "1PB"},
     "webhooks": {"url": "http://127.0.0.1:9/new"},
+    "broadcasts": {"name": "db", "pool": "home"},
 }
 
 
@@ -54,9 +56,10 @@ def check(description, route, method, response):
         for name, component in description["components"]["schemas"].items()
     }
     whole = schema | {"components": {"schemas": components}}
+    reply = json.loads(response.getvalue())  # It may be streamed.
     return [
         f"{route} {error.json_path}: {error.message}"
-        for error in jsonschema.Draft202012Validator(whole).iter_errors(response.json())
+        for error in jsonschema.Draft202012Validator(whole).iter_errors(reply)
     ]
 
 
@@ -100,6 +103,8 @@ def test_real_replies_match_the_description(api, submitter, host, tmp_path):
     subjects = {"webhooks": webhook, "datasets": dataset, "proceed": stalled}
     subjects |= dict.fromkeys(("rounds", "timing", "close"), fed)
     routes = sorted(description["paths"].items(), key=lambda p: "cancel" in p[0] or "close" in p[0])
+    subjects["provenance"] = earlier
+    subjects["broadcasts"] = sending.start(submitter, BODIES["broadcasts"], timezone.now())
     for route, operations in routes:
         subject = next((row for word, row in subjects.items() if word in route), batch)
         url = route.replace("{id}", str(subject.pk)).replace("{number}", "1")

@@ -27,6 +27,7 @@ from scheduler.packages import daily  # noqa: E402
 from scheduler.regulation import passes  # noqa: E402
 from scheduler.submitters import accounts  # noqa: E402
 from tests import factories  # noqa: E402
+from tests.chains import peers as chains  # noqa: E402
 from tests.dispatch.checkpointing import save  # noqa: E402
 from tests.environments import steps as environments  # noqa: E402
 from tests.rounds import timed  # noqa: E402
@@ -88,6 +89,7 @@ def _batches(submitter, host):
     fits = batch("fits", command=["echo", "{alpha}"], table=table, files=files, outputs=["out.txt"])
     host.run_all(result)
     environments.add_to(fits)
+    chains.add_to(fits, [host.row])
     batch("next", gather="last")
     batch("each", **{"from": models.Batch.objects.get(name="merged").pk})
     host.run_all()
@@ -120,6 +122,7 @@ def fill_portal():
     from scheduler.admission import approval, invitations
     from scheduler.allowances import requests
     from scheduler.batches import sharing
+    from scheduler.staging import sending
     from scheduler.webhooks import endpoints
     from tests.datasets.making import make_dataset
 
@@ -135,6 +138,8 @@ def fill_portal():
     invitations.issue(invitations.Terms(group=group.name), expiry, actor=admin)
     sharing.share(attempt.job.batch, group, full=False, actor=submitter)
     make_dataset(submitter)
+    whole = {"name": "whole.dat", "sha256": hashlib.sha256(b"whole").hexdigest()}
+    sending.start(submitter, whole | {"pool": "home"}, timezone.now())
     control.cancel(factories.make_batch(submitter, datasets="db"), actor=submitter)
     models.GroupQuota.objects.create(group=group, quota_bytes=10**9)
     models.Article.objects.create(title="Ten new hosts", title_de="Zehn neue Rechner")

@@ -1,11 +1,4 @@
-"""Inputs kept by hash, and lent to jobs without a copy each.
-
-A big file is hard-linked into the job's folder. It is read-only, which stops
-neither root nor a ``chmod``, so it is also watched. Any change moves its ctime,
-which no job can set back. Linking moves the ctime too, so the cache makes and
-removes links itself, looking before and noting after. Any other change has
-the file hashed again, and discarded if it no longer matches.
-"""
+"""Inputs kept by hash, and lent to jobs without a copy each."""
 
 import os
 import re
@@ -14,78 +7,27 @@ import threading
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from batchyard.agent.attempt import Attempt
-from batchyard.agent.download import download, sha256_of
-from batchyard.agent.errors import Abandoned
+from batchyard.agent.download import download, extent_of
+from batchyard.agent.entries import SEALED_MTIME, Entry, Loan, stamp_of
+from batchyard.agent.errors import Abandoned, Failed
+from batchyard.agent.holdings import FILES, Holdings
+from batchyard.agent.origin import Input, Origin
+from batchyard.agent.parts import Part
+from batchyard.agent.peers.exchange import Exchange
 from batchyard.agent.server import Server
-from batchyard.wire import InputFile
+from batchyard.relays import RELAY_BYTES
+from batchyard.units import format_size
+from batchyard.wire import InputFile, Outcome
 
 LINK_BYTES = 1024 * 1024
 """Files of this size and up are linked; smaller ones are copied."""
-SEALED_MTIME = 1_000_000_000
-"""Given to cached files, so that a write shows even within one tick of the ctime's clock."""
 
 _ENTRY_NAME = re.compile(r"[0-9a-f]{64}(-x)?(\.part)?")
-
-Stamp = tuple[int, int, int, int]
-
-
-def stamp_of(status: os.stat_result) -> Stamp:
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
-@dataclass(eq=False, slots=True)
-class _Entry:
-    path: Path
-    size: int
-    lock: threading.Lock = field(default_factory=threading.Lock)
-    users: int = 0
-    keepers: int = 0  # Those of its users that are datasets.
-    stamp: Stamp | None = None
-    loans: list["Loan"] = field(default_factory=list)
-    written_to: bool = False
-
-    @property
-    def part(self) -> Path:
-        return self.path.with_suffix(".part")
-
-    def look(self) -> Stamp:
-        return stamp_of(self.path.stat())
-
-    def seal(self) -> None:
-        self.path.chmod(0o555 if self.path.name.endswith("-x") else 0o444)
-        os.utime(self.path, (SEALED_MTIME, SEALED_MTIME))
-        self.stamp = self.look()
-
-    def verify(self) -> bool:
-        """Whether the file is there and sound. A spoiled one is discarded."""
-        with suppress(FileNotFoundError, PermissionError):
-            if self.look() == self.stamp:
-                return True
-            if sha256_of(self.path) == self.path.name[:64]:
-                self.seal()
-                return True
-            self.written_to = True
-            for loan in self.loans:
-                loan.spoiled = True
-        self.loans.clear()
-        self.path.unlink(missing_ok=True)
-        return False
-
-
-@dataclass(eq=False)
-class Loan:
-    """A link to a cached file, in a job's folder."""
-
-    name: str
-    link: Path
-    entry: _Entry
-    shared: bool = False
-    spoiled: bool = False
 
 
 class Cache:
@@ -94,16 +36,29 @@ class Cache:
     If that is not enough, ``give_way`` lets go of some that are kept, and says whether it could.
     """
 
-    def __init__(self, folder: Path, limit: int, server: Server) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        limit: int,
+        server: Server,
+        holdings: Holdings | None = None,
+        peers: Exchange | None = None,
+    ) -> None:
         self._folder = folder
         self._limit = limit
         self._server = server
+        self._holdings = holdings or Holdings()
+        self._peers = peers
         self._lock = threading.Lock()
         self.give_way: Callable[[], bool] = lambda: False
-        self._entries: dict[str, _Entry] = {}
+        self._entries: dict[str, Entry] = {}
+        self._big: dict[str, int] = {}
+        for path in folder.glob("stream-*.part"):  # With no hash, there is no knowing what it was.
+            path.unlink()
         found = [(p.stat(), p.stem) for p in folder.iterdir() if _ENTRY_NAME.fullmatch(p.name)]
         for status, key in sorted(found, key=lambda pair: pair[0].st_ctime):
-            self._entries[key] = _Entry(folder / key, status.st_size)
+            self._entries[key] = Entry(folder / key, status.st_size)
+            self._note(self._entries[key])
         self._idle = OrderedDict(self._entries)
         self._size = sum(entry.size for entry in self._entries.values())
         self._shrink_to(limit)
@@ -117,14 +72,14 @@ class Cache:
     ) -> Loan | None:
         """Put an input at ``target``. A loan must be given to `take_back` after the job."""
         with self._lock:
-            entry, loan = self._pin(file), None
+            entry, loan = self._pin(_key(file), file.size), None
         try:
             self._make_room(self._limit)
             with turn(entry.lock, attempt):
-                self._complete(attempt, file, entry)
+                self._complete(Input(self._server, attempt, file), entry)
                 # Jobs that write to this file get copies from then on. None may write to a dataset.
                 if may_link and file.size >= LINK_BYTES and not (entry.written_to or entry.keepers):
-                    loan = _lend(entry, file.name, target)
+                    loan = entry.lend(file.name, target)
                 if not loan:
                     create(target, b"", executable=file.executable)
                     shutil.copyfile(entry.path, target)
@@ -136,7 +91,8 @@ class Cache:
     def bypass(self, attempt: Attempt, file: InputFile, target: Path) -> None:
         """Fetch a file that no other job will want straight to ``target``."""
         create(target, b"", executable=False)
-        download(self._server, attempt, file, target)
+        with closing(Part(target)) as part:
+            download(Input(self._server, attempt, file), part)
         target.chmod(0o755 if file.executable else 0o644)
         earlier = time.time() - 1  # So that a write shows even within one tick of the clock.
         os.utime(target, (earlier, earlier))
@@ -157,6 +113,31 @@ class Cache:
         """Give a full disk all the room that is not in use."""
         self._make_room(0)
 
+    # For files that come ahead of any job, and for other hosts.
+
+    def stage(
+        self,
+        origin: Origin,
+        progress: Callable[[int], None] = lambda _: None,
+        executable: bool = False,
+    ) -> None:
+        """Get a file or a stream, unless it is here. ``progress`` hears how much has come."""
+        suffix = "-x" if executable else ""
+        with self._holding(origin.join.subject + suffix, origin) as entry:
+            if not origin.join.sha256:
+                self._take_stream(origin, entry, progress, suffix)
+            elif not entry.verify():
+                self._reserve(entry, origin.name, extent_of(origin).size)
+                self._complete(origin, entry, on_growth=progress)
+
+    def open(self, sha256: str) -> BinaryIO | None:
+        """A file that shows no sign of a write. Whoever reads it must still check it."""
+        for path in self._copies_of(sha256):
+            with suppress(OSError):
+                if path.stat().st_mtime == SEALED_MTIME:
+                    return path.open("rb", buffering=0)
+        return None
+
     # For the files of a dataset, which stay linked into its folder from one job to the next.
 
     def has(self, file: InputFile) -> bool:
@@ -166,7 +147,7 @@ class Cache:
         """All are safe before room is made, so those of an earlier version are not dropped."""
         with self._lock:
             for file in files:
-                self._pin(file).keepers += 1
+                self._pin(_key(file), file.size).keepers += 1
         self._make_room(self._limit)
 
     def let_go(self, files: Iterable[InputFile]) -> None:
@@ -180,8 +161,8 @@ class Cache:
         """Put a kept file at ``target``, and say whether as a link. ``at_hand`` may be its like."""
         entry = self._entries[_key(file)]
         with turn(entry.lock, attempt):
-            self._complete(attempt, file, entry, at_hand)
-            if not (is_linked := _link(entry, target)):
+            self._complete(Input(self._server, attempt, file), entry, at_hand)
+            if not (is_linked := entry.link(target)):
                 create(target, b"", executable=False)
                 shutil.copy2(entry.path, target)
         return is_linked
@@ -202,18 +183,85 @@ class Cache:
             return entry.verify() and stamp_of((folder / file.name).lstat()) == entry.stamp
 
     def _complete(
-        self, attempt: Attempt, file: InputFile, entry: _Entry, at_hand: Path | None = None
+        self,
+        origin: Origin,
+        entry: Entry,
+        at_hand: Path | None = None,
+        on_growth: Callable[[int], None] | None = None,
     ) -> None:
         if entry.verify():
             return
-        if at_hand:
-            with suppress(OSError):  # The download checks it, and makes up for it.
-                shutil.copyfile(at_hand, entry.part)
-        download(self._server, attempt, file, entry.part)
-        entry.part.replace(entry.path)
-        entry.seal()
+        if like := at_hand or next(iter(self._copies_of(origin.join.sha256)), None):
+            with suppress(OSError):  # It is checked, and the download makes up for it.
+                shutil.copyfile(like, entry.part)
+        with self._fetched(origin, entry, on_growth):
+            self._install(entry.part, entry)
 
-    def _unpin(self, entry: _Entry) -> None:
+    def _take_stream(
+        self, origin: Origin, entry: Entry, progress: Callable[[int], None], suffix: str
+    ) -> None:
+        def on_growth(size: int) -> None:
+            self._reserve(entry, origin.name, size)
+            progress(size)
+
+        try:
+            with self._fetched(origin, entry, on_growth) as part:
+                with self._lock:
+                    self._resize(entry, 0)
+                with self._holding(part.extent.sha256 + suffix, origin, part.size) as named:
+                    if not named.verify():
+                        named.part.unlink(missing_ok=True)
+                        self._install(entry.part, named)
+        finally:
+            entry.part.unlink(missing_ok=True)
+            with self._lock:
+                self._resize(entry, 0)
+
+    @contextmanager
+    def _holding(self, key: str, origin: Origin, size: int | None = None) -> Iterator[Entry]:
+        with self._lock:
+            entry = self._pin(key, size)
+        try:
+            with turn(entry.lock, origin):
+                yield entry
+        finally:
+            self._unpin(entry)
+
+    @contextmanager
+    def _fetched(
+        self, origin: Origin, entry: Entry, on_growth: Callable[[int], None] | None
+    ) -> Iterator[Part]:
+        with closing(Part(entry.part, on_growth)) as part:
+            if self._peers:
+                with self._peers.fetched(origin, part):
+                    yield part
+            else:
+                download(origin, part)
+                yield part
+
+    def _install(self, checked: Path, entry: Entry) -> None:
+        checked.replace(entry.path)
+        entry.seal()
+        with self._lock:
+            self._note(entry)
+
+    def _copies_of(self, sha256: str) -> list[Path]:
+        """With the run bit or without."""
+        keys = [key for key in (sha256, f"{sha256}-x") if key in self._entries]
+        return [path for key in keys if (path := self._folder / key).exists()]
+
+    def _reserve(self, entry: Entry, name: str, size: int) -> None:
+        """A job's inputs may overfill the cache, but a file that no job has asked for may not."""
+        if size <= self._limit:
+            with self._lock:
+                self._resize(entry, size)
+            self._make_room(self._limit)
+        if max(size, self._size) > self._limit:
+            why = f"{name} does not fit in this host's --cache-size of {format_size(self._limit)}"
+            beside = ", beside the files that jobs are using" if size <= self._limit else ""
+            raise Failed(Outcome.HOST_ERROR, why + beside)
+
+    def _unpin(self, entry: Entry) -> None:
         with self._lock:
             self._leave(entry)
             self._shrink_to(self._limit)
@@ -227,16 +275,30 @@ class Cache:
 
     # The rest runs with the lock held.
 
-    def _pin(self, file: InputFile) -> _Entry:
-        if not (entry := self._entries.get(key := _key(file))):
-            entry = self._entries[key] = _Entry(self._folder / key, 0)
+    def _pin(self, key: str, size: int | None = None) -> Entry:
+        if not (entry := self._entries.get(key)):
+            entry = self._entries[key] = Entry(self._folder / key, 0)
         self._idle.pop(key, None)
-        self._size += file.size - entry.size
-        entry.size = file.size
+        if size is not None:
+            self._resize(entry, size)
         entry.users += 1
         return entry
 
-    def _leave(self, entry: _Entry) -> None:
+    def _resize(self, entry: Entry, size: int) -> None:
+        self._size += size - entry.size
+        entry.size = size
+
+    def _note(self, entry: Entry) -> None:
+        """Keep the holdings true of a big file that may have come or gone."""
+        key = entry.path.name
+        if (entry.size >= RELAY_BYTES and entry.path.exists()) != (key in self._big):
+            if not self._big.pop(key, None):
+                self._big[key] = entry.size
+            biggest_first = sorted(self._big, key=self._big.__getitem__, reverse=True)
+            self._holdings.note(FILES, (key[:64] for key in biggest_first))
+
+    def _leave(self, entry: Entry) -> None:
+        self._note(entry)
         entry.users -= 1
         if not entry.users:
             self._idle[entry.path.name] = entry
@@ -249,6 +311,7 @@ class Cache:
             for path in (entry.path, entry.part):
                 with suppress(OSError):
                     path.unlink()
+            self._note(entry)
 
 
 def create(target: Path, content: bytes, *, executable: bool) -> None:
@@ -263,30 +326,11 @@ def _key(file: InputFile) -> str:
     return file.sha256 + ("-x" if file.executable else "")
 
 
-def _link(entry: _Entry, target: Path) -> bool:
-    try:
-        target.hardlink_to(entry.path)
-    except OSError:  # Not every file system has hard links, and none has them without end.
-        return False
-    entry.stamp = entry.look()
-    return True
-
-
-def _lend(entry: _Entry, name: str, target: Path) -> Loan | None:
-    if not _link(entry, target):
-        return None
-    entry.loans.append(loan := Loan(name, target, entry))
-    if len(entry.loans) > 1:
-        for other in entry.loans:
-            other.shared = True
-    return loan
-
-
 @contextmanager
-def turn(lock: threading.Lock, attempt: Attempt) -> Iterator[None]:
-    """Wait for whoever is downloading, unless the attempt is cancelled first."""
+def turn(lock: threading.Lock, waiter: Attempt | Origin) -> Iterator[None]:
+    """Wait for whoever is downloading, unless the ``waiter`` is cancelled first."""
     while not lock.acquire(timeout=0.2):
-        if attempt.cancelled.is_set():
+        if waiter.cancelled.is_set():
             raise Abandoned
     try:
         yield
