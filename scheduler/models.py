@@ -6,7 +6,7 @@ from scheduler.apps.models import App, AppFile, AppVersion, Label
 from scheduler.audit.models import Change
 from scheduler.batches.models import Batch, BatchEvent, BatchFile, Job, Plan, RecipePage, Sharing
 from scheduler.boinc.models import ProjectKey, Receipt, Signature, Stretch
-from scheduler.broadcast.models import Chain, Link
+from scheduler.broadcasts.models import Broadcast, Copy
 from scheduler.cohorts.models import Cohort
 from scheduler.datasets.models import Dataset, DatasetFile, DatasetUse, DatasetVersion
 from scheduler.dispatch.models import Attempt, CheckpointFile, LivePiece, News, Output
@@ -16,10 +16,10 @@ from scheduler.hosts.models import EnrolmentToken, Host
 from scheduler.nodes.models import Node
 from scheduler.packages.models import Package, PackageFile, Placement
 from scheduler.regulation.models import CopyRequest, GroupShare, Regulation, Schedule, ShareSample
+from scheduler.relays.models import Link, Relay
 from scheduler.remote.models import RemoteBatch, RetiredBatch, SubmitKey
 from scheduler.rounds.models import Pace, Round
 from scheduler.site.models import Article, Lease, Milestone, SiteSettings
-from scheduler.staging.models import Broadcast, Copy
 from scheduler.steps.models import Loan, Step
 from scheduler.submitters.models import ApiToken, Ledger, Notice, Submitter
 from scheduler.timing.models import Timesheet
@@ -42,7 +42,6 @@ __all__ = [
     "Broadcast",
     "Build",
     "CacheEntry",
-    "Chain",
     "Change",
     "CheckpointFile",
     "Cohort",
@@ -83,6 +82,7 @@ __all__ = [
     "Receipt",
     "RecipePage",
     "Regulation",
+    "Relay",
     "RemoteBatch",
     "RetiredBatch",
     "Round",

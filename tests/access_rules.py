@@ -37,7 +37,7 @@ class Rule(Enum):
     DATASET_REST = (OWNER | {"reader"}, STRANGERS | {"teammate"})
     ENROLLING = ({"enrolment token"}, set())
     HOST = (HOSTS, set())
-    HOST_BY_BODY = (set(), HOSTS)  # It must name an attempt of its own, as tests/chains does.
+    HOST_BY_BODY = (set(), HOSTS)  # It must name an attempt of its own, as tests/relays does.
     OWN_ATTEMPT = ({"host"}, {"other host"})
     ADMIN = ({"admin"}, set())
     ADMINS_TOKEN = ({"admin's token"}, set())  # tests/operations tries one.
@@ -223,17 +223,17 @@ RULES = {
     "dispatch:checkpoint": (Rule.OWN_ATTEMPT, "POST", {"attempt": "attempt"}),
     "dispatch:environment": (Rule.OWN_ATTEMPT, "POST", {"attempt": "attempt"}),
     "dispatch:join": (Rule.HOST_BY_BODY, "POST", {}),
-    "dispatch:chain-report": (Rule.HOST, "POST", {"chain": "chain"}),
+    "dispatch:relay-report": (Rule.HOST, "POST", {"relay": "relay"}),
     "dispatch:sync": (Rule.HOST, "POST", {}),
     "dispatch:wait": (Rule.HOST, "GET", {}),
     "dispatch:input": (Rule.OWN_ATTEMPT, "GET", ATTEMPT),
     "dispatch:output": (Rule.OWN_ATTEMPT, "PUT", ATTEMPT),
     "dispatch:transfer": (Rule.OWN_ATTEMPT, "POST", ATTEMPT),
-    "dispatch:stagings": (Rule.HOST, "GET", {}),
-    "dispatch:staging": (Rule.OWN_ATTEMPT, "GET", BROADCAST),
-    "dispatch:staging-file": (Rule.OWN_ATTEMPT, "GET", BROADCAST),
-    "dispatch:staging-stream": (Rule.OWN_ATTEMPT, "GET", BROADCAST),
-    "dispatch:staging-progress": (Rule.OWN_ATTEMPT, "POST", BROADCAST),
+    "dispatch:broadcasts": (Rule.HOST, "GET", {}),
+    "dispatch:broadcast": (Rule.OWN_ATTEMPT, "GET", BROADCAST),
+    "dispatch:broadcast-file": (Rule.OWN_ATTEMPT, "GET", BROADCAST),
+    "dispatch:broadcast-stream": (Rule.OWN_ATTEMPT, "GET", BROADCAST),
+    "dispatch:broadcast-progress": (Rule.OWN_ATTEMPT, "POST", BROADCAST),
     # These carry their key in the body or the query. tests/boinc/test_submit_access.py tries them.
     "boinc-submit": (Rule.PUBLIC, "POST", {}),
     "boinc-job-file": (Rule.PUBLIC, "POST", {}),

@@ -25,10 +25,10 @@ from scheduler.rounds import adding
 from scheduler.submitters import accounts
 from scheduler.volunteers import keys
 from scheduler.webhooks import endpoints
-from tests.chains import peers as chains
 from tests.datasets.making import begin_version, make_dataset
 from tests.environments import steps as environments
 from tests.factories import PASSWORD, FakeHost, make_batch, make_submitter, settle
+from tests.relays import peers
 from tests.rounds import timed
 
 TYPED = [
@@ -68,7 +68,7 @@ def build():
     # With a second host online, a job that failed would wait for that one, and not end.
     batches = _batches(people.submitter)
     secret = _odds_and_ends(people, group)
-    chains.add_to(batches[0], list(Host.objects.order_by("pk")))
+    peers.add_to(batches[0], list(Host.objects.order_by("pk")))
     sharing.share(batches[0], group, full=False, actor=people.submitter)
     Host.objects.update(last_seen=timezone.now() + timedelta(hours=1))
     settle()

@@ -16,13 +16,13 @@ from batchyard import wire
 from portal.translating import roles, sources
 from scheduler.admission import invitations
 from scheduler.batches import sharing
+from scheduler.broadcasts import sending
 from scheduler.dispatch.models import Attempt
 from scheduler.files import uploads
 from scheduler.hosts import enrolling
 from scheduler.hosts.models import Host
 from scheduler.packages import building, results
 from scheduler.site.models import SiteSettings
-from scheduler.staging import sending
 from scheduler.submitters import accounts
 from scheduler.webhooks import endpoints
 from tests.access_rules import EVERYONE, RULES, Rule
@@ -72,13 +72,13 @@ def things(submitter, people, host):
     SiteSettings.objects.update(webhook_hosts="127.0.0.1")
     tomorrow = timezone.now() + timedelta(days=1)
     sha256 = batch.plan.recipe.files[0].sha256
-    staged = {"name": "in", "pool": "home", "sha256": sha256}
+    sent = {"name": "in", "pool": "home", "sha256": sha256}
     return SimpleNamespace(
-        broadcast=sending.start(submitter, staged, timezone.now()).pk,
+        broadcast=sending.start(submitter, sent, timezone.now()).pk,
         group=group.pk,
         dataset=make_dataset(submitter, group="reader").pk,
         version=1,
-        chain=1,
+        relay=1,
         webhook=endpoints.add(submitter, "http://127.0.0.1:9/").pk,
         invitation=invitations.issue(invitations.Terms(), tomorrow, actor=people["admin"])[1],
         language="de",

@@ -10,7 +10,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 RELAY_BYTES = 8 * 1024 * 1024
-"""A smaller file is not worth a chain."""
+"""A smaller file is not worth a relay."""
 MAX_SKIPS = 8
 """A host that has given up so many sources gets no more."""
 
@@ -47,9 +47,9 @@ class Source(Struct):
 
 
 class Join(Struct):
-    """Sent to ``chains/``: a host needs a file, or fresh sources for it. It keeps its place.
+    """Sent to ``relays/``: a host needs a file, or fresh sources for it. It keeps its place.
 
-    It must read the file for its ``attempt``, or have been told to stage the ``broadcast``.
+    It must read the file for its ``attempt``, or have been told to fetch the ``broadcast``.
     A stream has no ``sha256`` yet. ``skipped`` are all the sources that it has given up so far.
     """
 
@@ -67,11 +67,11 @@ class Join(Struct):
 class Place(Struct):
     """``sources`` are nearest first, and after them comes the server.
 
-    While the chain is still gathering, the host asks again in ``wait_seconds``.
-    With no ``chain``, it downloads as a host without peers does.
+    While the relay is still gathering, the host asks again in ``wait_seconds``.
+    With no ``relay``, it downloads as a host without peers does.
     """
 
-    chain: int = 0
+    relay: int = 0
     sources: list[Source] = []
     wait_seconds: float = 0
 
@@ -88,10 +88,10 @@ class Leg(Struct):
     skipped: list[Skip] = []
 
 
-class ChainReport(Struct):
+class RelayReport(Struct):
     """Each host adds its leg, and passes it on.
 
-    One with nobody to take it sends it to ``chains/<chain>/report/``. Repeating it is harmless.
+    One with nobody to take it sends it to ``relays/<relay>/report/``. Repeating it is harmless.
     """
 
     legs: list[Leg]

@@ -328,8 +328,8 @@ class SyncReply(Struct):
     Those in ``evict`` are to be stopped, and reported as interrupted with their checkpoints.
     ``logs`` may be sent once a reply has ``takes_logs``. Somebody is reading those of ``followed``.
     The idle workers of the batches in ``cool`` are to be ended.
-    A host may ask for a place in a chain, as `relays` describes, once a reply has ``chains``.
-    ``staged`` changes when there is a new broadcast, as `stagings` describes.
+    Once a reply has ``relays``, a host may ask for a place in one: see `batchyard.relays`.
+    ``broadcasts`` changes when there is a new one: see `batchyard.broadcasts`.
     """
 
     accepted: list[str] = []
@@ -346,8 +346,8 @@ class SyncReply(Struct):
     followed: list[str] = []
     evict: list[str] = []
     cool: list[int] = []
-    chains: bool = False
-    staged: int = 0
+    relays: bool = False
+    broadcasts: int = 0
 
 
 class DemandRequest(Struct):

@@ -17,13 +17,13 @@ from scheduler.batches import control, failures, lifecycle, retention, timeline,
 from scheduler.batches.lifecycle import BatchMove
 from scheduler.batches.models import Batch, BatchState
 from scheduler.batches.waiting import Explainer
-from scheduler.broadcast import reading
 from scheduler.environments import records
 from scheduler.regulation import forecasting
+from scheduler.relays import reading
 from scheduler.site.models import SiteSettings
 
 LATEST = 50
-"""How many of a batch's packages, events and hosts in a chain are shown."""
+"""How many of a batch's packages, events and hosts in a relay are shown."""
 
 
 @require_safe

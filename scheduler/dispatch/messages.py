@@ -7,7 +7,7 @@ from django.utils.translation import gettext as _
 
 from batchyard import relays, wire
 from batchyard.blueprints import BuildReport
-from batchyard.stagings import Progress
+from batchyard.broadcasts import Progress
 from scheduler.errors import Refusal
 from scheduler.http import nesting
 
@@ -61,9 +61,9 @@ def join(body: bytes) -> relays.Join:
     return _decode(body, relays.Join)
 
 
-def chain_report(body: bytes) -> relays.ChainReport:
+def relay_report(body: bytes) -> relays.RelayReport:
     nesting.check(body)
-    return _decode(body, relays.ChainReport)
+    return _decode(body, relays.RelayReport)
 
 
 def _report(raw: msgspec.Raw) -> wire.Report:

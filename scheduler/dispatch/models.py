@@ -161,7 +161,7 @@ class News(models.Model):
     """A counter that rises whenever hosts have something to learn. Waiting hosts watch it."""
 
     count = models.BigIntegerField(default=0)
-    staged = models.BigIntegerField(default=0, help_text="Rises with each broadcast.")
+    broadcasts = models.BigIntegerField(default=0, help_text="Rises with each broadcast.")
     # The sweep counts the hosts, and their numbers set how often each calls.
     idle_hosts = models.PositiveIntegerField(default=0)
     busy_hosts = models.PositiveIntegerField(default=0)

@@ -32,11 +32,11 @@ def announce() -> None:
 
 
 def announce_broadcast() -> None:
-    """Have the hosts ask what is staged, once this transaction commits."""
+    """Have the hosts ask which broadcasts there are, once this transaction commits."""
 
     def raise_count() -> None:
         News.objects.get_or_create(pk=1)
-        News.objects.update(staged=F("staged") + 1)
+        News.objects.update(broadcasts=F("broadcasts") + 1)
 
     transaction.on_commit(raise_count)
     announce()

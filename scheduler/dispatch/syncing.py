@@ -106,9 +106,9 @@ def exchange(
     reply = wire.SyncReply(
         ask_again_seconds=math.inf,
         news=pool.count,
-        staged=pool.staged,
+        broadcasts=pool.broadcasts,
         takes_logs=True,
-        chains=True,
+        relays=True,
     )
     [site] = queries.site_settings() or [SiteSettings()]
     [regulation] = queries.regulation() or [Regulation()]

@@ -1,9 +1,9 @@
 from django.urls import URLPattern, URLResolver, include, path, re_path
 from drf_spectacular.views import SpectacularJSONAPIView
 
-from scheduler.broadcast import views as chains
 from scheduler.dispatch import views
 from scheduler.environments.views import Build
+from scheduler.relays import views as relays
 
 app_name = "dispatch"
 
@@ -18,9 +18,9 @@ _routes: list[URLPattern | URLResolver] = [
     ),
     path("attempts/<slug:attempt>/checkpoint/", views.Checkpoint.as_view(), name="checkpoint"),
     path("attempts/<slug:attempt>/environment/", Build.as_view(), name="environment"),
-    path("chains/", chains.Join.as_view(), name="join"),
-    path("chains/<int:chain>/report/", chains.Report.as_view(), name="chain-report"),
-    path("broadcasts/", include("scheduler.staging.urls")),
+    path("relays/", relays.Join.as_view(), name="join"),
+    path("relays/<int:relay>/report/", relays.Report.as_view(), name="relay-report"),
+    path("broadcasts/", include("scheduler.broadcasts.urls")),
     re_path(
         r"^attempts/(?P<attempt>[-\w]+)/transfers/(?P<sha256>[0-9a-f]{64})\Z",
         views.OutputTransfer.as_view(),

@@ -12,7 +12,7 @@ from batchyard import grants, relays, wire
 from scheduler import sealing
 from scheduler.errors import Refusal
 from scheduler.hosts.models import Host, Listener, Pool, Standing, in_touch
-from scheduler.policy.chains import Spot
+from scheduler.policy.topology import Spot
 
 _PURPOSE = "peer key"
 _MAX_KEY_LENGTH = 200

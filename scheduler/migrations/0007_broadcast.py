@@ -18,7 +18,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name='news',
-            name='staged',
+            name='broadcasts',
             field=models.BigIntegerField(default=0, help_text='Rises with each broadcast.'),
         ),
         migrations.AddField(
@@ -43,7 +43,7 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
-            name='Chain',
+            name='Relay',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('subject', models.CharField(help_text='What grants call the file.', max_length=64)),
@@ -52,7 +52,7 @@ class Migration(migrations.Migration):
                 ('awaited', models.PositiveIntegerField(default=0, help_text='The most that this wave can have.')),
             ],
             options={
-                'constraints': [models.UniqueConstraint(fields=('subject', 'circle'), name='one_chain')],
+                'constraints': [models.UniqueConstraint(fields=('subject', 'circle'), name='one_relay')],
             },
         ),
         migrations.CreateModel(
@@ -67,7 +67,7 @@ class Migration(migrations.Migration):
                 ('host', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='scheduler.host')),
             ],
             options={
-                'constraints': [models.UniqueConstraint(fields=('broadcast', 'host'), name='staged_once')],
+                'constraints': [models.UniqueConstraint(fields=('broadcast', 'host'), name='one_copy')],
             },
         ),
         migrations.CreateModel(
@@ -76,7 +76,7 @@ class Migration(migrations.Migration):
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('name', models.TextField(blank=True, help_text="The file's, where it was asked for.")),
                 ('size', models.PositiveBigIntegerField(help_text='Unknown for a stream.', null=True)),
-                ('state', models.CharField(choices=[('gathering', 'waiting'), ('moving', 'on its way'), ('arrived', 'arrived'), ('failed', 'failed'), ('unheard', 'no word')], default='gathering', max_length=10)),
+                ('state', models.CharField(choices=[('gathering', 'waiting'), ('moving', 'on its way'), ('arrived', 'arrived'), ('failed', 'failed'), ('lost', 'host lost'), ('unheard', 'no word')], default='gathering', max_length=10)),
                 ('position', models.PositiveIntegerField(null=True)),
                 ('joined_at', models.DateTimeField()),
                 ('heard_at', models.DateTimeField()),
@@ -86,13 +86,13 @@ class Migration(migrations.Migration):
                 ('stored_skips', models.JSONField(default=list)),
                 ('batch', models.ForeignKey(db_constraint=False, null=True, on_delete=django.db.models.deletion.CASCADE, related_name='links', to='scheduler.batch')),
                 ('broadcast', models.ForeignKey(db_constraint=False, null=True, on_delete=django.db.models.deletion.CASCADE, related_name='links', to='scheduler.broadcast')),
-                ('chain', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='links', to='scheduler.chain')),
+                ('relay', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='links', to='scheduler.relay')),
                 ('host', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='links', to='scheduler.host')),
                 ('source', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='scheduler.host')),
                 ('upstream', models.ForeignKey(help_text='As planned.', null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='scheduler.host')),
             ],
             options={
-                'constraints': [models.UniqueConstraint(condition=models.Q(('state__in', ('gathering', 'moving'))), fields=('chain', 'host'), name='one_open_link')],
+                'constraints': [models.UniqueConstraint(condition=models.Q(('state__in', ('gathering', 'moving'))), fields=('relay', 'host'), name='one_open_link')],
             },
         ),
     ]

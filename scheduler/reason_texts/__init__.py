@@ -2,15 +2,15 @@
 
 from scheduler.reason_texts import (
     attempts,
+    broadcasts,
     environments,
     history,
     hosts,
     jobs,
     preparing,
-    staging,
     steps,
     waiting,
 )
 
-_SUBJECTS = (preparing, waiting, jobs, hosts, attempts, history, steps, environments, staging)
+_SUBJECTS = (preparing, waiting, jobs, hosts, attempts, history, steps, environments, broadcasts)
 TEXTS = {code: text for subject in _SUBJECTS for code, text in subject.TEXTS.items()}

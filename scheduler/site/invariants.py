@@ -12,7 +12,6 @@ from django.db.models import Count, F, Q, QuerySet, Sum
 
 from scheduler.apps.models import AppFile
 from scheduler.batches.models import Batch, BatchFile, BatchState, Job, JobState
-from scheduler.broadcast import checks as chain_checks
 from scheduler.database.sets import walk
 from scheduler.datasets import checks as dataset_checks
 from scheduler.datasets.models import DatasetVersion
@@ -32,6 +31,7 @@ from scheduler.files.models import Content, InputFile, Upload, storage_name
 from scheduler.files.staging import Checksums
 from scheduler.packages import results, zips
 from scheduler.packages.models import Package, PackageFile
+from scheduler.relays import checks as relay_checks
 from scheduler.steps import invariants as steps
 from scheduler.submitters import usage
 from scheduler.submitters.models import Ledger
@@ -50,7 +50,7 @@ def violations(*, read_files: bool = False) -> list[str]:
         with transaction.atomic():
             ledger = Ledger.objects.select_for_update().get(pk=pk)
             found += [f"Submitter {ledger.submitter}: {fault}" for fault in _ledger(ledger)]
-    found += chain_checks.violations()
+    found += relay_checks.violations()
     found += _contents(read_files)
     # A zip is made of rows and files, so it is only worth measuring if they are sound.
     return found or list(_package_sizes() if read_files else [])

@@ -11,7 +11,6 @@ from scheduler.allowances import metering
 from scheduler.batches import jobs, retention
 from scheduler.batches.models import PACKAGE_DUE, Batch, BatchState
 from scheduler.boinc import uploads as boinc_uploads
-from scheduler.broadcast import endings
 from scheduler.datasets import removing
 from scheduler.dispatch import direct, pacing, silence
 from scheduler.dispatch.models import Attempt
@@ -20,6 +19,7 @@ from scheduler.files import disk, storage, uploads
 from scheduler.packages import daily
 from scheduler.pilots import vanished
 from scheduler.regulation import shares
+from scheduler.relays import endings
 from scheduler.remote import leases
 from scheduler.rounds import closing
 from scheduler.site import background

@@ -4,8 +4,8 @@ from django.urls import reverse
 from drf_spectacular.utils import inline_serializer
 from rest_framework import serializers as s
 
+from scheduler.broadcasts.models import Broadcast, Copy, CopyState
 from scheduler.reasons import Reason
-from scheduler.staging.models import Broadcast, Copy, CopyState
 from submit_api.serializers.reasons import Explained
 
 

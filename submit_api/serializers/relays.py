@@ -3,7 +3,7 @@
 from rest_framework import serializers as s
 
 from batchyard.relays import PeerFault
-from scheduler.broadcast.models import LinkState
+from scheduler.relays.models import LinkState
 
 
 class HostCopySerializer(s.Serializer):
@@ -12,7 +12,7 @@ class HostCopySerializer(s.Serializer):
     sender = s.CharField(
         source="sender.name", allow_null=True, help_text="Its last source. Null for the server."
     )
-    seconds = s.FloatField(allow_null=True, help_text="Null until the chain's report has come.")
+    seconds = s.FloatField(allow_null=True, help_text="Null until the relay's report has come.")
     from_peers = s.IntegerField(help_text="Bytes.")
     from_server = s.IntegerField(help_text="Bytes.")
 
@@ -34,7 +34,7 @@ class JourneySerializer(s.Serializer):
     from_peers = s.IntegerField(help_text="Bytes, of all those hosts.")
     from_server = s.IntegerField(help_text="Bytes, of all those hosts.")
     seconds = s.FloatField(allow_null=True, help_text="The longest that a host took.")
-    copies = HostCopySerializer(source="links", many=True, help_text="In the chain's order.")
+    copies = HostCopySerializer(source="links", many=True, help_text="In the relay's order.")
     setbacks = SetbackSerializer(many=True)
 
 

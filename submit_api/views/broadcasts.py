@@ -1,4 +1,4 @@
-"""Staging files on a pool's hosts ahead of time."""
+"""Putting files on a pool's hosts ahead of time."""
 
 from typing import Any
 
@@ -11,9 +11,9 @@ from rest_framework.generics import ListAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from scheduler.broadcast import reading
-from scheduler.staging import sending
-from scheduler.staging.models import Broadcast, Copy
+from scheduler.broadcasts import sending
+from scheduler.broadcasts.models import Broadcast, Copy
+from scheduler.relays import reading
 from submit_api import pagination, parsing
 from submit_api.serializers import broadcasts as serializers
 from submit_api.serializers.relays import RelaysSerializer

@@ -3,7 +3,7 @@
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from scheduler.broadcast import reading
+from scheduler.relays import reading
 from submit_api.serializers.relays import RelaysSerializer
 from submit_api.views.base import BatchView
 

@@ -10,9 +10,9 @@ from drf_spectacular.validation import validate_schema
 from rest_framework.test import APIClient
 
 from batchyard.wire import VERSION
+from scheduler.broadcasts import sending
 from scheduler.regulation import passes
 from scheduler.site.models import SiteSettings
-from scheduler.staging import sending
 from scheduler.webhooks import endpoints
 from tests.api.calls import BATCHES, submit, url_of
 from tests.datasets.making import make_dataset

@@ -27,9 +27,9 @@ from scheduler.packages import daily  # noqa: E402
 from scheduler.regulation import passes  # noqa: E402
 from scheduler.submitters import accounts  # noqa: E402
 from tests import factories  # noqa: E402
-from tests.chains import peers as chains  # noqa: E402
 from tests.dispatch.checkpointing import save  # noqa: E402
 from tests.environments import steps as environments  # noqa: E402
+from tests.relays import peers  # noqa: E402
 from tests.rounds import timed  # noqa: E402
 
 BIG = (b"big enough for a file of its own; " * 30 + b"\n") * 17
@@ -89,7 +89,7 @@ def _batches(submitter, host):
     fits = batch("fits", command=["echo", "{alpha}"], table=table, files=files, outputs=["out.txt"])
     host.run_all(result)
     environments.add_to(fits)
-    chains.add_to(fits, [host.row])
+    peers.add_to(fits, [host.row])
     batch("next", gather="last")
     batch("each", **{"from": models.Batch.objects.get(name="merged").pk})
     host.run_all()
@@ -122,7 +122,7 @@ def fill_portal():
     from scheduler.admission import approval, invitations
     from scheduler.allowances import requests
     from scheduler.batches import sharing
-    from scheduler.staging import sending
+    from scheduler.broadcasts import sending
     from scheduler.webhooks import endpoints
     from tests.datasets.making import make_dataset
 

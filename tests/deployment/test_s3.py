@@ -30,6 +30,11 @@ from tests.api.calls import (
     unzipped,
     url_of,
 )
+from tests.broadcasts.test_streams import (  # noqa: F401
+    test_quiet_sender_keeps_its_stream_and_a_silent_one_loses_it,
+    test_stream_flows_on_while_it_is_sent_and_ends_as_a_file,
+    test_stream_that_ends_during_a_hosts_request_is_still_read,
+)
 from tests.deployment.s3 import free_ports
 from tests.dispatch import checkpointing
 from tests.factories import FakeHost, make_batch, output_file, settle
@@ -41,11 +46,6 @@ from tests.files.test_tus import (  # noqa: F401  They must hold here too.
     test_an_upload_lasts_two_days_from_its_last_byte,
     test_bytes_that_do_not_belong_change_nothing,
     test_terminating_frees_the_quota,
-)
-from tests.staging.test_streams import (  # noqa: F401
-    test_quiet_sender_keeps_its_stream_and_a_silent_one_loses_it,
-    test_stream_flows_on_while_it_is_sent_and_ends_as_a_file,
-    test_stream_that_ends_during_a_hosts_request_is_still_read,
 )
 
 MIB = 1024 * 1024

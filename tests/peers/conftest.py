@@ -8,7 +8,7 @@ from batchyard import wire
 from batchyard.agent.peers import links
 from batchyard.agent.peers.links import Broken, Kind, Link
 from batchyard.relays import RELAY_BYTES
-from tests.peers.chain import LOOPBACK, ChainServer, Host, in_background
+from tests.peers.hosts import LOOPBACK, Host, RelayServer, in_background
 
 CONTENT = random.Random(11).randbytes(RELAY_BYTES)
 HALF = len(CONTENT) // 2
@@ -22,7 +22,7 @@ def _quick_beats(monkeypatch):
 @pytest.fixture
 def server(monkeypatch):
     monkeypatch.setenv("no_proxy", LOOPBACK)
-    with closing(ChainServer(CONTENT)) as server:
+    with closing(RelayServer(CONTENT)) as server:
         server.listen()
         yield server
 
@@ -35,7 +35,7 @@ def new_host(server, tmp_path):
 
 @pytest.fixture
 def odd_peer(server):
-    """Add a host to the chain that answers each caller with ``behave(link, offset)``."""
+    """Add a host to the relay that answers each caller with ``behave(link, offset)``."""
 
     def answer(listener, behave):
         while True:

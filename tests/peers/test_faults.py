@@ -16,8 +16,8 @@ from batchyard.agent.peers.sending import DATA_BYTES, Beat
 from batchyard.relays import PeerFault, Skip, Source
 from tests.agent.fake_dispatch import sha256
 from tests.agent.harness import Agents, eventually
-from tests.peers.chain import LOOPBACK, Stream
 from tests.peers.conftest import CONTENT, HALF
+from tests.peers.hosts import LOOPBACK, Stream
 
 SILENT_SECONDS = 1.0
 WRONG = CONTENT[:1000] + b"wrong" + CONTENT[1005:]
@@ -50,7 +50,7 @@ def new_agent(server, tmp_path):
         yield start
 
 
-def test_chain_skips_a_killed_host_and_a_frozen_neighbour(server, new_host, new_agent, monkeypatch):
+def test_relay_skips_a_killed_host_and_a_frozen_neighbour(server, new_host, new_agent, monkeypatch):
     agents = [new_agent(), new_agent()]
     first = new_host().start()
     for host in (2, 3):

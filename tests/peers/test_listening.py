@@ -12,8 +12,8 @@ from batchyard.agent.peers.listener import MAX_FROM_ONE_ADDRESS, Listener
 from batchyard.grants import Keyholder
 from batchyard.relays import Source
 from tests.agent.harness import eventually
-from tests.peers.chain import LOOPBACK, grant_for
 from tests.peers.conftest import CONTENT
+from tests.peers.hosts import LOOPBACK, grant_for
 
 
 @pytest.fixture

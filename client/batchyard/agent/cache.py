@@ -115,7 +115,7 @@ class Cache:
 
     # For files that come ahead of any job, and for other hosts.
 
-    def stage(
+    def prefetch(
         self,
         origin: Origin,
         progress: Callable[[int], None] = lambda _: None,

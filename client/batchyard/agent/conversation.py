@@ -18,8 +18,8 @@ from batchyard.agent.errors import Banned, Unavailable
 from batchyard.agent.holdings import Holdings
 from batchyard.agent.live_logs import LiveLogs
 from batchyard.agent.peers.exchange import Exchange
+from batchyard.agent.prefetching import Prefetcher
 from batchyard.agent.server import Server, backoff
-from batchyard.agent.staging import Stager
 from batchyard.agent.warm.pool import Workers
 from batchyard.names import path_fault
 
@@ -44,7 +44,7 @@ class Conversation:
         holdings: Holdings,
         workers: Workers,
         peers: Exchange | None,
-        stager: Stager,
+        prefetcher: Prefetcher,
     ) -> None:
         self._server = server
         self._board = board
@@ -55,7 +55,7 @@ class Conversation:
         self._evict = evict
         self._workers = workers
         self._peers = peers
-        self._stager = stager
+        self._prefetcher = prefetcher
         self._has_worked = False
         self._attempts = attempts
         self._disk = disk
@@ -142,12 +142,12 @@ class Conversation:
         self._longest_pause = max(_LONGEST_PAUSE_SECONDS, reply.ask_again_seconds if idle else 0)
         self._logs.note(request, reply)
         if self._peers:
-            self._peers.server_has_chains = reply.chains
+            self._peers.server_has_relays = reply.relays
         self._deadlines.note(request, reply, time.monotonic())
         self._described, self._told_of = machine, holdings
         self._board.settle(request, reply, self._new_tasks(reply))
         self._workers.dismiss(reply.cool)
-        self._stager.note(request, reply)
+        self._prefetcher.note(request, reply)
         if reply.evict:
             self._evict(reply.evict)
         if reply.work:

@@ -11,7 +11,7 @@ from urllib.parse import quote
 import msgspec
 import requests
 
-from batchyard import relays, retry_after, stagings, wire
+from batchyard import broadcasts, relays, retry_after, wire
 from batchyard.agent.errors import Abandoned, Banned, Fatal, Refused, Unavailable
 from batchyard.agent.shedding import shed
 from batchyard.agent.store import Store
@@ -125,21 +125,21 @@ class Server:
 
     def join(self, join: relays.Join) -> relays.Place:
         body = msgspec.json.encode(join)
-        return self._ask(relays.Place, "POST", "chains/", data=body, headers=_JSON)
+        return self._ask(relays.Place, "POST", "relays/", data=body, headers=_JSON)
 
-    def report_chain(self, chain: int, report: relays.ChainReport) -> None:
+    def report_relay(self, relay: int, report: relays.RelayReport) -> None:
         body = msgspec.json.encode(report)
-        with self._request("POST", f"chains/{chain}/report/", data=body, headers=_JSON):
+        with self._request("POST", f"relays/{relay}/report/", data=body, headers=_JSON):
             pass
 
-    def list_stagings(self) -> stagings.Stagings:
-        return self._ask(stagings.Stagings, "GET", "broadcasts/")
+    def list_broadcasts(self) -> broadcasts.WantedFiles:
+        return self._ask(broadcasts.WantedFiles, "GET", "broadcasts/")
 
-    def staging(self, broadcast: int) -> stagings.Staging:
+    def broadcast(self, broadcast: int) -> broadcasts.WantedFile:
         with _while_ours():
-            return self._ask(stagings.Staging, "GET", f"broadcasts/{broadcast}/")
+            return self._ask(broadcasts.WantedFile, "GET", f"broadcasts/{broadcast}/")
 
-    def download_staged(
+    def download_broadcast(
         self, broadcast: int, offset: int, direct: bool
     ) -> AbstractContextManager[tuple[int, Iterator[bytes]]]:
         return self._download(f"broadcasts/{broadcast}/file", offset, direct)
@@ -150,10 +150,10 @@ class Server:
         with _while_ours(), self._request("GET", path, stream=True) as response:
             yield response.iter_content(CHUNK_BYTES)
 
-    def tell_progress(self, broadcast: int, progress: stagings.Progress) -> stagings.Noted:
+    def tell_progress(self, broadcast: int, progress: broadcasts.Progress) -> broadcasts.Noted:
         path, body = f"broadcasts/{broadcast}/progress/", msgspec.json.encode(progress)
         with _while_ours():
-            return self._ask(stagings.Noted, "POST", path, data=body, headers=_JSON)
+            return self._ask(broadcasts.Noted, "POST", path, data=body, headers=_JSON)
 
     def _ask(self, answer: type[T], method: str, path: str, **options: Any) -> T:
         with self._request(method, path, **options) as response:

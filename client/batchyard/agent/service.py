@@ -27,11 +27,11 @@ from batchyard.agent.freezer import Freezer
 from batchyard.agent.gpus import Gpu
 from batchyard.agent.holdings import Holdings
 from batchyard.agent.peers.exchange import Exchange
+from batchyard.agent.prefetching import Prefetcher
 from batchyard.agent.processes import Processes
 from batchyard.agent.resumable import GRACE_SECONDS
 from batchyard.agent.runners import Runners
 from batchyard.agent.server import Server
-from batchyard.agent.staging import Stager
 from batchyard.agent.steering import Steering
 from batchyard.agent.upload import upload
 from batchyard.agent.warm.pool import Workers
@@ -98,7 +98,7 @@ class Service:
         self._workers = workers = Workers(workdir.path / "warm-workers", machine)
         freezer = Freezer(board.running)
         self._watcher = watcher = Watcher(board, freezer, server, self._start)
-        self._stager = stager = Stager(server, cache, self._start)
+        self._prefetcher = prefetcher = Prefetcher(server, cache, self._start)
         self._conversation = Conversation(
             server,
             board,
@@ -109,7 +109,7 @@ class Service:
             holdings,
             workers,
             peers,
-            stager,
+            prefetcher,
         )
         self.controls = Steering(
             board, freezer, watcher, self._conversation, wall_seconds, idle_seconds
@@ -127,7 +127,7 @@ class Service:
         self._recover()
         helpers = [self._clean_up, self._conversation.listen_for_news, self._watcher.keep_watch]
         helpers += [self._workers.keep_tending, self._datasets.keep_patrolling]
-        helpers += [self._stager.keep_staging]
+        helpers += [self._prefetcher.keep_fetching]
         helpers += [partial(companion, self.controls) for companion in self._companions]
         helpers += [partial(self._peers.keep_serving, self._cache.open)] if self._peers else []
         for work in [self._run_jobs] * self._slots + [self._upload] * _UPLOADERS + helpers:

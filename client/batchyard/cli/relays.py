@@ -8,6 +8,7 @@ from batchyard.sdk.connection import Json
 from batchyard.units import format_size
 
 _MOST_NAMED = 10
+_WITHOUT_IT = {"failed": "Failed on", "lost": "Hosts lost meanwhile:", "unheard": "No word from"}
 
 
 def details(batch: Batch) -> Iterator[str]:
@@ -27,7 +28,7 @@ def journey(file: Json) -> Iterator[str]:
     if more := file["setbacks"][_MOST_NAMED:]:
         yield f"  And {len(more):,} more."
     arrived = {copy["host"] for copy in file["copies"] if copy["state"] == "arrived"}
-    for state, label in (("failed", "Failed on"), ("unheard", "No word from")):
+    for state, label in _WITHOUT_IT.items():
         hosts_in_state = (copy["host"] for copy in file["copies"] if copy["state"] == state)
         if names := [name for name in dict.fromkeys(hosts_in_state) if name not in arrived]:
             yield f"  {label} {shorten(clean(', '.join(names)), 300)}."

@@ -12,8 +12,8 @@ from batchyard.agent.parts import Part, State
 from batchyard.agent.peers.dialling import Dialler
 from batchyard.agent.peers.links import Kind, Link
 from batchyard.agent.peers.listener import Listener
-from batchyard.agent.peers.relay import Relay
 from batchyard.agent.peers.sending import Offer, send_growing, send_whole
+from batchyard.agent.peers.turn import Turn
 from batchyard.agent.server import Server
 from batchyard.grants import Grant
 from batchyard.relays import RELAY_BYTES
@@ -27,7 +27,7 @@ class Exchange:
 
     def __init__(self, server: Server, listener: Listener, host: int) -> None:
         self.listener = listener
-        self.server_has_chains = False
+        self.server_has_relays = False
         self._server, self._host = server, host
         self._dialler = Dialler(listener.ip)
         self._lock = threading.Lock()
@@ -41,12 +41,12 @@ class Exchange:
     def fetched(self, origin: Origin, part: Part) -> Iterator[None]:
         """Complete and check ``part``. Peers read from it until the block has put it away."""
         extent, subject, offer = extent_of(origin), origin.join.subject, Offer(part)
-        if not (self._wants_chain(origin, part, extent) and self._offer(subject, offer)):
+        if not (self._wants_relay(origin, part, extent) and self._offer(subject, offer)):
             download(origin, part)
             yield
             return
         try:
-            Relay(self._server, self._dialler, self._host, origin, offer).run(extent)
+            Turn(self._server, self._dialler, self._host, origin, offer).run(extent)
             yield
             if not origin.join.sha256:
                 self._hashes_of_streams[subject] = part.extent.sha256
@@ -54,9 +54,9 @@ class Exchange:
             with self._lock:
                 del self._offers[subject]
 
-    def _wants_chain(self, origin: Origin, part: Part, extent: Extent) -> bool:
+    def _wants_relay(self, origin: Origin, part: Part, extent: Extent) -> bool:
         is_small = bool(origin.join.sha256) and extent.size < RELAY_BYTES
-        return self.server_has_chains and not is_small and part.extent != extent
+        return self.server_has_relays and not is_small and part.extent != extent
 
     def _offer(self, subject: str, offer: Offer) -> bool:
         """False if it is on its way already, as a program and now as data. A host has one place."""

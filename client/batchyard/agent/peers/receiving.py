@@ -69,7 +69,7 @@ class Receiver:
             self._reached, self._reached_at = reached, now
             self._is_owed = bool(self._extent.sha256)
         elif now > self._reached_at + STALL_SECONDS + self._hops * HOP_SECONDS:
-            # A chain also starves when a stream pauses or the server is down, and should then hold.
+            # A relay also starves when a stream pauses or the server is down, and should then hold.
             was_owed, self._is_owed = self._is_owed, self._server_has_more()
             if was_owed and self._is_owed:
                 raise Broken(PeerFault.STALLED, "It has had nothing to give for too long")

@@ -1,4 +1,4 @@
-"""The report's way down the chain and back to the server. No job waits for it."""
+"""The report's way down the relay and back to the server. No job waits for it."""
 
 import logging
 import threading
@@ -12,7 +12,7 @@ import msgspec
 from batchyard.agent.errors import Fatal, Refused, Unavailable
 from batchyard.agent.peers.links import Broken, Kind, Link
 from batchyard.agent.server import Server, backoff
-from batchyard.relays import ChainReport, Leg
+from batchyard.relays import Leg, RelayReport
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ _TRIES = 10
 
 
 class _Passing(msgspec.Struct):
-    chain: int
+    relay: int
     legs: list[Leg]
 
 
@@ -63,24 +63,24 @@ class Followers:
 
 
 def pass_on(
-    server: Server, chain: int, leg: Leg, upstream: Link | None, followers: Followers
+    server: Server, relay: int, leg: Leg, upstream: Link | None, followers: Followers
 ) -> None:
     """Whoever is not told that the report has passed tells the server, so no fault loses it."""
     with ExitStack() as stack:
-        earlier = _take(stack.enter_context(closing(upstream)), chain) if upstream else []
+        earlier = _take(stack.enter_context(closing(upstream)), relay) if upstream else []
         legs = [*(other for other in earlier if other.host != leg.host), leg]
         if follower := followers.first():
             stack.enter_context(closing(follower))
-        handed_on = follower and len(legs) < _MOST_LEGS and _hand(follower, _Passing(chain, legs))
-        if (handed_on or _tell(server, chain, legs)) and upstream and earlier:
+        handed_on = follower and len(legs) < _MOST_LEGS and _hand(follower, _Passing(relay, legs))
+        if (handed_on or _tell(server, relay, legs)) and upstream and earlier:
             with suppress(Broken):
                 upstream.say(Kind.PASSED, True)
 
 
-def _take(upstream: Link, chain: int) -> list[Leg]:
+def _take(upstream: Link, relay: int) -> list[Leg]:
     with suppress(Broken):
         passing = upstream.expect(Kind.REPORT, _Passing)
-        if passing.chain == chain and len(passing.legs) < _MOST_LEGS:
+        if passing.relay == relay and len(passing.legs) < _MOST_LEGS:
             return passing.legs
     return []
 
@@ -92,16 +92,16 @@ def _hand(follower: Link, passing: _Passing) -> bool:
     return False
 
 
-def _tell(server: Server, chain: int, legs: list[Leg]) -> bool:
+def _tell(server: Server, relay: int, legs: list[Leg]) -> bool:
     for pause in islice(backoff(longest=30), _TRIES):
         try:
-            server.report_chain(chain, ChainReport(legs))
+            server.report_relay(relay, RelayReport(legs))
             return True
         except (Refused, Fatal) as error:
             if legs[1:]:  # What other hosts said must not cost this one its own leg.
-                _tell(server, chain, legs[-1:])
+                _tell(server, relay, legs[-1:])
             else:
-                log.warning("The report of chain %s was not taken. %s", chain, error)
+                log.warning("The report of relay %s was not taken. %s", relay, error)
             break
         except Unavailable:
             time.sleep(pause)

@@ -13,7 +13,7 @@ from batchyard.agent.peers.links import Kind, Link
 from batchyard.agent.peers.reporting import Followers
 
 DATA_BYTES = 128 * 1024
-"""Each host of a chain holds the next back for as long as one frame takes."""
+"""Each host of a relay holds the next back for as long as one frame takes."""
 _READER_SECONDS = 60
 """A receiver that reads nothing for this long is dropped. If it lives, it calls again."""
 
