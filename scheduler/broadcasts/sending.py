@@ -45,7 +45,7 @@ def start(submitter: Submitter, data: Any, now: datetime) -> Broadcast:
     accounts.require_approved(submitter)
     given = BroadcastKeys.read(data)
     if given["pool"] == Pool.FOREIGN and not submitter.is_superuser:
-        text = _("Only an admin can broadcast to volunteers' hosts. Submit a batch, or ask one.")
+        text = _("Only admins can broadcast to volunteers' hosts. Submit a batch instead.")
         raise Forbidden("permission_denied", text, field="pool")
     name = check_path(given["name"])
     keep = timedelta(seconds=given["keep"]) if "keep" in given else KEEP
@@ -93,6 +93,6 @@ def _add(
     elif theirs.filter(upload__file=None).count() < MAX_STREAMS:
         upload = uploads.create_open_ended(submitter, name, keep)
     else:
-        text = _("You can send %(limit)d streams at once. Wait for one to end, or remove it.")
+        text = _("You can send %(limit)d streams at once. Remove one, or wait for it to end.")
         raise Conflict("too_many_broadcasts", text, limit=MAX_STREAMS)
     return Broadcast.objects.create(upload=upload, **terms)

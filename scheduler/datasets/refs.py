@@ -37,7 +37,7 @@ def check_clear_of(datasets: Collection[DatasetRef], paths: Iterable[str]) -> No
     for path in paths if taken else ():
         if (name := path.partition("/")[0]) in taken:
             text = _(
-                "The dataset “%(name)s” is a read-only folder in each job's, so no input or "
+                "The dataset “%(name)s” is a read-only part of each job's folder, so no input or "
                 "output can be called “%(path)s”. Rename that."
             )
             raise Refusal("duplicate_name", text, field="datasets", name=name, path=path)

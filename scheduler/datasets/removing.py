@@ -78,7 +78,7 @@ def remove_abandoned(now: datetime) -> None:
 def _in_use(dataset: Dataset, batches: list[Batch]) -> Conflict:
     text = _(
         "Batches that have not ended use “%(name)s”: %(batches)s. "
-        "Wait for them, or force it, which cancels them."
+        "Wait for them, or force the deletion, which cancels them."
     )
     named = phrases.joined(", ", (f"{batch.pk} ({batch.submitter.username})" for batch in batches))
     return Conflict("dataset_in_use", text, name=str(dataset), batches=named)

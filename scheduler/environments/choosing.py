@@ -38,7 +38,7 @@ def of_app(
 
 def _check_alone(env: str, image: str) -> None:
     if env and image:
-        text = _("An image brings its own software. Install the packages in it, or leave it out.")
+        text = _("An image brings its own software. Install the packages in it, or use no image.")
         raise Refusal("invalid", text, field="env")
 
 

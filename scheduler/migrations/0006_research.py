@@ -175,7 +175,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name='batch',
             name='follows',
-            field=models.CharField(blank=True, choices=[('after', 'After batch'), ('from', 'For each job of batch'), ('gather', 'Gathering batch')], default='', max_length=6),
+            field=models.CharField(blank=True, choices=[('after', 'After batch'), ('from', 'For each job of batch'), ('gather', 'One job for all of batch')], default='', max_length=6),
         ),
         migrations.AddField(
             model_name='batch',

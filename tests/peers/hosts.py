@@ -112,7 +112,7 @@ class Host:
         self.attempt = Attempt(str(self.id), self.folder)
         self.listener, self.holdings = Listener(Address(LOOPBACK)), Holdings()
         server.peers[self.id] = self.listener.describe()
-        connection = Server(server.url, CREDENTIAL, if_unauthorised="")
+        self._connection = connection = Server(server.url, CREDENTIAL, if_unauthorised="")
         self.peers = Exchange(connection, self.listener, self.id)
         self.peers.server_has_relays = True
         self.cache = Cache(self.folder, limit, connection, self.holdings, self.peers)
@@ -146,6 +146,7 @@ class Host:
     def close(self):
         self.attempt.cancelled.set()
         self.listener.close()
+        self._connection.report_relay = lambda *_: None  # Or it would be retried in later tests.
 
 
 class Stream:
