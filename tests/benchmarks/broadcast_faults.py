@@ -1,4 +1,4 @@
-"""Three hosts of a chain fail at once, when about a third of the file has arrived."""
+"""Three hosts of a relay fail at once, when about a third of the file has arrived."""
 
 import signal
 
@@ -19,7 +19,7 @@ def cut_off(host):
     host.machine.cable.cut()
 
 
-# By position in the chain, from 0.
+# By position in the relay, from 0.
 MIDDLE = HOSTS // 2
 CASES = {
     "two neighbours killed, one host frozen": {1: kill, 2: kill, MIDDLE + 1: freeze},

@@ -22,8 +22,8 @@ def run(folder):
         yield Figure("  an agent's CPU time for each GB", cpu / (HOSTS * BIG / 1e9), "s")
         assert not many.report(HOSTS)["setbacks"]
 
-        chained = Delivery(site, file := site.new_file(SMALL)).finish()
-        yield Figure(f"{format_size(SMALL)} to {HOSTS} hosts", chained.seconds, "s")
+        relayed = Delivery(site, file := site.new_file(SMALL)).finish()
+        yield Figure(f"{format_size(SMALL)} to {HOSTS} hosts", relayed.seconds, "s")
 
         site.add_hosts(1)
         late = Delivery(site, file).finish()
@@ -35,7 +35,7 @@ def run(folder):
         plain = Delivery(site, site.new_file(SMALL)).finish()
     yield Figure(f"{format_size(SMALL)} to {HOSTS} hosts by plain downloads", plain.seconds, "s")
     yield Figure("  the server sends", plain.copies, "copies")
-    yield Figure("  the chain is faster by", plain.seconds / chained.seconds, "times", at_least=10)
+    yield Figure("  the relay is faster by", plain.seconds / relayed.seconds, "times", at_least=10)
 
 
 def cpu_seconds(site):

@@ -115,12 +115,12 @@ class Delivery:
         return 100 * self._site.line_seconds(self.size) / self.seconds
 
     def report(self, arrived):
-        """The chain's report, once it has told the server of that many copies."""
+        """The relay's report, once it has told the server of that many copies."""
 
         def complete():
             [file] = self.batch.relays()
             return sum(copy["seconds"] is not None for copy in file["copies"]) >= arrived and file
 
-        report = wait_for(complete, "the chain's report")
+        report = wait_for(complete, "the relay's report")
         assert report["arrived"] == arrived, report
         return report
