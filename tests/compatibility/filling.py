@@ -102,16 +102,13 @@ def _batches(submitter, host):
     models.Pace.objects.create(batch_id=work.batch, host=host.row, per_item=0.5)
     control.cancel(batch("abandoned", array="1-3"), actor=submitter)
     control.pause(batch("paused", array="1-1000000"), actor=submitter)
-    under_way = batch("under-way", array="1-4")
+    batch("under-way", array="1-4")
     host.finish(host.take(2)[0])
     deleting.delete(batch("deleted"))
     factories.settle()
     daily.run(timezone.now())
     for seconds in (0, 10):
         passes.run(timezone.now() + timedelta(seconds=seconds))
-    running = models.Attempt.objects.get(state="running")
-    straggler = {"batch": under_way, "newest_attempt": running.pk}
-    models.CopyRequest.objects.get_or_create(job=running.job, defaults=straggler)
 
 
 def fill_portal():
@@ -173,6 +170,9 @@ def fill_boinc():
 
 
 def finish(secrets):
+    running = models.Attempt.objects.get(state="running")  # Last, or the regulator would undo it.
+    straggler = {"batch": running.job.batch, "newest_attempt": running.pk}
+    models.CopyRequest.objects.get_or_create(job=running.job, defaults=straggler)
     ours = [m for m in apps.get_models() if m._meta.app_label in ("scheduler", "portal")]
     rows = {m._meta.db_table: m._base_manager.count() for m in ours if m.__name__ not in FLEETING}
     assert all(rows.values()), f"Add a row to: {[table for table in rows if not rows[table]]}"
