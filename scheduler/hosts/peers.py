@@ -6,11 +6,9 @@ from functools import cached_property
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 import msgspec
-from django.utils.translation import gettext as _
 
 from batchyard import grants, relays, wire
 from scheduler import sealing
-from scheduler.errors import Refusal
 from scheduler.hosts.models import Host, Listener, Pool, Standing, in_touch
 from scheduler.policy.topology import Spot
 
@@ -24,10 +22,9 @@ _NO_HOSTS = [
 
 def note(host: Host, peer: wire.Peer | None, now: datetime, *, is_local: bool) -> list[str]:
     """Take what a sync says, which ``is_local`` if it came over loopback. Returns what to save."""
-    if not peer:
+    if not (peer and (ip := _address_of(peer))):
         listened, host.stored_listener = host.stored_listener, None
         return ["stored_listener"] if listened else []
-    ip = _checked(peer)
     listener = Listener(
         ip=str(ip),
         port=peer.port,
@@ -39,14 +36,15 @@ def note(host: Host, peer: wire.Peer | None, now: datetime, *, is_local: bool) -
     return ["stored_listener"]
 
 
-def _checked(peer: wire.Peer) -> IPv4Address | IPv6Address:
+def _address_of(peer: wire.Peer) -> IPv4Address | IPv6Address | None:
+    """None if it makes no sense, which must not cost the host its reports or its lease."""
     try:
         ip = ip_address(peer.ip.partition("%")[0])
     except ValueError:
-        ip = None
+        return None
     is_key = peer.key.isascii() and len(peer.key) <= _MAX_KEY_LENGTH
-    if not (ip and is_key and 0 < peer.port < 2**16 and abs(peer.clock) < 1e12):
-        raise Refusal("invalid", _("A peer needs an IP address, a port, a key and a clock."))
+    if not (is_key and 0 < peer.port < 2**16 and abs(peer.clock) < 1e12):
+        return None
     return getattr(ip, "ipv4_mapped", None) or ip
 
 

@@ -141,7 +141,7 @@ def test_knowing_a_hash_broadcasts_nothing(api, outsider):
     ("keys", "status", "words"),
     [
         ({"pool": "hme"}, 400, "Did you mean “home”?"),
-        ({"pool": "foreign"}, 403, "Only an admin"),
+        ({"pool": "foreign"}, 403, "Only admins"),
         ({"require": "host.rack =="}, 400, "require"),
         ({"name": "../db"}, 400, "../db"),
         ({"keep": "5 years"}, 400, "up to a year"),

@@ -143,9 +143,12 @@ class Host:
         self.wait()
         return self.cached.read_bytes() == self.server.content
 
-    def close(self):
+    def leave(self):
         self.attempt.cancelled.set()
         self.listener.close()
+
+    def close(self):
+        self.leave()
         self._connection.report_relay = lambda *_: None  # Or it would be retried in later tests.
 
 

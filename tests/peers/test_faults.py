@@ -196,7 +196,7 @@ def test_useless_peer_is_skipped(server, new_host, odd_peer, answer, fault):
 def test_host_that_reaches_no_peer_downloads(server, new_host):
     server.flow.set()
     (gone := new_host()).fetch()
-    gone.close()
+    gone.leave()
 
     assert (host := new_host().start()).ends_with_the_file()
     assert faults(server.legs(host)[0]) == [(gone.id, PeerFault.UNREACHABLE)]
@@ -232,7 +232,7 @@ def test_report_reaches_the_server_when_the_last_host_leaves(server, new_host):
     first, second, last = (new_host().start() for _ in range(3))
     eventually(lambda: last.has_come() == HALF)
 
-    last.close()
+    last.leave()
     server.legs(last)
     server.flow.set()
 

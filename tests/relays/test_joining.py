@@ -2,7 +2,7 @@ import pytest
 from django.utils import timezone
 
 from batchyard import grants, relays, wire
-from scheduler.errors import NotFound, Refusal
+from scheduler.errors import NotFound
 from scheduler.hosts.models import Host
 from scheduler.relays import joining
 from tests.batches.helpers import queries_of
@@ -119,12 +119,9 @@ def test_nobody_is_sent_to_an_address_that_cannot_be_a_host(batch):
     odd, asker = FakePeer(1), FakePeer(2)
     special = ["169.254.0.9", "::ffff:169.254.0.9", "fe80::1%eth0", "0.0.0.0", "224.0.0.1"]
 
-    for odd.ip in [*special, "127.0.0.1", "::1", "255.255.255.255"]:
+    for odd.ip in [*special, "127.0.0.1", "::1", "255.255.255.255", "example.org"]:
         odd.sync(holdings=[SHA256])
         assert (odd.join().relay, asker.sources()) == (0, [])
-    odd.ip = "example.org"
-    with pytest.raises(Refusal, match="IP address"):
-        odd.sync()
 
 
 @pytest.mark.parametrize("change", ["banned", "revoked", "silent", "left", "deaf", "moved"])
