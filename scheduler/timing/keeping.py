@@ -48,8 +48,16 @@ class Times:
 
 
 def read(batch: Batch) -> Times:
-    sheet = Timesheet.objects.filter(batch=batch).first()
-    sheet = sheet or Timesheet(batch=batch, until=batch.created_at)
+    """It reads again if the regulator has stored rounds meanwhile, which would be left out."""
+    sheets = Timesheet.objects.filter(batch=batch)
+    while True:
+        sheet = sheets.first() or Timesheet(batch=batch, until=batch.created_at)
+        stored, times = sheet.rounds, _with_unsaved(batch, sheet)
+        if not sheets.filter(rounds__gt=stored).exists():
+            return times
+
+
+def _with_unsaved(batch: Batch, sheet: Timesheet) -> Times:
     untimed = batch.rounds.filter(ended_at=None)
     to_end = Job.objects.filter(
         batch=batch,

@@ -52,5 +52,5 @@ def as_stream(site, file):
             printed, _ = sender.communicate()
     assert json.loads(printed)["hosts"]["ready"] == HOSTS
     yield Figure("`broadcast -` of as much, which is written over", writing.seconds, "s")
-    yield Figure("  by its end the last host has got, with headers,", 100 * flowed, "%", at_least=50)
+    yield Figure("  by its end the last host has got (and headers)", 100 * flowed, "%", at_least=50)
     yield Figure("  all have checked their copies after another", rest.seconds, "s")

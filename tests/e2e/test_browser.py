@@ -167,7 +167,7 @@ def test_dropped_folder_of_small_files_keeps_its_paths_and_needs_no_uploads(page
     page.goto("/batches/new/script/")
     page.get_by_label("Command").fill("cat {input}/149.txt")
     page.get_by_label("Each file or folder").check()
-    page.get_by_label("One job for").select_option("folder")
+    page.get_by_label("One job for", exact=True).select_option("folder")
 
     drop(page, page.locator("[data-field=each]"), Path("samples").resolve())
 

@@ -211,3 +211,17 @@ def test_close_button_asks_first(browser, batch, host):
     assert "finished" in words(page)
     assert address not in page.text
     assert 'id="open"' not in page.text
+
+
+def test_rounds_that_are_stored_during_a_reading_are_counted_once(batch, host, monkeypatch):
+    steadily(batch, host, 3)
+    with_unsaved = keeping._with_unsaved
+
+    def after_the_regulator(*arguments):
+        monkeypatch.setattr(keeping, "_with_unsaved", with_unsaved)
+        keeping.store_all()
+        return with_unsaved(*arguments)
+
+    monkeypatch.setattr(keeping, "_with_unsaved", after_the_regulator)
+
+    assert Report(batch, at(batch, 30)).rounds_ended == 3
