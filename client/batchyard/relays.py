@@ -34,7 +34,7 @@ class Skip(Struct):
     offset: Number
 
 
-class Source(Struct):
+class PeerSource(Struct):
     """A peer to read from. Its ``grant`` opens one file, to one receiver, for a short time.
 
     The receiver connects from its own `wire.Peer.ip`.
@@ -72,7 +72,7 @@ class Place(Struct):
     """
 
     relay: int = 0
-    sources: list[Source] = []
+    sources: list[PeerSource] = []
     wait_seconds: float = 0
 
 

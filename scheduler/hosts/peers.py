@@ -99,11 +99,11 @@ class Peer:
 
     def opened_to(
         self, receiver: "Peer", subject: str, now: datetime, *, whole: bool = False
-    ) -> relays.Source | None:
+    ) -> relays.PeerSource | None:
         """None if the site's secret key has changed since this host's last sync."""
         listener = self.listener
         if (key := sealing.unseal(listener.sealed_key, _PURPOSE)) is None:
             return None
         until = now.timestamp() - listener.epoch + grants.GRANT_SECONDS
         grant = grants.Grant(subject, receiver.host.pk, receiver.listener.ip, until, whole)
-        return relays.Source(self.host.pk, listener.ip, listener.port, grants.sign(grant, key))
+        return relays.PeerSource(self.host.pk, listener.ip, listener.port, grants.sign(grant, key))

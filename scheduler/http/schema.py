@@ -3,6 +3,7 @@
 from typing import Any
 
 import msgspec
+from drf_spectacular.drainage import warn
 from drf_spectacular.openapi import AutoSchema
 from drf_spectacular.plumbing import ResolvedComponent
 
@@ -28,6 +29,8 @@ class WireSchema(Schema):
         for name, schema in components.items():
             component = ResolvedComponent(name, ResolvedComponent.SCHEMA, schema, name)
             self.registry.register_on_missing(component)
+            if self.registry[component].schema != schema:
+                warn(f"Two different messages are called {name}. Rename one.")
         return {"application/json": ref}
 
     def get_request_serializer(self) -> Any:

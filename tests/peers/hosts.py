@@ -66,7 +66,7 @@ class RelayServer(FakeDispatch):
         if (host := int(join.attempt)) not in self.order:
             self.order.append(host)
         ahead = [(each, self.peers[each]) for each in self.order[: self.order.index(host)]]
-        sources = [relays.Source(n, p.ip, p.port, grant_for(p, join.subject)) for n, p in ahead]
+        sources = [relays.PeerSource(n, p.ip, p.port, grant_for(p, join.subject)) for n, p in ahead]
         return relays.Place(relay=1, sources=sources[::-1])
 
     def legs(self, *hosts):

@@ -13,7 +13,7 @@ from batchyard.agent.peers import links, receiving
 from batchyard.agent.peers.dialling import Dialler
 from batchyard.agent.peers.links import Broken, Kind
 from batchyard.agent.peers.sending import DATA_BYTES, Beat
-from batchyard.relays import PeerFault, Skip, Source
+from batchyard.relays import PeerFault, PeerSource, Skip
 from tests.agent.fake_dispatch import sha256
 from tests.agent.harness import Agents, eventually
 from tests.peers.conftest import CONTENT, HALF
@@ -209,7 +209,7 @@ def test_peer_behind_a_firewall_is_waited_for_only_once(monkeypatch):
 
     for _ in range(2):
         with pytest.raises(Broken, match="not answer"):
-            dialler.call(Source(1, LOOPBACK, 1, "grant"))
+            dialler.call(PeerSource(1, LOOPBACK, 1, "grant"))
 
     assert connect.call_count == 1
 

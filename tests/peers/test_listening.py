@@ -10,7 +10,7 @@ from batchyard.agent.peers.addresses import Address
 from batchyard.agent.peers.links import Broken, Kind, Link
 from batchyard.agent.peers.listener import MAX_FROM_ONE_ADDRESS, Listener
 from batchyard.grants import Keyholder
-from batchyard.relays import Source
+from batchyard.relays import PeerSource
 from tests.agent.harness import eventually
 from tests.peers.conftest import CONTENT
 from tests.peers.hosts import LOOPBACK, grant_for
@@ -24,7 +24,8 @@ def holder(server, new_host):
 
 
 def first_frame(host, grant, offset=0):
-    with closing(Link.to(Source(host.id, LOOPBACK, host.listener.port, grant), LOOPBACK)) as link:
+    source = PeerSource(host.id, LOOPBACK, host.listener.port, grant)
+    with closing(Link.to(source, LOOPBACK)) as link:
         link.say(Kind.GET, offset)
         kind, payload = link.receive()
         return kind, bytes(payload)

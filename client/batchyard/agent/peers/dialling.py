@@ -3,7 +3,7 @@
 import time
 
 from batchyard.agent.peers.links import Broken, Link
-from batchyard.relays import PeerFault, Source
+from batchyard.relays import PeerFault, PeerSource
 
 _AVOID_SECONDS = 300
 
@@ -13,7 +13,7 @@ class Dialler:
         self._own_ip = own_ip
         self._avoided_until: dict[tuple[str, int], float] = {}
 
-    def call(self, source: Source) -> Link:
+    def call(self, source: PeerSource) -> Link:
         address = (source.ip, source.port)
         if time.monotonic() < self._avoided_until.get(address, 0):
             raise Broken(PeerFault.UNREACHABLE, "It did not answer a moment ago")

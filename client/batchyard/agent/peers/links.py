@@ -13,7 +13,7 @@ from typing import TypeVar
 
 import msgspec
 
-from batchyard.relays import PeerFault, Source
+from batchyard.relays import PeerFault, PeerSource
 
 T = TypeVar("T")
 
@@ -56,7 +56,7 @@ class Link:
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
     @classmethod
-    def to(cls, source: Source, own_ip: str) -> "Link":
+    def to(cls, source: PeerSource, own_ip: str) -> "Link":
         address = (source.ip, source.port)
         try:
             link = cls(socket.create_connection(address, CONNECT_SECONDS, (own_ip, 0)))

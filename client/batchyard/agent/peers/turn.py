@@ -17,7 +17,7 @@ from batchyard.agent.peers.receiving import Receiver
 from batchyard.agent.peers.reporting import pass_on
 from batchyard.agent.peers.sending import Offer
 from batchyard.agent.server import Server, backoff
-from batchyard.relays import Leg, PeerFault, Place, Skip, Source
+from batchyard.relays import Leg, PeerFault, PeerSource, Place, Skip
 from batchyard.units import format_size
 
 log = logging.getLogger(__name__)
@@ -95,7 +95,7 @@ class Turn:
             self._start_again()  # There is no telling whose bytes were wrong.
         return False
 
-    def _note_fault(self, source: Source, error: Broken, *, was_sending: bool) -> None:
+    def _note_fault(self, source: PeerSource, error: Broken, *, was_sending: bool) -> None:
         fault = error.fault
         if source.host in self._cut_off and fault in (PeerFault.UNREACHABLE, PeerFault.REFUSED):
             fault = PeerFault.CLOSED
@@ -114,7 +114,7 @@ class Turn:
         self._part.start_again()
         self._authors.clear()
 
-    def _next_source(self) -> Source | None:
+    def _next_source(self) -> PeerSource | None:
         """Grants are short-lived, so the server is asked each time."""
         skipped = {skip.host for skip in self._leg.skipped}
         return next((each for each in self._place().sources if each.host not in skipped), None)
