@@ -9,24 +9,30 @@ import hashlib
 import os
 from random import Random
 
+import msgspec
 import pytest
 import schemathesis
 from django.core.signals import request_finished, request_started
 from django.db import close_old_connections, transaction
+from django.utils import timezone
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
+from batchyard import relays
 from portal.wsgi import application
+from scheduler.broadcasts import sending
 from scheduler.hosts import enrolling
 from scheduler.models import Batch, Output, SiteSettings, Submitter
 from scheduler.packages import building
+from scheduler.relays import joining
 from scheduler.site import invariants
 from scheduler.submitters import accounts
 from tests import showcase
 from tests.environments import steps as environments
-from tests.factories import FakeHost, make_batch, settle
+from tests.factories import make_batch, settle
+from tests.relays.peers import FakePeer
 
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 4))
 THOROUGH = "FUZZ_EXAMPLES" in os.environ
@@ -41,6 +47,8 @@ CHECKS = [
 PARTS = ("path_parameters", "query", "headers", "body")
 INPUT = b"an input"
 SHA256 = hashlib.sha256(INPUT).hexdigest()
+STREAM = {"name": "db", "pool": "home"}
+BROADCAST = STREAM | {"sha256": SHA256}
 
 schemathesis.serializer.alias("application/offset+octet-stream", "application/octet-stream")
 
@@ -133,6 +141,21 @@ def operations(root):
         yield f"{operation.method.upper()} {operation.path.removeprefix(root)}", operation
 
 
+def caching_peer(number):
+    peer = FakePeer(number)
+    peer.sync(machine=msgspec.structs.replace(peer.machine, cache_bytes=10**9))
+    return peer
+
+
+def broadcast_to(peers, owner):
+    """Of `INPUT`, which the owner must have, and of a stream. Returns their ids and a relay's."""
+    now = timezone.now()
+    ids = [sending.start(owner, keys, now).pk for keys in (BROADCAST, STREAM)]
+    places = [joining.join(peer.row, relays.Join(SHA256, broadcast=ids[0]), now) for peer in peers]
+    assert places[-1].sources, "The relay has not formed."
+    return ids, places[-1].relay
+
+
 def test_the_rest_api(owner, subtests, monkeypatch):
     monkeypatch.setattr("scheduler.batches.arrivals.MAX_WAIT_SECONDS", 0)
     batches = {batch.name: batch for batch in Batch.objects.all()}
@@ -165,6 +188,8 @@ def test_the_rest_api(owner, subtests, monkeypatch):
         "POST batches/{id}/priority/": {"body": {"priority": 1}},
         "POST batches/{id}/resume/": {"path_parameters": {"id": tried.pk}},
         "GET batches/{id}/trial/": {"path_parameters": {"id": tried.pk}},
+        "POST batches/{id}/proceed/": {"path_parameters": {"id": batches["plots"].pk}},
+        "GET batches/{id}/provenance.json": {"path_parameters": {"id": batches["alignments"].pk}},
         "POST batches/{id}/close/": in_rounds,
         "POST batches/{id}/rounds/": in_rounds | {"body": {"items": [1, 2]}},
         "POST batches/{id}/rounds/preview/": in_rounds | {"body": {"items": [1, 2]}},
@@ -177,6 +202,7 @@ def test_the_rest_api(owner, subtests, monkeypatch):
         "POST datasets/": {"body": {"name": "db", "files": [{"name": "a", "content": "a"}]}},
         "POST datasets/{id}/files/": {"body": {"content": [INPUT]}},
         "DELETE datasets/{id}/": {"query": {"force": True}},
+        "POST broadcasts/": {"body": BROADCAST},
         "POST webhooks/": {"body": {"url": "http://127.0.0.1:9/"}},
         "POST uploads/": {"headers": tus | {"Upload-Length": "5"}},
         "HEAD uploads/{id}": {"headers": tus},
@@ -186,6 +212,8 @@ def test_the_rest_api(owner, subtests, monkeypatch):
     token = accounts.issue_token(owner, "fuzzing")
     ids = {"webhooks": [owner.webhooks.get().pk], "uploads": [str(owner.uploads.get().pk)]}
     ids["datasets"] = [owner.datasets.get().pk]
+    make_batch(owner, files=[("in", INPUT)])
+    ids["broadcasts"], _ = broadcast_to([caching_peer(1), caching_peer(2)], owner)
 
     # Deleting an upload removes its file, which no rollback brings back.
     for label, operation in sorted(operations("/api/v1/"), reverse=True, key=lambda op: op[0]):
@@ -196,18 +224,22 @@ def test_the_rest_api(owner, subtests, monkeypatch):
 
 def test_the_dispatch_api(owner, subtests, monkeypatch):
     monkeypatch.setattr("scheduler.dispatch.news.MAX_WAIT_SECONDS", 0)
-    host = FakeHost("fuzzed")
+    upstream, host = caching_peer(1), caching_peer(2)
     make_batch(
         owner, array="1-50", files=[("in", INPUT)], outputs=["out"], priority=9, resumable="out"
     )
     attempts = [work.attempt for work in host.take(40) if work.outputs == ["out"]][:3]
     environments.add_to(Batch.objects.get(priority=9))
     real = {"attempt": attempts, "sha256": [SHA256], "version": [1], "request_id": ["r1"]}
+    ids, relay = broadcast_to([upstream, host], owner)
+    real |= {"id": ids, "broadcast": [0, *ids], "relay": [relay], "host": [host.id, upstream.id]}
     machine = {"name": "a", "platform": "x86_64-pc-linux-gnu", "cpus": 1, "memory_bytes": 10**9}
     file = {"kind": "output", "name": "out", "sha256": SHA256, "size": 8, "data": "YW4gaW5wdXQ="}
     report = {"attempt": attempts[0], "outcome": "exited", "exit_code": 0, "files": [file]}
     package = {"source": "pypi", "name": "scipy", "version": "1.14"}
     sync = {"version": 1, "request_id": "r1", "reports": [report], "machine": machine}
+    leg = {"host": host.id, "ok": True, "seconds": 2, "from_peers": 4, "from_server": 4}
+    leg["skipped"] = [{"host": upstream.id, "fault": "silent", "offset": 4}]
     good = {
         "POST enrol/": {"body": {"version": 1, "machine": machine}},
         "POST sync/": {"body": sync | {"held": [{"attempt": key} for key in attempts[1:]]}},
@@ -217,6 +249,9 @@ def test_the_dispatch_api(owner, subtests, monkeypatch):
         "GET wait/": {"query": {"news": 0}},
         "PUT attempts/{attempt}/outputs/{sha256}": {"query": {"kind": "stdout"}, "body": INPUT},
         "POST attempts/{attempt}/transfers/{sha256}": {"query": {"kind": "stdout"}},
+        "POST broadcasts/{id}/progress/": {"body": {"received": 4, "seconds": 2}},
+        "POST relays/": {"body": {"sha256": SHA256, "attempt": attempts[0]}},
+        "POST relays/{relay}/report/": {"body": {"legs": [leg]}},
     }
 
     for label, operation in operations("/dispatch/v1/"):
