@@ -1,20 +1,39 @@
 """The standing cast. Every test that has a database ends with the invariant checker."""
 
 import gc
+import os
+import shutil
 
 import pytest
+from django.db import connection
 from rest_framework.test import APIClient
 
 from scheduler.dispatch import backlog
 from scheduler.site import invariants
 from scheduler.submitters import accounts
-from tests import factories
+from tests import blanks, factories
 
 
 def pytest_collection_finish():
     """As in a web process. The collector would else take an eighth of the suite's time."""
     gc.freeze()
     gc.set_threshold(20_000)
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings(django_db_modify_db_settings_parallel_suffix):
+    """The tests' database starts as a copy of a migrated one."""
+    test = connection.settings_dict["TEST"]
+    if connection.vendor == "sqlite":
+        shutil.copy(blanks.sqlite_file(), test["NAME"])
+    else:
+        test["TEMPLATE"] = blanks.postgresql_template(os.environ["DATABASE_URL"])
+
+
+@pytest.fixture(scope="session")
+def django_db_keepdb():
+    """Or Django would replace that copy. It goes with the data folder."""
+    return connection.vendor == "sqlite"
 
 
 @pytest.fixture(autouse=True)

@@ -92,7 +92,9 @@ class Upload(models.Model):
     expires_at = models.DateTimeField()
     physical = models.BooleanField(default=False, help_text="BOINC's scripts know it by its name.")
     open_ended = models.BooleanField(default=False, help_text="Its length grows as bytes come.")
-    lifetime = models.DurationField(default=UPLOAD_LIFETIME, help_text="From its last bytes.")
+    lifetime_seconds = models.FloatField(
+        default=UPLOAD_LIFETIME.total_seconds(), help_text="From its last bytes."
+    )
 
     class Meta:
         constraints = [

@@ -70,7 +70,7 @@ def create_open_ended(submitter: Submitter, name: str, lifetime: timedelta) -> U
         submitter=submitter,
         name=name,
         open_ended=True,
-        lifetime=lifetime,
+        lifetime_seconds=lifetime.total_seconds(),
         expires_at=timezone.now() + SILENCE,
     )
     partial.of(upload).begin()
@@ -84,7 +84,7 @@ def hold(file: InputFile, name: str, lifetime: timedelta) -> Upload:
         name=name,
         length=file.size,
         file=file,
-        lifetime=lifetime,
+        lifetime_seconds=lifetime.total_seconds(),
         expires_at=timezone.now() + lifetime,
     )
 
@@ -170,7 +170,8 @@ def _renew(upload: Upload) -> None:
 
 
 def _expiry(upload: Upload) -> datetime:
-    return timezone.now() + (SILENCE if upload.open_ended else upload.lifetime)
+    lifetime = SILENCE if upload.open_ended else timedelta(seconds=upload.lifetime_seconds)
+    return timezone.now() + lifetime
 
 
 def _finish(upload: Upload, staged: Staged) -> None:

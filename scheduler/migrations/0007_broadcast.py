@@ -1,4 +1,3 @@
-import datetime
 import django.db.models.deletion
 import django.utils.timezone
 from django.db import migrations, models
@@ -23,8 +22,8 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name='upload',
-            name='lifetime',
-            field=models.DurationField(default=datetime.timedelta(days=2), help_text='From its last bytes.'),
+            name='lifetime_seconds',
+            field=models.FloatField(default=172800.0, help_text='From its last bytes.'),
         ),
         migrations.AddField(
             model_name='upload',

@@ -9,26 +9,23 @@
 With ``DATABASE_URL`` and ``REDIS_URL`` set, each site has a database and Redis keys of its own.
 """
 
-import atexit
 import os
 import re
 import shutil
 import subprocess
 import sys
-import tempfile
 import time
 import uuid
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import psutil
-import psycopg
 import redis
 import requests
 
 import batchyard
+from tests import blanks
 
 SERVER = [sys.executable, "-m", "portal.manage"]
 CLIENT = [sys.executable, "-m", "batchyard"]
@@ -132,13 +129,13 @@ class Site:
         """Give a site that has not been used its tables, sooner than its first command would."""
         if self.data.exists():
             return self
-        blank = _blank_site(self._shared_database_url or "")
         if self._shared_database_url:
+            template = blanks.postgresql_template(self._shared_database_url)
             self._administer(f"DROP DATABASE {self._name}")
-            self._administer(f"CREATE DATABASE {self._name} TEMPLATE {blank._name}")
+            self._administer(f"CREATE DATABASE {self._name} TEMPLATE {template}")
         else:
             self.data.mkdir(mode=0o700)
-            shutil.copy(blank.data / "batchyard.sqlite3", self.data)
+            shutil.copy(blanks.sqlite_file(), self.data)
         return self
 
     def start(self, *flags, command="serve"):
@@ -247,21 +244,4 @@ class Site:
         }
 
     def _administer(self, statement):
-        with psycopg.connect(self._shared_database_url, autocommit=True) as connection:
-            connection.execute(statement)
-
-
-@cache
-def _blank_site(database_url):
-    """Migrating takes several seconds, so each process does it once."""
-    site = Site(tempfile.mkdtemp(prefix="batchyard-blank-"), {"DATABASE_URL": database_url})
-    atexit.register(shutil.rmtree, site.folder)
-    atexit.register(_close_if_reachable, site)
-    site.manage("migrate")
-    return site
-
-
-def _close_if_reachable(site):
-    """A fault run has a PostgreSQL of its own, which has gone by now."""
-    with suppress(psycopg.OperationalError):
-        site.close()
+        blanks.administer(self._shared_database_url, statement)

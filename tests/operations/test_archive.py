@@ -5,8 +5,10 @@ from datetime import timedelta
 
 import msgspec
 import pytest
+from django.apps import apps
 from django.core.files.storage import default_storage
 from django.core.management import CommandError, call_command
+from django.db import models
 from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
 
@@ -102,3 +104,13 @@ def test_no_file_is_collected_until_a_backup_ends_or_dies(site):
 
     storage.collect_garbage(later + timedelta(seconds=31))
     assert not default_storage.exists(name)
+
+
+def test_every_column_is_of_a_kind_that_a_backup_carries():
+    """A duration or a decimal would come back as text. Teach `copying` first, and then this."""
+    plain = models.BooleanField | models.IntegerField | models.FloatField | models.BinaryField
+    texts = models.CharField | models.TextField | models.JSONField | models.UUIDField
+    carried = plain | texts | models.DateTimeField | models.ForeignKey
+    fields = [field for model in apps.get_models() for field in model._meta.concrete_fields]
+
+    assert [str(field) for field in fields if not isinstance(field, carried)] == []

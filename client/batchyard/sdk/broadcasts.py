@@ -56,12 +56,13 @@ class Broadcast:
         return self._connection.json("GET", f"{self._route}relays/", expect="files")["files"]
 
     def wait(
-        self, timeout: float | None = None, on_update: Callable[[Self], object] = lambda _: None
+        self, timeout: float | None = None, on_update: Callable[[Self], object] | None = None
     ) -> Self:
         """Until no host that is online is still fetching it."""
         began, waits = time.monotonic(), pauses()
         while not self.refresh().data["done"]:
-            on_update(self)
+            if on_update:
+                on_update(self)
             if timeout is not None and time.monotonic() - began >= timeout:
                 raise WaitTimeout("timeout", f"Broadcast {self.id} is still under way.")
             time.sleep(min(next(waits), 0.5))
