@@ -26,9 +26,13 @@ SCROLLS = """[...document.querySelectorAll("body *")].some(each =>
     /auto|scroll/.test(getComputedStyle(each).overflow))"""
 IS_DARK = """() => document.getAnimations().length == 0 &&
     parseInt(getComputedStyle(document.body).backgroundColor.slice(4)) < 100"""
-# The whole of axe's answer takes longer to fetch from the browser than to work out.
-VIOLATIONS = """async options => (await axe.run(options)).violations.map(
-    found => [found.impact, found.id, found.nodes[0].html])"""
+# Rules that can find nothing serious are not run, and the whole answer would be slow to fetch.
+VIOLATIONS = """async options => {
+    const mild = axe._audit.rules.filter(rule => ["minor", "moderate"].includes(rule.impact));
+    const rules = Object.fromEntries(mild.map(rule => [rule.id, {enabled: false}]));
+    const {violations} = await axe.run({rules, ...options});
+    return violations.map(found => [found.impact, found.id, found.nodes[0].html]);
+}"""
 
 
 @pytest.fixture

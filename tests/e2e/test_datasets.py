@@ -67,7 +67,7 @@ def test_a_host_with_a_local_copy_gets_the_job_though_it_could_keep_no_download(
 
 def test_a_folder_from_the_browser_reaches_a_job(page, sdk):  # noqa: F811
     write("reads/sub/small.txt", "small")
-    folder = write("reads/big.bin", os.urandom(1_100_000)).parent
+    folder = write("reads/resumed.bin", os.urandom(1_100_000)).parent
     page.goto("/datasets/new/")
     page.locator("input[webkitdirectory]").set_input_files(folder)
     page.get_by_label("Name").fill("my reads")
@@ -85,4 +85,4 @@ def test_a_folder_from_the_browser_reaches_a_job(page, sdk):  # noqa: F811
     page.get_by_text("reads, version 1").wait_for()
 
     assert printed(sdk.batch("last")) == "small"
-    assert [row for row in sdk.me()["usage"] if "big.bin" in row["name"]] == []
+    assert [row for row in sdk.me()["usage"] if "resumed.bin" in row["name"]] == []
