@@ -31,6 +31,8 @@ DATASET = "dataset"
 """In `Machine.keeps`."""
 INPUT = "input"
 """In `Machine.keeps`, of a host whose holdings include the big files in its cache."""
+STAGE = "stage"
+"""In `Machine.keeps`, of a host that can run a stage of a pipeline."""
 
 CUT_NOTICE = re.compile(rb"\[The first (\d[\d,]{0,25}) bytes of this log were cut\.\]\n")
 
@@ -127,6 +129,39 @@ class Resuming(Struct):
     files: list[InputFile] = []
 
 
+class Framing(StrEnum):
+    """How a stream divides into items. They reach the next stage byte for byte."""
+
+    LINES = "lines"
+    SIZED = "sized"  # Each begins with the length of the rest, in four bytes, highest first.
+    FIXED = "fixed"  # Each has `Port.item_bytes`.
+
+
+class Port(Struct, frozen=True):
+    """One stream of a stage, and the numbers of the edges that it feeds, or that merge into it.
+
+    ``pipe`` names a pipe in the job's folder, or is empty for the standard stream.
+    A port that ``deals`` gives each item to its next edge in turn, and not to all of them.
+    """
+
+    pipe: str
+    edges: tuple[int, ...]
+    framing: Framing = Framing.LINES
+    item_bytes: int = 0
+    deals: bool = False
+
+
+class Part(Struct):
+    """What makes an assignment a stage. One with no ``inlets`` is a source.
+
+    A ``live`` source cannot give an item twice, so its host keeps those that are not yet saved.
+    """
+
+    inlets: list[Port] = []
+    outlets: list[Port] = []
+    live: bool = False
+
+
 class Assignment(Struct):
     """One attempt to run. ``outputs`` are names, globs, or folders ending in a slash.
 
@@ -139,6 +174,7 @@ class Assignment(Struct):
     Each of ``datasets`` is a read-only folder's name, with the file that `listings` describes.
     ``environment`` is the digest of one that a host builds, as `blueprints` describes.
     The process of a ``warm`` one may be kept, to serve later jobs of its batch.
+    One with a ``part`` is a stage of a pipeline, as `stages` describes.
     """
 
     attempt: str
@@ -165,6 +201,7 @@ class Assignment(Struct):
     datasets: list[InputFile] = []
     environment: str = ""
     warm: bool = False
+    part: Part | None = None
 
 
 class FileKind(StrEnum):

@@ -1,0 +1,1 @@
+"""Batches whose jobs are the stages of a graph, and run at the same time."""
