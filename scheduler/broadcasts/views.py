@@ -65,5 +65,6 @@ class Progress(HostView):
     takes, gives = broadcasts.Progress, broadcasts.Noted
 
     def post(self, request: Request, id: int) -> HttpResponse:
-        copies.note(self.host, copies.broadcast_for(self.host, id), messages.progress(self.body))
+        broadcast = copies.broadcast_for(self.host, id)
+        copies.note(self.host, broadcast, messages.read(self.body, broadcasts.Progress))
         return answer(broadcasts.Noted(pacing.poll_pause(news.current())))

@@ -5,9 +5,7 @@ from typing import TypeVar
 import msgspec
 from django.utils.translation import gettext as _
 
-from batchyard import relays, wire
-from batchyard.blueprints import BuildReport
-from batchyard.broadcasts import Progress
+from batchyard import wire
 from scheduler.errors import Refusal
 from scheduler.http import nesting
 
@@ -22,48 +20,27 @@ class _AboutAttempt(msgspec.Struct):
     attempt: str
 
 
-def enrolment(body: bytes) -> wire.Enrolment:
-    _check(body)
-    return _decode(body, wire.Enrolment)
+def read(body: bytes, kind: type[T]) -> T:
+    nesting.check(body)
+    return _decode(body, kind)
 
 
-def demand_request(body: bytes) -> wire.DemandRequest:
-    _check(body)
-    return _decode(body, wire.DemandRequest)
+def read_versioned(body: bytes, kind: type[T]) -> T:
+    """Read a message that names its protocol, which must be the server's."""
+    version = read(body, _Versioned).version
+    if version < wire.VERSION:
+        raise Refusal("wrong_version", _("This agent is too old for the server. Upgrade it."))
+    if version > wire.VERSION:
+        raise Refusal("wrong_version", _("The server is too old for this agent. Upgrade it."))
+    return _decode(body, kind)
 
 
 def sync_request(body: bytes) -> wire.SyncRequest:
-    _check(body)
-    fields = _decode(body, dict[str, msgspec.Raw])
+    fields = read_versioned(body, dict[str, msgspec.Raw])
     reports = _decode(fields.pop("reports", b"[]"), list[msgspec.Raw])
     request = _decode(msgspec.json.encode(fields), wire.SyncRequest)
     request.reports = [_report(report) for report in reports]
     return request
-
-
-def checkpoint(body: bytes) -> wire.Checkpoint:
-    nesting.check(body)
-    return _decode(body, wire.Checkpoint)
-
-
-def build_report(body: bytes) -> BuildReport:
-    nesting.check(body)
-    return _decode(body, BuildReport)
-
-
-def progress(body: bytes) -> Progress:
-    nesting.check(body)
-    return _decode(body, Progress)
-
-
-def join(body: bytes) -> relays.Join:
-    nesting.check(body)
-    return _decode(body, relays.Join)
-
-
-def relay_report(body: bytes) -> relays.RelayReport:
-    nesting.check(body)
-    return _decode(body, relays.RelayReport)
 
 
 def _report(raw: msgspec.Raw) -> wire.Report:
@@ -73,15 +50,6 @@ def _report(raw: msgspec.Raw) -> wire.Report:
     except Refusal as refusal:
         attempt = _decode(raw, _AboutAttempt).attempt
         return wire.Report(attempt, wire.Outcome.HOST_ERROR, detail=refusal.phrase)
-
-
-def _check(body: bytes) -> None:
-    nesting.check(body)
-    version = _decode(body, _Versioned).version
-    if version < wire.VERSION:
-        raise Refusal("wrong_version", _("This agent is too old for the server. Upgrade it."))
-    if version > wire.VERSION:
-        raise Refusal("wrong_version", _("The server is too old for this agent. Upgrade it."))
 
 
 def _decode(text: bytes | msgspec.Raw, kind: type[T]) -> T:

@@ -84,7 +84,8 @@ class Enrol(HostView):
 
     def post(self, request: Request) -> HttpResponse:
         token = cast(EnrolmentToken, request.auth)
-        host, credential = enrolling.enrol(token, messages.enrolment(self.body).machine)
+        machine = messages.read_versioned(self.body, wire.Enrolment).machine
+        host, credential = enrolling.enrol(token, machine)
         return answer(wire.Enrolled(host.pk, credential, host.pool))
 
 
@@ -188,7 +189,7 @@ class Checkpoint(HostView):
     @extend_schema(responses={204: None})
     def post(self, request: Request, attempt: str) -> HttpResponse:
         own = transfers.attempt_of(self.host, attempt)
-        checkpointing.save(own, messages.checkpoint(self.body).files)
+        checkpointing.save(own, messages.read(self.body, wire.Checkpoint).files)
         return HttpResponse(status=204)
 
 

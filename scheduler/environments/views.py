@@ -14,5 +14,5 @@ class Build(HostView):
     takes, gives = BuildReport, BuildOrder
 
     def post(self, request: Request, attempt: str) -> HttpResponse:
-        report = messages.build_report(self.body)
+        report = messages.read(self.body, BuildReport)
         return answer(builds.take(self.host, attempt, report, timezone.now()))

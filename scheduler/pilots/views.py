@@ -16,5 +16,6 @@ class Demand(views.HostView):
     takes, gives = wire.DemandRequest, wire.Demand
 
     def post(self, request: Request) -> HttpResponse:
-        token, asked = cast(EnrolmentToken, request.auth), messages.demand_request(self.body)
+        token = cast(EnrolmentToken, request.auth)
+        asked = messages.read_versioned(self.body, wire.DemandRequest)
         return views.answer(demand.of(token, asked.machine, asked.seconds))

@@ -17,7 +17,8 @@ class Join(HostView):
     weight = rates.TRANSFER
 
     def post(self, request: Request) -> HttpResponse:
-        return answer(joining.join(self.host, messages.join(self.body), timezone.now()))
+        asked = messages.read(self.body, relays.Join)
+        return answer(joining.join(self.host, asked, timezone.now()))
 
 
 class Report(HostView):
@@ -28,5 +29,6 @@ class Report(HostView):
 
     @extend_schema(responses={204: None})
     def post(self, request: Request, relay: int) -> HttpResponse:
-        endings.take(self.host, relay, messages.relay_report(self.body), timezone.now())
+        report = messages.read(self.body, relays.RelayReport)
+        endings.take(self.host, relay, report, timezone.now())
         return HttpResponse(status=204)
