@@ -1,0 +1,1 @@
+"""Which host each stage of a pipeline runs on, after Streamline (Agarwalla and others)."""
