@@ -13,7 +13,7 @@ from django.db.models import Count, F, Q, QuerySet, Sum
 from scheduler.apps.models import AppFile
 from scheduler.batches.models import Batch, BatchFile, BatchState, Job, JobState
 from scheduler.database.sets import walk
-from scheduler.datasets import checks as dataset_checks
+from scheduler.datasets import invariants as datasets
 from scheduler.datasets.models import DatasetVersion
 from scheduler.dispatch.models import (
     UNDECIDED,
@@ -31,7 +31,7 @@ from scheduler.files.models import Content, InputFile, Upload, storage_name
 from scheduler.files.staging import Checksums
 from scheduler.packages import results, zips
 from scheduler.packages.models import Package, PackageFile
-from scheduler.relays import checks as relay_checks
+from scheduler.relays import invariants as relays
 from scheduler.steps import invariants as steps
 from scheduler.submitters import usage
 from scheduler.submitters.models import Ledger
@@ -45,12 +45,12 @@ def violations(*, read_files: bool = False) -> list[str]:
             if batch := Batch.objects.visible().locked().filter(pk=pk).first():
                 checks = (_counters, _attempts, _verdicts, _checkpoints, _produced, _packages)
                 found += [f"Batch {pk}: {fault}" for check in checks for fault in check(batch)]
-                found += [f"Batch {pk}: {fault}" for fault in steps.faults(batch)]
+                found += [f"Batch {pk}: {fault}" for fault in steps.violations(batch)]
     for pk in list(Ledger.objects.values_list("pk", flat=True)):
         with transaction.atomic():
             ledger = Ledger.objects.select_for_update().get(pk=pk)
             found += [f"Submitter {ledger.submitter}: {fault}" for fault in _ledger(ledger)]
-    found += relay_checks.violations()
+    found += relays.violations()
     found += _contents(read_files)
     # A zip is made of rows and files, so it is only worth measuring if they are sound.
     return found or list(_package_sizes() if read_files else [])
@@ -181,7 +181,7 @@ def _ledger(ledger: Ledger) -> Iterator[str]:
     yield from _differs("The bytes reserved", ledger.reserved_bytes, reserved)
     yield from _differs("The sum of the usage rows", itemised, ledger.used_bytes)
     yield from _any("input files have no holder", unheld().filter(submitter=submitter))
-    yield from dataset_checks.violations(submitter)
+    yield from datasets.violations(submitter)
     holds = BatchFile.objects.filter(batch__submitter=submitter)
     yield from _any("holds are on others' files", holds.exclude(file__submitter=submitter))
 

@@ -9,7 +9,7 @@ from scheduler.steps.kinds import TAKING, StepKind
 from scheduler.steps.models import Loan, Step
 
 
-def faults(batch: Batch) -> Iterator[str]:
+def violations(batch: Batch) -> Iterator[str]:
     if not batch.follows:
         return
     step = Step.objects.get(batch=batch)
