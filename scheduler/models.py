@@ -12,6 +12,7 @@ from scheduler.datasets.models import Dataset, DatasetFile, DatasetUse, DatasetV
 from scheduler.dispatch.models import Attempt, CheckpointFile, LivePiece, News, Output
 from scheduler.environments.models import Build, Environment, Lock
 from scheduler.files.models import Blob, InputFile, Transfer, Upload, UploadPiece
+from scheduler.gauges.models import Bandwidth
 from scheduler.hosts.models import EnrolmentToken, Host
 from scheduler.nodes.models import Node
 from scheduler.packages.models import Package, PackageFile, Placement
@@ -35,6 +36,7 @@ __all__ = [
     "AppVersion",
     "Article",
     "Attempt",
+    "Bandwidth",
     "Batch",
     "BatchEvent",
     "BatchFile",

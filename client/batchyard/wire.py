@@ -9,6 +9,9 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from batchyard.gauges import Load, Sounding
+from batchyard.relays import PeerSource
+
 VERSION = 1
 
 INLINE_BYTES = 16 * 1024
@@ -335,6 +338,7 @@ class SyncRequest(Struct):
     ``holdings`` are the digests of all that it keeps ready for jobs, and come when they change.
     ``warm`` are the batches for which it has kept an idle worker for a while.
     A host that listens for other hosts has ``peer`` in every request.
+    `gauges` describes ``load`` and ``soundings``.
     """
 
     version: int
@@ -353,6 +357,8 @@ class SyncRequest(Struct):
     holdings: list[str] | None = None
     warm: list[int] = []
     peer: Peer | None = None
+    load: Load | None = None
+    soundings: list[Sounding] = []
 
 
 class SyncReply(Struct):
@@ -367,6 +373,7 @@ class SyncReply(Struct):
     The idle workers of the batches in ``cool`` are to be ended.
     Once a reply has ``relays``, a host may ask for a place in one: see `batchyard.relays`.
     ``broadcasts`` changes when there is a new one: see `batchyard.broadcasts`.
+    The host is to measure its bandwidth from the peers in ``sound``: see `batchyard.gauges`.
     """
 
     accepted: list[str] = []
@@ -385,6 +392,7 @@ class SyncReply(Struct):
     cool: list[int] = []
     relays: bool = False
     broadcasts: int = 0
+    sound: list[PeerSource] = []
 
 
 class DemandRequest(Struct):

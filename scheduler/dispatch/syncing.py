@@ -36,6 +36,7 @@ from scheduler.dispatch.books import Books
 from scheduler.dispatch.models import Attempt, AttemptState
 from scheduler.errors import DiskFull, Refusal, TooLarge
 from scheduler.files import disk
+from scheduler.gauges import loads, soundings
 from scheduler.hosts import enrolling, holders, leases, leaving, peers
 from scheduler.hosts.models import Host
 from scheduler.policy.choosing import Room
@@ -72,11 +73,13 @@ def sync(
 ) -> wire.SyncReply:
     """A request ``is_local`` if it comes from the server's own machine."""
     host.trouble = because(code) if (code := _TROUBLES.get(request.trouble)) else None
-    noted = ["trouble", *holders.note(host, request.holdings)]
+    noted = ["trouble", *holders.note(host, request.holdings), *loads.note(host, request.load)]
     noted += peers.note(host, request.peer, now, is_local=is_local)
     reply, given, site = exchange(host, request, now, noted=noted)
     if request.trouble == wire.LEFT and not request.held and not reply.incomplete:
         leaving.note(host, now)
+    soundings.take(host, request.soundings, now)
+    reply.sound = soundings.hand_out(host, now)
     reply.cool = cooling.unneeded(request.warm)
     reply.work = assignments.describe(given, site, now)
     reply.contents = assignments.small_contents(given, reply.work)

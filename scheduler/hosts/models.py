@@ -197,6 +197,11 @@ class Host(Credential):
     trouble = models.JSONField(null=True, editable=False, help_text="Why it asks for no work.")
     resting_until = models.DateTimeField(null=True, editable=False, help_text="After its failures.")
 
+    # For pipelines: see `scheduler.gauges`.
+    free_cores = models.FloatField(null=True, editable=False)
+    cpu_percent = models.PositiveSmallIntegerField(default=100, editable=False)
+    owes_soundings = models.BooleanField(default=False, editable=False)
+
     # How a BOINC client, which has only its owner's key, is told from that owner's others.
     boinc_cpid = models.CharField(max_length=64, blank=True, editable=False)
     boinc_seqno = models.PositiveIntegerField(default=0, editable=False)

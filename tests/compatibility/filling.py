@@ -100,6 +100,8 @@ def _batches(submitter, host):
     host.finish(work, outcome=Outcome.OVER_MEMORY, exit_code=None)
     models.Cohort.objects.create(batch_id=work.batch, kind="align", cpus=4)
     models.Pace.objects.create(batch_id=work.batch, host=host.row, per_item=0.5)
+    ends = {"sender": host.row, "receiver": host.row}
+    models.Bandwidth.objects.create(**ends, rate=1.25e7, asked_at=timezone.now())
     control.cancel(batch("abandoned", array="1-3"), actor=submitter)
     control.pause(batch("paused", array="1-1000000"), actor=submitter)
     batch("under-way", array="1-4")

@@ -1,0 +1,104 @@
+"""Having hosts measure their bandwidth, which they do only when a pipeline needs it."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime, timedelta
+from functools import partial
+
+from django.db import transaction
+
+from batchyard import gauges
+from batchyard.relays import PeerSource
+from scheduler.dispatch import news
+from scheduler.gauges.models import Bandwidth
+from scheduler.hosts.models import Host
+from scheduler.hosts.peers import Peer
+from scheduler.policy.bandwidths import Pair, after_sounding, pairs_to_measure
+
+MAX_HOSTS = 16
+PATIENCE = timedelta(seconds=6)
+"""How long a first figure is worth waiting for."""
+FRESH = timedelta(minutes=10)
+RETRY = timedelta(minutes=2)
+"""For a pair that has no way, or gave no answer."""
+KEPT = timedelta(days=7)
+_MAX_RATE = 1e12
+
+
+def ask(hosts: Iterable[Host], now: datetime) -> bool:
+    """Have the first of ``hosts`` measure what is unknown or old between them.
+
+    Returns whether to wait for that. While all is fresh, it takes one query.
+    """
+    pairs = _pairs_among(hosts)
+    rows = Bandwidth.objects.filter(receiver__in={receiver for _, receiver in pairs})
+    known = {(row.sender_id, row.receiver_id): row for row in rows}
+    if due := [pair for pair in pairs if pair not in known or _is_old(known[pair], now)]:
+        # No host may be locked after a batch, as the caller's may be.
+        transaction.on_commit(partial(_order, due, now), robust=True)
+    return any(pair not in known or _is_coming(known[pair], now) for pair in pairs)
+
+
+def _pairs_among(hosts: Iterable[Host]) -> list[Pair]:
+    circles = defaultdict(list)
+    for peer in filter(None, map(Peer.of, hosts)):
+        circles[peer.circle].append(peer.host.pk)
+    pairs: list[Pair] = []
+    room = MAX_HOSTS
+    for members in circles.values():
+        if len(chosen := sorted(members[:room])) > 1:
+            pairs += pairs_to_measure(chosen, gauges.MAX_SOUNDINGS)
+            room -= len(chosen)
+    return pairs
+
+
+def _is_old(row: Bandwidth, now: datetime) -> bool:
+    return now - row.asked_at > (FRESH if row.rate and not row.is_awaited else RETRY)
+
+
+def _is_coming(row: Bandwidth, now: datetime) -> bool:
+    return row.is_awaited and row.rate is None and now - row.asked_at < PATIENCE
+
+
+def _order(pairs: Collection[Pair], now: datetime) -> None:
+    rows = [Bandwidth(sender_id=s, receiver_id=r, asked_at=now) for s, r in pairs]
+    Bandwidth.objects.bulk_create(
+        rows,
+        update_conflicts=True,
+        unique_fields=["sender", "receiver"],
+        update_fields=["asked_at", "is_awaited"],
+    )
+    Bandwidth.objects.filter(asked_at__lt=now - KEPT).delete()
+    Host.objects.filter(pk__in={receiver for _, receiver in pairs}).update(owes_soundings=True)
+    news.announce()
+
+
+def hand_out(host: Host, now: datetime) -> list[PeerSource]:
+    """The peers that ``host`` is to read from, in turn. Each is named once."""
+    if not host.owes_soundings:
+        return []
+    Host.objects.filter(pk=host.pk).update(owes_soundings=False)
+    if not (receiver := Peer.of(host)):
+        return []
+    rows = Bandwidth.objects.filter(receiver=host, is_awaited=True, asked_at__gt=now - RETRY)
+    rows = rows.filter(sender__in=Host.objects.online(now)).select_related("sender")
+    senders = [Peer.of(row.sender) for row in rows]
+    mates = [peer for peer in senders if peer and peer.circle == receiver.circle]
+    mates.sort(key=lambda peer: (peer.host.pk < host.pk, peer.host.pk))  # As the rounds go.
+    sources = (peer.opened_to(receiver, gauges.SUBJECT, now) for peer in mates)
+    return list(filter(None, sources))[: gauges.MAX_SOUNDINGS]
+
+
+def take(host: Host, soundings: Sequence[gauges.Sounding], now: datetime) -> None:
+    """What was not asked for is ignored, as is a figure that makes no sense."""
+    told = {s.sender: s for s in soundings[: gauges.MAX_SOUNDINGS]}
+    if not told:
+        return
+    rows = Bandwidth.objects.filter(receiver=host, is_awaited=True)
+    answered = [row for row in rows if row.sender_id in told]
+    for row in answered:
+        rate, beside = told[row.sender_id].rate, told[row.sender_id].beside
+        row.is_awaited = False
+        if rate is not None and (rate == 0 or 1 <= rate < _MAX_RATE) and 0 <= beside < _MAX_RATE:
+            row.rate, row.measured_at = after_sounding(row.rate, rate, beside), now
+    Bandwidth.objects.bulk_update(answered, ["rate", "measured_at", "is_awaited"])
