@@ -16,6 +16,7 @@ from scheduler.gauges.models import Bandwidth
 from scheduler.hosts.models import EnrolmentToken, Host
 from scheduler.nodes.models import Node
 from scheduler.packages.models import Package, PackageFile, Placement
+from scheduler.pipelines.models import Pipeline, Station
 from scheduler.regulation.models import CopyRequest, GroupShare, Regulation, Schedule, ShareSample
 from scheduler.relays.models import Link, Relay
 from scheduler.remote.models import RemoteBatch, RetiredBatch, SubmitKey
@@ -77,6 +78,7 @@ __all__ = [
     "Pace",
     "Package",
     "PackageFile",
+    "Pipeline",
     "Placement",
     "Plan",
     "ProjectKey",
@@ -93,6 +95,7 @@ __all__ = [
     "Sharing",
     "Signature",
     "SiteSettings",
+    "Station",
     "Step",
     "Stretch",
     "SubmitKey",

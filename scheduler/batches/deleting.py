@@ -10,6 +10,7 @@ from scheduler.batches.models import Batch, Job
 from scheduler.database.sets import CHUNK
 from scheduler.dispatch import news
 from scheduler.dispatch.models import Attempt, CheckpointFile, LivePiece, Output
+from scheduler.pipelines.models import Pipeline
 from scheduler.site import background
 from scheduler.steps import parting
 from scheduler.steps.models import Loan
@@ -40,6 +41,7 @@ def purge(batch: Batch, renew: Callable[[], None] = lambda: None) -> None:
     if batch.has_steps:
         parting.part(batch, renew)
     batch.packages.all().delete()
+    Pipeline.objects.filter(batch=batch).delete()
     while ids := list(batch.jobs.values_list("pk", flat=True)[:CHUNK]):
         renew()
         with transaction.atomic():

@@ -146,7 +146,7 @@ def arrive(batch: Batch) -> None:
 
 
 def start(batch: Batch) -> None:
-    batch.closed = not batch.grows
+    batch.closed = batch.is_pipeline or not batch.grows  # Parts come only while stages run.
     arrive(batch)
     if 0 < batch.trial < batch.total:
         batch.on_trial, batch.held = True, batch.total - batch.trial

@@ -5,6 +5,7 @@ from django.db.models import Count, Q
 
 from scheduler.batches.models import MAX_FAILURES, Batch, JobState
 from scheduler.database.stored import Stored
+from scheduler.policy import requirements
 from scheduler.policy.learning import JobRecord
 from scheduler.policy.matching import Needs
 from scheduler.policy.rules import Rules
@@ -29,7 +30,7 @@ class Cohort(models.Model):
 
     NEEDS = ("cpus", "memory_bytes", "disk_bytes", "gpus", "runtime_seconds", "time_limit_seconds")
     """Those that a batch has too."""
-    OWN = ("kind", "hold", "tries")
+    OWN = ("kind", "hold", "tries", "requirement")
 
     batch = models.ForeignKey(Batch, models.CASCADE, related_name="cohorts")
     kind = models.CharField(max_length=200, blank=True, help_text="Its submitter's name for it.")
@@ -37,6 +38,7 @@ class Cohort(models.Model):
     tries = models.PositiveSmallIntegerField(
         default=MAX_FAILURES, help_text="So many failures end a job."
     )
+    requirement = models.TextField(blank=True, help_text="It holds beside the batch's.")
     cpus = models.PositiveIntegerField(default=1)
     memory_bytes = models.PositiveBigIntegerField(default=0)
     disk_bytes = models.PositiveBigIntegerField(default=0)
@@ -70,7 +72,12 @@ class Cohort(models.Model):
             memory_bytes=self.memory_bytes,
             disk_bytes=self.disk_bytes,
             gpus=self.gpus,
+            requirement=self._requirement_in(batch),
         )
+
+    def _requirement_in(self, batch: Batch) -> str:
+        own = self.requirement
+        return requirements.joined(batch.requirement, own) if own else batch.requirement
 
     def time_limit(self, rules: Rules) -> float:
         return min(self.time_limit_seconds or rules.max_run_seconds, rules.max_run_seconds)

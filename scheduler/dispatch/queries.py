@@ -23,7 +23,7 @@ _BATCH = (
     *("submitter", "app", "version", "name", "state", "reason"),
     *("cpus", "memory_bytes", "reach", "own_command", "platforms", "checked", "quorum"),
     *("disk_bytes", "gpus", "time_limit_seconds", "mixed", "resumable", "requirement", "warm"),
-    *("network", "image", "vm", "grows", "in_rounds", "adaptive"),
+    *("network", "image", "vm", "grows", "in_rounds", "is_pipeline", "adaptive"),
     *("wants", "held_cpus", "held_at", "environment", "barred"),
     *("total", "closed", "cursor", "running", "succeeded", "failed", "held", "cancelled"),
     *("hooks_jobs", "unprepared", "sequence", "trial", "on_trial", "strikes", "forgiven_at"),

@@ -142,6 +142,7 @@ class Batch(models.Model):
     closed = models.BooleanField(default=False, help_text="The total will not grow.")
     grows = models.BooleanField(default=False, help_text="Its jobs come after it has started.")
     in_rounds = models.BooleanField(default=False, help_text="It grows as a script adds rounds.")
+    is_pipeline = models.BooleanField(default=False, help_text="Its jobs are stages, and parts.")
     expected_rounds = models.PositiveIntegerField(default=0, help_text="If its script has said.")
     close_after_seconds = models.PositiveIntegerField(default=0, help_text="Without its script.")
     attended_at = models.DateTimeField(null=True, blank=True, help_text="Last, by its script.")
@@ -381,7 +382,7 @@ class Batch(models.Model):
     @property
     def deadline(self) -> datetime | None:
         schedule = self.current_schedule
-        if self.has_ended:
+        if self.has_ended or self.is_pipeline:
             return None
         planned = schedule.deadline if schedule else None
         return max(filter(None, [planned, self.extended_to]), default=None)
