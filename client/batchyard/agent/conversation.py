@@ -15,6 +15,7 @@ from batchyard.agent.board import Board
 from batchyard.agent.deadlines import Deadlines
 from batchyard.agent.disk import Disk
 from batchyard.agent.errors import Banned, Unavailable
+from batchyard.agent.gauges.panel import Panel
 from batchyard.agent.holdings import Holdings
 from batchyard.agent.live_logs import LiveLogs
 from batchyard.agent.peers.exchange import Exchange
@@ -45,6 +46,7 @@ class Conversation:
         workers: Workers,
         peers: Exchange | None,
         prefetcher: Prefetcher,
+        gauges: Panel,
     ) -> None:
         self._server = server
         self._board = board
@@ -56,6 +58,7 @@ class Conversation:
         self._workers = workers
         self._peers = peers
         self._prefetcher = prefetcher
+        self._gauges = gauges
         self._has_worked = False
         self._attempts = attempts
         self._disk = disk
@@ -134,6 +137,7 @@ class Conversation:
                 held.progress = progress.read(lent.get(held.attempt, self._attempts / held.attempt))
         request.logs = self._logs.pieces([a for a in self._board.running() if a.process])
         request.peer = self._peers.listener.describe() if self._peers else None
+        self._gauges.fill(request)
         began = time.monotonic()
         reply = self._server.sync(request)
         self._board.answered_in(time.monotonic() - began)
@@ -148,6 +152,7 @@ class Conversation:
         self._board.settle(request, reply, self._new_tasks(reply))
         self._workers.dismiss(reply.cool)
         self._prefetcher.note(request, reply)
+        self._gauges.note(request, reply)
         if reply.evict:
             self._evict(reply.evict)
         if reply.work:

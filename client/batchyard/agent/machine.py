@@ -104,14 +104,28 @@ def usable_cpus() -> int:
 def usable_memory() -> int:
     """The machine's memory, or the share of it that a container, service or cluster allows."""
     limits: list[int] = [psutil.virtual_memory().total]
+    for group in _own_cgroups():
+        with suppress(OSError, ValueError):
+            limits.append(int((group / "memory.max").read_text()))
+    return min(limits)
+
+
+def cpu_quota() -> float:
+    """The cores' worth of time that a container, service or cluster allows."""
+    limits = [math.inf]
+    for group in _own_cgroups():
+        with suppress(OSError, ValueError):
+            quota, period = map(int, (group / "cpu.max").read_text().split())
+            limits.append(quota / period)
+    return min(limits)
+
+
+def _own_cgroups() -> list[Path]:
     own = Path()
     with suppress(OSError):
         if found := re.search(r"^0::/(.*)", _OWN_CGROUP.read_text(), re.MULTILINE):
             own = Path(found[1])
-    for group in (own, *own.parents):
-        with suppress(OSError, ValueError):
-            limits.append(int((_CGROUPS / group / "memory.max").read_text()))
-    return min(limits)
+    return [_CGROUPS / group for group in (own, *own.parents)]
 
 
 def usable_disk(folder: Path) -> int:

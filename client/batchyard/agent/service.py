@@ -24,6 +24,7 @@ from batchyard.agent.environments.tools import Tools
 from batchyard.agent.errors import Abandoned, Fatal
 from batchyard.agent.execution import Executor
 from batchyard.agent.freezer import Freezer
+from batchyard.agent.gauges.panel import Panel
 from batchyard.agent.gpus import Gpu
 from batchyard.agent.holdings import Holdings
 from batchyard.agent.peers.exchange import Exchange
@@ -99,6 +100,7 @@ class Service:
         freezer = Freezer(board.running)
         self._watcher = watcher = Watcher(board, freezer, server, self._start)
         self._prefetcher = prefetcher = Prefetcher(server, cache, self._start)
+        self._gauges = gauges = Panel(board, peers, cpu_percent)
         self._conversation = Conversation(
             server,
             board,
@@ -110,6 +112,7 @@ class Service:
             workers,
             peers,
             prefetcher,
+            gauges,
         )
         self.controls = Steering(
             board, freezer, watcher, self._conversation, wall_seconds, idle_seconds
@@ -127,7 +130,7 @@ class Service:
         self._recover()
         helpers = [self._clean_up, self._conversation.listen_for_news, self._watcher.keep_watch]
         helpers += [self._workers.keep_tending, self._datasets.keep_patrolling]
-        helpers += [self._prefetcher.keep_fetching]
+        helpers += [self._prefetcher.keep_fetching, *self._gauges.chores]
         helpers += [partial(companion, self.controls) for companion in self._companions]
         helpers += [partial(self._peers.keep_serving, self._cache.open)] if self._peers else []
         for work in [self._run_jobs] * self._slots + [self._upload] * _UPLOADERS + helpers:

@@ -11,7 +11,7 @@ from batchyard.agent.origin import Extent, Origin
 from batchyard.agent.parts import Part, State
 from batchyard.agent.peers.dialling import Dialler
 from batchyard.agent.peers.links import Kind, Link
-from batchyard.agent.peers.listener import Listener
+from batchyard.agent.peers.listener import Listener, Serve
 from batchyard.agent.peers.sending import Offer, send_growing, send_whole
 from batchyard.agent.peers.turn import Turn
 from batchyard.agent.server import Server
@@ -33,6 +33,11 @@ class Exchange:
         self._lock = threading.Lock()
         self._offers: dict[str, Offer] = {}
         self._hashes_of_streams: dict[str, str] = {}
+        self._routes: dict[str, Serve] = {}
+
+    def route(self, kind: str, serve: Serve) -> None:
+        """Have it serve the grants whose subject is ``kind``, up to any slash. Others are files."""
+        self._routes[kind] = serve
 
     def keep_serving(self, open_cached: OpenCached) -> None:
         self.listener.keep_listening(partial(self._serve, open_cached))
@@ -64,6 +69,8 @@ class Exchange:
             return self._offers.setdefault(subject, offer) is offer
 
     def _serve(self, open_cached: OpenCached, link: Link, grant: Grant) -> None:
+        if serve := self._routes.get(grant.subject.partition("/")[0]):
+            return serve(link, grant)
         offset = link.expect(Kind.GET, int, most=20)
         if not 0 <= offset < 2**62:
             return link.refuse(f"{offset} is not an offset.")

@@ -21,6 +21,7 @@ BEAT_SECONDS = 1.0
 SILENT_SECONDS = 8.0
 CONNECT_SECONDS = 3.0
 MAX_FRAME_BYTES = 1024 * 1024
+_UNSENT_BYTES = 128 * 1024
 _HEADER = struct.Struct("!BI")
 
 
@@ -102,6 +103,11 @@ class Link:
         self.deadline = time.monotonic() + BEAT_SECONDS
         with suppress(Broken):
             self._read(MAX_FRAME_BYTES)
+
+    def keep_queue_short(self) -> None:
+        """Have `send` wait until the network takes the bytes. The system would queue megabytes."""
+        with suppress(OSError, AttributeError):
+            self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _UNSENT_BYTES)
 
     def take_over(self) -> "Link":
         """The same connection, which closing this link no longer closes."""

@@ -1,0 +1,1 @@
+"""Measuring what this host has for a pipeline, as `batchyard.gauges` describes."""
