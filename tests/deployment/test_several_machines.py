@@ -125,7 +125,10 @@ def test_a_batch_runs_right_while_a_web_node_and_a_worker_are_killed(cluster, ng
     agents = [cluster.start_agent(), cluster.start_agent()]
 
     batch = cluster.client(token).submit(
-        app="stamps", params={"folder": str(tmp_path)}, files=[{"name": "big", "upload": upload}]
+        app="stamps",
+        params={"folder": str(tmp_path)},
+        files=[{"name": "big", "upload": upload}],
+        copies=False,  # A job whose output the killed worker was checking is late enough for one.
     )
     wait_for(lambda: batch.refresh().counts["succeeded"] == 4, "the jobs before the gate")
     (tmp_path / "gate").touch()
