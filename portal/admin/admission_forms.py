@@ -10,7 +10,7 @@ from django.core import signing
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from portal.admin.fields import SizeField
+from portal.forms.sizes import SizeField
 from scheduler.admission import dates, ending, rosters
 from scheduler.admission.invitations import Terms
 from scheduler.errors import Refusal

@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
 from portal.admin.base import action_data, actor, ask_first, say_changed
-from portal.admin.fields import SizeField
+from portal.forms.sizes import SizeField
 from portal.translating import roles
 from scheduler.allowances import bulk, groups
 from scheduler.submitters.models import MAX_SHARE, Submitter

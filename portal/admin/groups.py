@@ -14,7 +14,7 @@ from django.utils.translation import gettext_lazy as _
 
 from portal.admin.allowances import change_allowances
 from portal.admin.base import Logged, actor
-from portal.admin.fields import SizeField
+from portal.forms.sizes import SizeField
 from portal.templatetags.wording import size
 from scheduler import phrases
 from scheduler.allowances import groups

@@ -1,7 +1,7 @@
 from django import forms
 from django.utils.translation import gettext_lazy as _
 
-from portal.admin.fields import SizeField
+from portal.forms.sizes import SizeField
 
 
 class QuotaRequestForm(forms.Form):
