@@ -1,7 +1,6 @@
 import json
 
 from django.contrib import messages
-from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.translation import gettext as _
@@ -11,17 +10,10 @@ from django.views.decorators.http import require_POST, require_safe
 from portal.forms.credentials import AddHostForm
 from portal.forms.preferences import PreferencesForm
 from portal.views.base import SignedIn, page_of, refusal_as_message, site_url
-from scheduler.audit import log
 from scheduler.hosts import enrolling, preferences
-from scheduler.hosts.models import Client, EnrolmentToken, Host
+from scheduler.hosts.models import Client, Host
 from scheduler.hosts.peers import Peer
 from scheduler.regulation.models import Regulation
-from scheduler.submitters.models import Submitter
-
-
-def _tokens_managed_by(user: Submitter) -> QuerySet[EnrolmentToken]:
-    tokens = EnrolmentToken.objects.filter(revoked_at=None)
-    return tokens if user.is_superuser else tokens.filter(owner=user)
 
 
 @require_safe
@@ -31,7 +23,7 @@ def index(request: SignedIn) -> HttpResponse:
         hosts = hosts.filter(owner=request.user)
     page = page_of(request, hosts.order_by("name", "pk"))
     shown = Host.objects.filter(pk__in=[host.pk for host in page])
-    managed = shown.managed_by(request.user)
+    managed, tokens = shown.managed_by(request.user), enrolling.tokens_managed_by(request.user)
     context = {
         "page": page,
         "hosts": shown.with_running().order_by("name", "pk"),
@@ -39,7 +31,7 @@ def index(request: SignedIn) -> HttpResponse:
         "outlook": Regulation.load().outlook,
         "online": hosts.online().count(),
         "managed": set(managed.values_list("pk", flat=True)),
-        "tokens": _tokens_managed_by(request.user).select_related("owner").order_by("-pk")[:50],
+        "tokens": tokens.select_related("owner").order_by("-pk")[:50],
     }
     return render(request, "hosts/list.html", context)
 
@@ -81,8 +73,7 @@ def edit_preferences(request: SignedIn, pk: int) -> HttpResponse:
 @require_POST
 def revoke(request: SignedIn, pk: int) -> HttpResponse:
     host = get_object_or_404(Host.objects.managed_by(request.user), pk=pk)
-    with log.changing(host, actor=request.user):
-        host.revoke()
+    enrolling.revoke(host, actor=request.user)
     text = _("Revoked “%(name)s”. Its jobs will run elsewhere.")
     messages.success(request, text % {"name": host.name})
     return redirect("hosts")
@@ -90,9 +81,8 @@ def revoke(request: SignedIn, pk: int) -> HttpResponse:
 
 @require_POST
 def revoke_token(request: SignedIn, pk: int) -> HttpResponse:
-    token = get_object_or_404(_tokens_managed_by(request.user), pk=pk)
-    with log.changing(token, actor=request.user):
-        token.revoke()
+    token = get_object_or_404(enrolling.tokens_managed_by(request.user), pk=pk)
+    enrolling.revoke(token, actor=request.user)
     messages.success(request, _("Revoked the token. Hosts that have joined with it stay."))
     if token.hosts.enrolled().filter(client=Client.BOINC).exists():
         messages.warning(request, _("BOINC clients stop, since the token is their account key."))

@@ -5,7 +5,7 @@ from itertools import count
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 
 from batchyard import wire
@@ -40,6 +40,16 @@ def issue_token(pool: str, owner: Submitter | None = None) -> str:
     token, secret = EnrolmentToken.issue(pool=pool, owner=owner)
     log.added(token, actor=owner)
     return secret
+
+
+def tokens_managed_by(user: Submitter) -> QuerySet[EnrolmentToken]:
+    tokens = EnrolmentToken.objects.filter(revoked_at=None)
+    return tokens if user.is_superuser else tokens.filter(owner=user)
+
+
+def revoke(credential: Host | EnrolmentToken, *, actor: Submitter) -> None:
+    with log.changing(credential, actor=actor):
+        credential.revoke()
 
 
 @transaction.atomic
