@@ -1,5 +1,6 @@
 from typing import Any, cast
 
+from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404
 from django.utils.translation import gettext as _
 from rest_framework.generics import GenericAPIView
@@ -11,8 +12,10 @@ from rest_framework.serializers import Serializer
 from scheduler.batches import jobs
 from scheduler.batches.models import Batch, Job
 from scheduler.errors import Forbidden, NotFound
+from scheduler.files import multipart
+from scheduler.submitters import accounts
 from scheduler.submitters.models import Submitter
-from submit_api import parsers
+from submit_api import parsers, parsing
 
 
 class SubmitterView(GenericAPIView):
@@ -28,6 +31,18 @@ class SubmitterView(GenericAPIView):
         serializer = shape(data=self.request.query_params)
         serializer.is_valid(raise_exception=True)
         return serializer.validated_data
+
+
+class Receiving(SubmitterView):
+    """A view whose requests may carry files."""
+
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        with multipart.receiving(request) as self.reception:
+            return super().dispatch(request, *args, **kwargs)
+
+    def submission(self) -> Any:
+        accounts.require_approved(self.submitter)  # Before any of the body is read.
+        return parsing.submission(self.request)
 
 
 class BatchView(SubmitterView):

@@ -1,10 +1,8 @@
 """Submitting batches, and acting on them."""
 
 from collections.abc import Callable
-from typing import Any
 
 from django.db.models import Prefetch, QuerySet
-from django.http import HttpRequest, HttpResponseBase
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers as s
 from rest_framework.generics import ListAPIView
@@ -13,25 +11,11 @@ from rest_framework.response import Response
 
 from scheduler.batches import control, deleting, spec, submitting
 from scheduler.batches.models import Batch, BatchEvent, BatchState, Sharing
-from scheduler.files import multipart
 from scheduler.keys import Keys
 from scheduler.rounds import reconnecting
-from scheduler.submitters import accounts
 from submit_api import pagination, parsing
 from submit_api.serializers import batches as serializers
-from submit_api.views.base import BatchView, SubmitterView
-
-
-class Receiving(SubmitterView):
-    """A view whose requests may carry files."""
-
-    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
-        with multipart.receiving(request) as self.reception:
-            return super().dispatch(request, *args, **kwargs)
-
-    def submission(self) -> Any:
-        accounts.require_approved(self.submitter)  # Before any of the body is read.
-        return parsing.submission(self.request)
+from submit_api.views.base import BatchView, Receiving
 
 
 class BatchQuery(s.Serializer):

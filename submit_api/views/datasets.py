@@ -16,8 +16,7 @@ from scheduler.datasets.models import Dataset, DatasetVersion
 from scheduler.submitters import accounts
 from submit_api import pagination, parsing
 from submit_api.serializers import datasets as serializers
-from submit_api.views.base import SubmitterView
-from submit_api.views.batches import Receiving
+from submit_api.views.base import Receiving, SubmitterView
 
 
 class DatasetQuery(s.Serializer):

@@ -17,8 +17,7 @@ from scheduler.rounds.keys import RoundKeys
 from scheduler.rounds.models import Round
 from submit_api import pagination, parsing
 from submit_api.serializers import rounds as serializers
-from submit_api.views.base import BatchView
-from submit_api.views.batches import Receiving
+from submit_api.views.base import BatchView, Receiving
 
 
 class ReceivingRound(Receiving, BatchView):
