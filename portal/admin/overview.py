@@ -8,8 +8,8 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
-from portal.admin import throughput_chart
 from portal.admin.base import actor, page, refusal_as_warning
+from portal.charts import throughput
 from scheduler import phrases
 from scheduler.admission import approval
 from scheduler.admission.models import AccessRequest
@@ -35,7 +35,7 @@ def index(request: HttpRequest) -> HttpResponse:
         "unsigned": [signing.warning(version) for version in signing.unsigned()],
         "parts": parts,
         "ailing": [part for part in parts if part.health != pulses.Health.ALIVE],
-        "chart": throughput_chart.draw(hours),
+        "chart": throughput.draw(hours),
         "day": overview.total(hours),
     }
     if request.user.has_perm(MAY_GRANT):

@@ -1,14 +1,36 @@
-"""Every route needs a row in tests/test_access.py. Pages need a sign-in unless they opt out."""
+"""Every route needs a row in tests/access_rules.py. Pages need a sign-in unless they opt out."""
 
 from django.contrib import admin
 from django.urls import include, path
 
-from portal.views import batch_list, health, home, hosts, notices, pool_rules, shares, tokens, usage
+from portal.views import (
+    batch_list,
+    datasets,
+    health,
+    home,
+    hosts,
+    notices,
+    pool_rules,
+    shares,
+    submitting,
+    tokens,
+    usage,
+    webhooks,
+)
 
 urlpatterns = [
     path("", home.index, name="home"),
     path("batches/", batch_list.index, name="batch-list"),
-    path("", include("portal.urls.submitting")),
+    path("batches/new/", submitting.choose_app, name="app-list"),
+    path("batches/new/<slug:app>/", submitting.new_batch, name="batch-new"),
+    path("datasets/", datasets.index, name="dataset-list"),
+    path("datasets/new/", datasets.new, name="dataset-new"),
+    path("datasets/<int:pk>/", datasets.detail, name="dataset"),
+    path("datasets/<int:pk>/delete/", datasets.delete, name="dataset-delete"),
+    path("webhooks/", webhooks.index, name="webhooks"),
+    path("webhooks/<int:pk>/", webhooks.detail, name="webhook"),
+    path("webhooks/<int:pk>/test/", webhooks.send_test, name="webhook-test"),
+    path("webhooks/<int:pk>/remove/", webhooks.remove, name="webhook-remove"),
     path("", include("portal.accounts.urls")),
     path("", include("portal.translating.urls")),
     path("batches/<int:pk>/", include("portal.urls.batch")),

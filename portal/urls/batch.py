@@ -2,20 +2,25 @@
 
 from django.urls import path
 
-from portal.views import batches, control, jobs, results, rounds, steps
+from portal.views import batches, control, jobs, results, sharing, submitting
+from scheduler.batches.control import pause, resume
+from scheduler.steps.feeding import proceed
 
 urlpatterns = [
     path("", batches.detail, name="batch-detail"),
-    path("pause/", control.pause, name="batch-pause"),
-    path("resume/", control.resume, name="batch-resume"),
+    path("pause/", control.act, {"action": pause}, name="batch-pause"),
+    path("resume/", control.act, {"action": resume}, name="batch-resume"),
     path("cancel/", control.cancel, name="batch-cancel"),
-    path("close/", rounds.close, name="batch-close"),
+    path("close/", control.close, name="batch-close"),
     path("retry/", control.retry, name="batch-retry"),
-    path("proceed/", steps.proceed, name="batch-proceed"),
+    path("proceed/", control.act, {"action": proceed}, name="batch-proceed"),
     path("keep/", control.keep, name="batch-keep"),
     path("extend/", control.extend, name="batch-extend"),
     path("first/", control.put_first, name="batch-first"),
     path("delete/", control.delete, name="batch-delete"),
+    path("again/", submitting.again, name="batch-again"),
+    path("sharing/", sharing.share, name="batch-sharing"),
+    path("sharing/<int:group>/stop/", sharing.stop, name="batch-unshare"),
     path("jobs/", jobs.find, name="job-find"),
     path("jobs/<int:index>/", jobs.detail, name="job-detail"),
     path("files/<int:file>/", results.output, name="batch-file"),

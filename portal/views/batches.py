@@ -7,9 +7,9 @@ from django.shortcuts import get_object_or_404, render
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
-from portal import batch_charts
-from portal.batch_snippets import BatchSnippets
+from portal.charts.batches import histogram, progress
 from portal.forms.jobs import JobFilter
+from portal.snippets.batches import BatchSnippets
 from portal.views import previews, rounds, steps
 from portal.views.base import SignedIn, site_url
 from portal.views.job_table import JobTable
@@ -55,7 +55,7 @@ def detail(request: SignedIn, pk: int) -> HttpResponse:
         "sharings": batch.sharings.select_related("group").order_by("group__name"),
         "shared_params": list(batch.plan.recipe.params.items()),
         "latest": LATEST,
-        "lines": BatchSnippets(site_url(request), batch),
+        "snippets": BatchSnippets(site_url(request), batch),
     }
     return render(request, "batches/detail.html", context)
 
@@ -95,6 +95,6 @@ def _charts(batch: Batch) -> dict[str, Any] | None:
     forecast = None if batch.is_open else forecasting.of(batch)  # Its total is not known yet.
     return {
         "timeline": past,
-        "progress": batch_charts.progress(batch, past, forecast, timezone.now()),
-        "run_times": batch_charts.histogram(past.run_seconds) if past.run_seconds else None,
+        "progress": progress(batch, past, forecast, timezone.now()),
+        "run_times": histogram(past.run_seconds) if past.run_seconds else None,
     }

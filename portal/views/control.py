@@ -1,5 +1,6 @@
 """The buttons of a batch's page. What cannot be undone asks first."""
 
+from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
 
@@ -11,29 +12,23 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 from django.views.decorators.http import require_POST
 
-from portal.batch_snippets import BatchSnippets
 from portal.forms.retry import RetryForm
+from portal.snippets.batches import BatchSnippets
 from portal.views.base import SignedIn, managed_batch, own_batch, refusal_as_message, site_url
 from scheduler.batches import control, deleting, failures, spec
 from scheduler.batches.models import Batch
+from scheduler.rounds import closing
 from scheduler.steps import chains
 from scheduler.submitters import usage
 from submit_api.views.scheduling import ExtensionSerializer
 
 
 @require_POST
-def pause(request: SignedIn, pk: int) -> HttpResponse:
+def act(request: SignedIn, pk: int, action: Callable[..., object]) -> HttpResponse:
+    """A button whose ``action`` needs no more than the batch."""
     batch = managed_batch(request, pk)
     with refusal_as_message(request):
-        control.pause(batch, actor=request.user)
-    return redirect(batch)
-
-
-@require_POST
-def resume(request: SignedIn, pk: int) -> HttpResponse:
-    batch = managed_batch(request, pk)
-    with refusal_as_message(request):
-        control.resume(batch, actor=request.user)
+        action(batch, actor=request.user)
     return redirect(batch)
 
 
@@ -88,6 +83,13 @@ def put_first(request: SignedIn, pk: int) -> HttpResponse:
     return redirect(batch)
 
 
+def close(request: SignedIn, pk: int) -> HttpResponse:
+    if request.method == "POST":
+        return act(request, pk, closing.close)
+    batch = managed_batch(request, pk)
+    return _ask_first(request, "batches/close.html", batch) if batch.is_open else redirect(batch)
+
+
 def cancel(request: SignedIn, pk: int) -> HttpResponse:
     batch = managed_batch(request, pk)
     if request.method != "POST":
@@ -112,8 +114,8 @@ def delete(request: SignedIn, pk: int) -> HttpResponse:
 
 
 def _ask_first(request: SignedIn, template: str, batch: Batch, **more: Any) -> HttpResponse:
-    lines = BatchSnippets(site_url(request), batch)
-    context = {"batch": batch, "unfinished": batch.total - batch.done, "lines": lines}
+    snippets = BatchSnippets(site_url(request), batch)
+    context = {"batch": batch, "unfinished": batch.total - batch.done, "snippets": snippets}
     return render(request, template, context | more)
 
 

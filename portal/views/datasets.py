@@ -3,13 +3,12 @@
 from django.contrib import messages
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.csrf import csrf_exempt, csrf_protect
 from django.views.decorators.http import require_safe
 
-from portal import snippets
 from portal.forms.datasets import DatasetForm
+from portal.snippets.datasets import for_adding, for_using
 from portal.views import receiving
 from portal.views.base import SignedIn, page_of, refusal_as_message, site_url
 from scheduler.batches.models import Batch
@@ -41,7 +40,7 @@ def detail(request: SignedIn, pk: int) -> HttpResponse:
         "is_unfinished": dataset.versions.pending().exists(),
         "page": page_of(request, dataset.latest.listed() if dataset.latest else []),
         "batches": batches.order_by("-pk")[:BATCHES_SHOWN],
-        "snippets": _using(site_url(request), dataset),
+        "snippets": for_using(site_url(request), dataset),
     }
     return render(request, "datasets/detail.html", context)
 
@@ -75,8 +74,8 @@ def _add(request: SignedIn, intake: Intake, no_room: Refusal | None) -> HttpResp
 def _show(request: SignedIn, form: DatasetForm) -> HttpResponse:
     if receiving.from_script(request):
         return render(request, "datasets/_faults.html", {"form": form})
-    lines = _adding(site_url(request), form["name"].value() or "NAME")
-    return render(request, "datasets/form.html", {"form": form, "snippets": lines})
+    snippets = for_adding(site_url(request), form["name"].value() or "NAME")
+    return render(request, "datasets/form.html", {"form": form, "snippets": snippets})
 
 
 def delete(request: SignedIn, pk: int) -> HttpResponse:
@@ -107,26 +106,3 @@ def _numbers(dataset: Dataset, asked: str | None) -> list[int] | None:
     if chosen := dataset.old_numbers if asked == "old" else named:
         return chosen
     raise Http404
-
-
-def _adding(site: str, name: str) -> snippets.Snippets:
-    return snippets.Snippets(
-        cli=snippets.cli(site, "dataset add", snippets.words(name, "FOLDER")),
-        python=snippets.python(site, snippets.call("client.datasets.add", name, "FOLDER")),
-        curl=snippets.curl(
-            site,
-            reverse("api:datasets"),
-            snippets.words("--form-string", f"name={name}"),
-            "-F files=@FILE",
-        ),
-    )
-
-
-def _using(site: str, dataset: Dataset) -> snippets.Snippets:
-    keys = {"datasets": [str(dataset)], "command": ["ls", f"{dataset.name}/"]}
-    command = snippets.words("--", *keys["command"])
-    return snippets.Snippets(
-        cli=snippets.cli(site, "submit", snippets.option("--dataset", dataset), command),
-        python=snippets.python(site, snippets.call("batch = client.submit", **keys)),
-        curl=snippets.curl(site, reverse("api:batches"), data=keys),
-    )

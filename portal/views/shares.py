@@ -4,9 +4,9 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_safe
 
-from portal import share_chart
+from portal.charts.shares import draw
 from portal.views.base import SignedIn
-from submit_api import shares
+from scheduler.regulation import statements
 
 LABELS = {"3h": _("3 hours"), "day": _("Day"), "week": _("Week"), "month": _("Month")}
 
@@ -14,16 +14,16 @@ LABELS = {"3h": _("3 hours"), "day": _("Day"), "week": _("Week"), "month": _("Mo
 @require_safe
 def index(request: SignedIn) -> HttpResponse:
     asked = request.GET.get("span", "")
-    span = asked if asked in shares.SPANS else shares.DEFAULT_SPAN
-    standing = shares.standing(request.user, span, timezone.now())
+    span = asked if asked in statements.SPANS else statements.DEFAULT_SPAN
+    statement = statements.of(request.user, span, timezone.now())
     context = {
-        "standing": standing,
+        "statement": statement,
         "spans": LABELS.items(),
-        "chart": share_chart.draw(standing),
-        "entitled_hours": standing.entitled / 3600,
-        "received_hours": standing.received / 3600,
-        "percent": round(100 * standing.received / standing.entitled)
-        if standing.entitled
+        "chart": draw(statement),
+        "entitled_hours": statement.entitled / 3600,
+        "received_hours": statement.received / 3600,
+        "percent": round(100 * statement.received / statement.entitled)
+        if statement.entitled
         else None,
     }
     return render(request, "account/share.html", context)

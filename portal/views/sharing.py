@@ -1,14 +1,12 @@
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from portal import snippets
 from portal.forms.sharing import SharingForm
+from portal.snippets.batches import BatchSnippets
 from portal.views.base import SignedIn, own_batch, refusal_as_message, site_url
 from scheduler.batches import sharing
-from scheduler.batches.models import Batch
 from scheduler.reasons import because, in_words
 
 
@@ -26,7 +24,7 @@ def share(request: SignedIn, pk: int) -> HttpResponse:
         "batch": batch,
         "form": form,
         "sharings": batch.sharings.select_related("group").order_by("group__name"),
-        "snippets": group and _snippets(site_url(request), batch, group.name, full=full),
+        "snippets": group and BatchSnippets(site_url(request), batch).share(group.name, full=full),
     }
     return render(request, "sharing/batch.html", context)
 
@@ -39,14 +37,3 @@ def stop(request: SignedIn, pk: int, group: int) -> HttpResponse:
             sharing.unshare(batch, shared.group, actor=request.user)
             messages.success(request, in_words(because("batch_unshared", group=shared.group.name)))
     return redirect("batch-sharing", pk)
-
-
-def _snippets(site: str, batch: Batch, group: str, *, full: bool) -> snippets.Snippets:
-    flags = ["--full"] * full + ["--"] * group.startswith("-")
-    call = snippets.call(f"client.batch({batch.pk}).share", group, full=full)
-    route = reverse("api:batch-sharing", args=[batch.pk])
-    return snippets.Snippets(
-        cli=snippets.cli(site, snippets.words("share", batch.pk, *flags, group)),
-        python=snippets.python(site, call),
-        curl=snippets.curl(site, route, data={"group": group, "full": full}),
-    )

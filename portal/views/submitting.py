@@ -13,10 +13,10 @@ from django.utils.translation import gettext as _
 from django.views.decorators.csrf import csrf_exempt, csrf_protect
 from django.views.decorators.http import require_safe
 
-from portal import submission_snippets
 from portal.forms import steps
 from portal.forms.again import AgainForm
 from portal.forms.batch import BatchForm
+from portal.snippets.submissions import for_submission
 from portal.views import receiving
 from portal.views.base import SignedIn, readable_batch, site_url
 from scheduler.apps.models import App
@@ -116,6 +116,6 @@ def _show(request: SignedIn, form: BatchForm, **context: Any) -> HttpResponse:
     )
     is_blank = not form.submission.keys() & {"app", "again", "command"}
     keys = form.submission | ({"command": "COMMAND"} if is_blank else {})
-    context["snippets"] = submission_snippets.for_submission(site_url(request), keys)
+    context["snippets"] = for_submission(site_url(request), keys)
     unfinished = request.user.uploads.filter(file=None).exclude(name="")[:5]
     return render(request, template, {"form": form, "unfinished": unfinished} | context)

@@ -3,12 +3,11 @@ from uuid import UUID
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
 
-from portal import snippets
 from portal.forms.quota import QuotaRequestForm
+from portal.snippets.account import for_quota_request
 from portal.views.base import SignedIn, page_of, site_url
 from scheduler.allowances import requests
 from scheduler.errors import Refusal
@@ -48,14 +47,6 @@ def ask_for_more(request: SignedIn) -> HttpResponse:
     context = {
         "form": form,
         "ledger": quota.current(request.user.pk),
-        "snippets": _from_a_script(site_url(request), "50GB", _("More inputs")),
+        "snippets": for_quota_request(site_url(request), "50GB", _("More inputs")),
     }
     return render(request, "account/quota_request.html", context)
-
-
-def _from_a_script(site: str, size: str, why: str) -> snippets.Snippets:
-    return snippets.Snippets(
-        cli=snippets.cli(site, snippets.words("quota", "--request", size, "--why", why)),
-        python=snippets.python(site, snippets.call("client.request_quota", size, why)),
-        curl=snippets.curl(site, reverse("api:quota-request"), data={"quota": size, "why": why}),
-    )

@@ -2,13 +2,12 @@ from django.contrib import messages
 from django.db.models import OuterRef, Subquery
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
-from portal import snippets
 from portal.forms.webhooks import WebhookForm
+from portal.snippets.account import for_webhook
 from portal.views.base import SignedIn, site_url
 from scheduler.errors import Refusal
 from scheduler.webhooks import addresses, endpoints
@@ -35,7 +34,7 @@ def index(request: SignedIn) -> HttpResponse:
         "hosts": hosts,
         "states": Delivery.State.choices,
         "webhooks": request.user.webhooks.annotate(latest=Subquery(latest)).order_by("pk"),
-        "snippets": _snippets(site_url(request), url, list(map(str, events))),
+        "snippets": for_webhook(site_url(request), url, list(map(str, events))),
     }
     return render(request, "webhooks/list.html", context)
 
@@ -61,13 +60,3 @@ def remove(request: SignedIn, pk: int) -> HttpResponse:
     endpoints.remove(get_object_or_404(request.user.webhooks, pk=pk))
     messages.success(request, _("Removed the webhook."))
     return redirect("webhooks")
-
-
-def _snippets(site: str, url: str, events: list[str]) -> snippets.Snippets:
-    flags = (snippets.option("--event", event) for event in events)
-    call = snippets.call("webhook = client.add_webhook", url, events=events)
-    return snippets.Snippets(
-        cli=snippets.cli(site, "webhook add", snippets.words(url), *flags),
-        python=snippets.python(site, call),
-        curl=snippets.curl(site, reverse("api:webhooks"), data={"url": url, "events": events}),
-    )

@@ -11,7 +11,8 @@ from rest_framework.response import Response
 from scheduler import keys
 from scheduler.batches import control, why
 from scheduler.batches.spec import PriorityField
-from submit_api import parsing, shares
+from scheduler.regulation import statements
+from submit_api import parsing
 from submit_api.serializers.batches import BatchSerializer
 from submit_api.serializers.scheduling import ShareSerializer, WhySerializer
 from submit_api.views.base import BatchView, SubmitterView
@@ -63,7 +64,7 @@ class Why(BatchView):
 
 
 class ShareQuery(s.Serializer):
-    span = s.ChoiceField(list(shares.SPANS), default=shares.DEFAULT_SPAN)
+    span = s.ChoiceField(list(statements.SPANS), default=statements.DEFAULT_SPAN)
 
 
 class Share(SubmitterView):
@@ -72,5 +73,5 @@ class Share(SubmitterView):
     @extend_schema(parameters=[ShareQuery])
     def get(self, request: Request) -> Response:
         """Your share, and the work that you were entitled to and received."""
-        standing = shares.standing(self.submitter, self.query(ShareQuery)["span"], timezone.now())
-        return Response(self.get_serializer(standing).data)
+        statement = statements.of(self.submitter, self.query(ShareQuery)["span"], timezone.now())
+        return Response(self.get_serializer(statement).data)

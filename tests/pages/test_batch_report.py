@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from django.utils import timezone
 
-from portal import batch_charts
-from portal.axes import Times
+from portal.charts.axes import Times
+from portal.charts.batches import histogram
 from scheduler.batches import scanning, timeline
 from tests.factories import make_batch
 from tests.pages.reading import words
@@ -155,7 +155,7 @@ def test_charts_have_words_and_own_up_to_a_sample(
     "seconds", [[0], [0, 0.001], [5, 5], [1, 2, 3, 10], [0, 1, 1, 1e6], [7200, 9e4], [1, 1, 1e9]]
 )
 def test_every_run_time_is_in_the_bin_that_holds_it(seconds):
-    bins = batch_charts.histogram(seconds).bins
+    bins = histogram(seconds).bins
 
     assert sum(each.jobs for each in bins) == len(seconds)
     assert all(each.jobs == sum(each.low <= s < each.high for s in seconds) for each in bins)

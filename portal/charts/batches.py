@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import pairwise
 
-from portal.axes import HOUR, MINUTE, Box, Levels, Times, percent, points, round_gap
+from portal.charts.axes import HOUR, MINUTE, Box, Levels, Times, percent, points, round_gap
 from scheduler.batches.models import Batch
 from scheduler.batches.timeline import Timeline
 from scheduler.regulation.forecasting import Finish

@@ -9,8 +9,8 @@ from typing import Any
 
 from django.urls import reverse
 
-from portal import snippets
-from portal.snippets import Snippets, option, words
+from portal.snippets import writing
+from portal.snippets.writing import Snippets, option, words
 from scheduler.batches.again import grouped
 
 Keys = dict[str, Any]
@@ -32,9 +32,27 @@ def for_submission(site: str, submission: Keys) -> Snippets:
         [local["table"]] = local["table"]
     named = {key + "_" * iskeyword(key): value for key, value in local.items()}
     return Snippets(
-        cli=snippets.cli(site, "submit", *_flags(local)),
-        python=snippets.python(site, snippets.call("batch = client.submit", **named)),
+        cli=writing.cli(site, "submit", *_flags(local)),
+        python=writing.python(site, writing.call("batch = client.submit", **named)),
         curl=_curl(site, keys),
+    )
+
+
+def for_pipeline(site: str, submission: Keys) -> Snippets:
+    """Its keys stay in pipeline.toml, so only its files and an earlier batch are named."""
+    names = _names(submission.get("files", []))
+    earlier = {key: submission[key] for key in ("again", "without") if key in submission}
+    local = earlier | ({"files": list(_paths(names, by_folder=False))} if names else {})
+    fields = [("again", earlier["again"])] if earlier else []
+    fields += [("without", label) for label in earlier.get("without", [])]
+    parts = [words("--form-string", f"{key}={value}") for key, value in fields]
+    parts += _file_parts("files", names)
+    return Snippets(
+        cli=writing.cli(site, "submit pipeline.toml", *_flags(local)),
+        python=writing.python(
+            site, writing.call("batch = client.submit", "pipeline.toml", **local)
+        ),
+        curl=writing.curl(site, reverse("api:batches"), "-F batch=@pipeline.toml", *parts),
     )
 
 
@@ -86,9 +104,9 @@ def _curl(site: str, keys: Keys) -> str:
     plain = {key: value for key, value in keys.items() if key not in _FILE_KEYS}
     parts = [part for key in _FILE_KEYS for part in _file_parts(key, keys.get(key, []))]
     if not parts:
-        return snippets.curl(site, route, data=plain)
-    batch = words("--form-string", f"batch={snippets.as_json(plain)}")
-    return snippets.curl(site, route, batch, *parts)
+        return writing.curl(site, route, data=plain)
+    batch = words("--form-string", f"batch={writing.as_json(plain)}")
+    return writing.curl(site, route, batch, *parts)
 
 
 def _file_parts(key: str, names: list[str]) -> Iterator[str]:

@@ -7,7 +7,7 @@ from itertools import accumulate
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
-from portal.axes import HOUR, MINUTE, Box, Levels, percent
+from portal.charts.axes import HOUR, MINUTE, Box, Levels, percent
 from scheduler.policy.round_times import Spent
 from scheduler.rounds.models import Round
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from portal.axes import Box, Levels, Times, points
-from submit_api.shares import Standing
+from portal.charts.axes import Box, Levels, Times, points
+from scheduler.regulation.statements import Statement
 
 
 @dataclass
@@ -23,14 +23,14 @@ class Chart:
     marks: list[tuple[str, str]]
 
 
-def draw(standing: Standing) -> Chart:
-    steps, seconds = standing.steps, standing.step_seconds
+def draw(statement: Statement) -> Chart:
+    steps, seconds = statement.steps, statement.step_seconds
     levels = Levels(max(max(s.entitled, s.received) for s in steps) / seconds, finest=0.001)
-    times = Times(steps[0].start, steps[-1].start + standing.step)
+    times = Times(steps[0].start, steps[-1].start + statement.step)
     bars, corners = [], []
     for number, step in enumerate(steps):
         entitled, received = step.entitled / seconds, step.received / seconds
         bars.append(Bar(step.start, entitled, received, levels.bar(number, len(steps), received)))
-        edges = (step.start, step.start + standing.step)
+        edges = (step.start, step.start + statement.step)
         corners += [(times.x(edge), levels.y(entitled)) for edge in edges]
     return Chart(bars, points(corners), levels, times.marks)

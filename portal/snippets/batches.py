@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from django.urls import reverse
 
-from portal import snippets
-from portal.snippets import Snippets
+from portal.snippets import writing
+from portal.snippets.writing import Snippets
 from scheduler.batches.models import Batch
 
 
@@ -21,7 +21,7 @@ class BatchSnippets:
         folder = f"batch-{self.batch.pk}"
         return Snippets(
             self._cli("fetch", folder),
-            self._python(snippets.call("fetch", folder)),
+            self._python(writing.call("fetch", folder)),
             self._curl("outputs-zip", f"-f -o {folder}.zip"),
         )
 
@@ -38,16 +38,25 @@ class BatchSnippets:
         return self._action("close")
 
     def retry(self, given: dict[str, str]) -> Snippets:
-        flags = (snippets.option(f"--{key.replace('_', '-')}", given[key]) for key in given)
+        flags = (writing.option(f"--{key.replace('_', '-')}", given[key]) for key in given)
         return Snippets(
-            snippets.cli(self.site, f"retry {self.batch.pk}", *flags),
-            self._python(snippets.call("retry", **given)),
+            writing.cli(self.site, f"retry {self.batch.pk}", *flags),
+            self._python(writing.call("retry", **given)),
             self._curl("batch-retry", data=given),
         )
 
     def extend(self) -> Snippets:
         curl = self._curl("batch-extend", data={"by": "1d"})
         return Snippets(self._cli("extend", "1d"), self._python('extend("1d")'), curl)
+
+    def share(self, group: str, *, full: bool) -> Snippets:
+        flags = ["--full"] * full + ["--"] * group.startswith("-")
+        call = writing.call(f"client.batch({self.batch.pk}).share", group, full=full)
+        return Snippets(
+            self._cli("share", *flags, group),
+            writing.python(self.site, call),
+            self._curl("batch-sharing", data={"group": group, "full": full}),
+        )
 
     def delete(self) -> Snippets:
         curl = self._curl("batch", method="DELETE")
@@ -58,11 +67,11 @@ class BatchSnippets:
         return Snippets(self._cli(verb), self._python(f"{verb}()"), curl)
 
     def _cli(self, command: str, *arguments: str) -> str:
-        return snippets.cli(self.site, snippets.words(command, self.batch.pk, *arguments))
+        return writing.cli(self.site, writing.words(command, self.batch.pk, *arguments))
 
     def _python(self, call: str) -> str:
-        return snippets.python(self.site, f"client.batch({self.batch.pk}).{call}")
+        return writing.python(self.site, f"client.batch({self.batch.pk}).{call}")
 
     def _curl(self, route: str, *parts: str, method: str = "", data: object = None) -> str:
         path = reverse(f"api:{route}", args=[self.batch.pk])
-        return snippets.curl(self.site, path, *parts, method=method, data=data)
+        return writing.curl(self.site, path, *parts, method=method, data=data)

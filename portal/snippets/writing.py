@@ -1,4 +1,4 @@
-"""The lines that do from a script what a form does, quoted whatever the user typed."""
+"""Writing lines for a shell, for Python and for curl, quoted whatever the user typed."""
 
 import json
 import shlex

@@ -18,7 +18,7 @@ DEFAULT_SPAN = "day"
 
 
 @dataclass
-class Standing:
+class Statement:
     span: str
     step: timedelta
     steps: list[shares.Step]
@@ -39,12 +39,12 @@ class Standing:
         return sum(step.received for step in self.steps)
 
 
-def standing(submitter: Submitter, span: str, now: datetime) -> Standing:
+def of(submitter: Submitter, span: str, now: datetime) -> Statement:
     step, count = SPANS[span]
     regulation = Regulation.load()
     effective = regulation.share_of(submitter)
     is_active = str(submitter.pk) in regulation.shares
-    return Standing(
+    return Statement(
         span=span,
         step=step,
         steps=shares.history(submitter, now, step=step, steps=count),

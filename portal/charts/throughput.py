@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from portal.axes import Box, Levels, Times
+from portal.charts.axes import Box, Levels, Times
 from scheduler.site.overview import HOUR, Hour
 
 

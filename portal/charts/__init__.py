@@ -1,0 +1,1 @@
+"""The geometry of what pages draw. Templates turn it into SVG."""

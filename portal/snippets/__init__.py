@@ -1,0 +1,1 @@
+"""The lines that do from a script what a page does."""
