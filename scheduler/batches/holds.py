@@ -29,7 +29,7 @@ def take(
     ``lock`` runs first in each transaction. It locks the batch, and raises if that is gone.
     """
     for chunk in chunked(hashes):
-        contents = _store_new(batch, chunk, intake)
+        contents = intake.store_new(chunk)
         with transaction.atomic():
             lock()
             _take_chunk(batch, chunk, contents, intake, lender_id or batch.submitter_id)
@@ -42,19 +42,12 @@ def taking(
     """As `take`, with the block in the last transaction. A refusal there undoes that one."""
     listed = list(hashes)
     take(batch, listed[CHUNK:], intake, lock)
-    contents = _store_new(batch, last := listed[:CHUNK], intake)
+    contents = intake.store_new(last := listed[:CHUNK])
     with transaction.atomic():
         lock()
         if last:
             _take_chunk(batch, last, contents, intake, batch.submitter_id)
         yield
-
-
-def _store_new(batch: Batch, hashes: list[str], intake: Intake) -> dict[str, dict[str, Any]]:
-    """Big files reach the store before the locks are taken."""
-    staged = [sha256 for sha256 in hashes if sha256 in intake.files]
-    stored = inputs.sizes(batch.submitter_id, staged)
-    return {h: intake.files[h].store() for h in staged if h not in stored}
 
 
 def _take_chunk(
@@ -79,8 +72,7 @@ def _borrow(owner_id: int, hashes: list[str], lender_id: int) -> int:
     """Give the owner rows of their own for the lender's content, and return its size."""
     if not hashes:
         return 0
-    content = {name: name for name in ("size", "sha256", "md5", "crc32", "data", "blob_id")}
-    insert_from(InputFile, inputs.of(lender_id, hashes), submitter_id=Value(owner_id), **content)
+    inputs.copy(inputs.of(lender_id, hashes), owner_id)
     sizes = inputs.sizes(owner_id, hashes)
     for sha256 in set(hashes) - sizes.keys():  # Its last holder was deleted a moment ago.
         raise missing_file(sha256)

@@ -17,13 +17,17 @@ def groups_open_to(user: Submitter) -> QuerySet[Group]:
     return user.groups.order_by("name")
 
 
+def not_a_member() -> Forbidden:
+    text = _("You can share only with a group that you belong to. Ask an admin to add you.")
+    return Forbidden("not_a_member", text, field="group")
+
+
 @transaction.atomic
 def share(batch: Batch, group: Group, *, full: bool, actor: Submitter) -> None:
     """Share a batch, or change how. The members are told the first time."""
     _lock_for_owner(batch, actor)
     if not groups_open_to(actor).filter(pk=group.pk).exists():
-        text = _("You can share only with a group that you belong to. Ask an admin to add you.")
-        raise Forbidden("not_a_member", text, field="group")
+        raise not_a_member()
     if batch.sharings.filter(group=group, full=full).exists():
         return
     _sharing, is_new = batch.sharings.update_or_create(group=group, defaults={"full": full})

@@ -18,6 +18,7 @@ from rest_framework import serializers
 
 from batchyard import listings
 from scheduler import keys, phrases
+from scheduler.batches import sharing
 from scheduler.batches.spec import FileKeys
 from scheduler.batches.supply import Supply, missing_file
 from scheduler.database.sets import chunked, insert_from
@@ -26,7 +27,7 @@ from scheduler.datasets.models import Dataset, DatasetFile, DatasetVersion
 from scheduler.errors import Conflict, Forbidden, Refusal, TooLarge
 from scheduler.files import disk, inputs, uploads
 from scheduler.files.intake import Intake
-from scheduler.files.models import InputFile
+from scheduler.files.models import UPLOAD_LIFETIME, InputFile
 from scheduler.files.names import Layout
 from scheduler.hosts.models import Pool
 from scheduler.phrases import gettext as _
@@ -142,8 +143,7 @@ def _dataset_for(owner: Submitter, spec: dict[str, Any]) -> Dataset:
 def _group(owner: Submitter, name: str) -> Group | None:
     group = owner.groups.filter(name=name).first() if name else None
     if name and not group:
-        text = _("You can share only with a group that you belong to. Ask an admin to add you.")
-        raise Forbidden("not_a_member", text, field="group")
+        raise sharing.not_a_member()
     return group
 
 
@@ -175,7 +175,7 @@ def _pending(dataset: Dataset, intake: Intake, listing: bytes, sizes: list[int])
         return earlier or dataset.versions.create(
             file_count=len(sizes),
             total_bytes=sum(sizes),
-            purge_at=timezone.now() + uploads.LIFETIME,
+            purge_at=timezone.now() + UPLOAD_LIFETIME,
             **content,
         )
 
@@ -184,14 +184,11 @@ def _hold(version: DatasetVersion, hashes: Iterable[str], intake: Intake) -> Non
     """Store and charge those that came with the request. The others are stored already."""
     owner = intake.submitter.pk
     for chunk in chunked(hashes):
-        # Big files reach the store before the lock is taken.
-        staged = [sha256 for sha256 in chunk if sha256 in intake.files]
-        stored = inputs.sizes(owner, staged)
-        contents = {h: intake.files[h].store() for h in staged if h not in stored}
+        contents = intake.store_new(chunk)
         with transaction.atomic():
             ledger = quota.lock(owner)
             pending = DatasetVersion.objects.pending().filter(pk=version.pk, dataset__owner=owner)
-            if not pending.update(purge_at=timezone.now() + uploads.LIFETIME):
+            if not pending.update(purge_at=timezone.now() + UPLOAD_LIFETIME):
                 raise _overtaken()
             lacking = contents.keys() - inputs.sizes(owner, contents).keys()
             new = [InputFile(submitter_id=owner, **contents[sha256]) for sha256 in lacking]

@@ -1,11 +1,12 @@
 """A submitter's stored files. Each lasts as long as a batch, a dataset or an upload holds it."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from django.db.models import QuerySet, Sum, Value
 
 from scheduler.database.sets import chunked, insert_from
-from scheduler.files.models import InputFile
+from scheduler.files.models import Content, InputFile
 from scheduler.submitters import quota
 from scheduler.submitters.models import Ledger
 
@@ -23,14 +24,18 @@ def sizes(submitter_id: int, hashes: Iterable[str]) -> dict[str, int]:
     return found
 
 
+def copy(contents: QuerySet[Any], submitter_id: int) -> None:
+    """Give a submitter rows of their own for stored contents. The caller charges for them."""
+    columns = {field.attname: field.attname for field in Content._meta.fields}
+    insert_from(InputFile, contents, submitter_id=Value(submitter_id), **columns)
+
+
 def give(file_ids: Iterable[int], taker: Ledger) -> QuerySet[InputFile]:
     """The taker's own of these files. The locked ledger pays for new ones, even past quota."""
     files = InputFile.objects.filter(pk__in=file_ids)
     given = dict(files.values_list("sha256", "size"))
     if new := given.keys() - sizes(taker.submitter_id, given).keys():
-        content = {name: name for name in ("size", "sha256", "md5", "crc32", "data", "blob_id")}
-        owner = Value(taker.submitter_id)
-        insert_from(InputFile, files.filter(sha256__in=new), submitter_id=owner, **content)
+        copy(files.filter(sha256__in=new), taker.submitter_id)
         quota.change(taker, stored=sum(given[sha256] for sha256 in new))
     return of(taker.submitter_id, given)
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from datetime import timedelta
+from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
 
-from scheduler.files import disk
+from scheduler.files import disk, inputs
 from scheduler.files.models import Upload
 from scheduler.files.staging import Staged, Staging
 from scheduler.submitters import accounts, quota
@@ -61,6 +62,12 @@ class Intake(Staging):
             self.write(chunk)
             keep_alive()
         return self.finish()
+
+    def store_new(self, hashes: Iterable[str]) -> dict[str, dict[str, Any]]:
+        """`Staged.store` those that the submitter lacks. Call it before any lock is taken."""
+        staged = [sha256 for sha256 in hashes if sha256 in self.files]
+        stored = inputs.sizes(self.submitter.pk, staged)
+        return {sha256: self.files[sha256].store() for sha256 in staged if sha256 not in stored}
 
     def charge(self, ledger: Ledger, size: int) -> None:
         """Charge a locked ledger for bytes being stored, out of the reservation first."""

@@ -21,7 +21,6 @@ from scheduler.submitters import quota
 from scheduler.submitters.models import Ledger, Submitter
 
 MAX_BYTES = 1_000_000_000_000
-LIFETIME = UPLOAD_LIFETIME
 SILENCE = timedelta(minutes=3)
 """Nobody can resume an open-ended upload but its sender, who calls in even with nothing to send."""
 
@@ -57,7 +56,7 @@ def create(
             reserved_bytes=length,
             expected_sha256=storable(sha256, 64).lower(),
             metadata=metadata,
-            expires_at=timezone.now() + LIFETIME,
+            expires_at=timezone.now() + UPLOAD_LIFETIME,
         )
         partial.of(upload).begin()
     offset(upload)  # An empty file is whole already.

@@ -12,7 +12,6 @@ from scheduler.database.sets import CHUNK, insert_from
 from scheduler.dispatch.models import Output
 from scheduler.errors import NotFound
 from scheduler.files import inputs
-from scheduler.files.models import InputFile
 from scheduler.reasons import because
 from scheduler.steps import feeding
 from scheduler.steps.models import Loan, Step
@@ -64,7 +63,6 @@ def _keep(batch: Batch, outputs: dict[str, int]) -> None:
     ledger, stored = quota.lock(owner), inputs.sizes(owner, outputs)
     new = Output.objects.filter(pk__in=[pk for h, pk in outputs.items() if h not in stored])
     if sizes := list(new.values_list("size", flat=True)):
-        content = {name: name for name in ("size", "sha256", "md5", "crc32", "data", "blob_id")}
-        insert_from(InputFile, new, submitter_id=Value(owner), **content)
+        inputs.copy(new, owner)
         quota.change(ledger, stored=sum(sizes))
     insert_from(BatchFile, inputs.of(owner, outputs), batch_id=Value(batch.pk), file_id="pk")

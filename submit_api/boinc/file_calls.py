@@ -9,7 +9,8 @@ from django.utils.translation import gettext as _
 from scheduler.batches import holds, lifecycle
 from scheduler.batches.models import Batch
 from scheduler.errors import Refusal
-from scheduler.files import physical, uploads
+from scheduler.files import physical
+from scheduler.files.models import UPLOAD_LIFETIME
 from scheduler.formats import xml
 from scheduler.formats.xml import Markup, tag
 from submit_api.boinc import naming
@@ -50,7 +51,7 @@ def _names(call: Call) -> list[str]:
 def _until(call: Call, batch: Batch | None) -> datetime:
     """With neither a time nor a batch, a file waits as long as any upload."""
     now = timezone.now()
-    asked = call.moment("delete_time") or (now if batch else now + uploads.LIFETIME)
+    asked = call.moment("delete_time") or (now if batch else now + UPLOAD_LIFETIME)
     return max(asked, now + SHORTEST_STAY)
 
 
