@@ -9,15 +9,13 @@ from django.db.models.functions import Lower
 from batchyard.names import folded
 from scheduler import phrases
 from scheduler.batches import jobs
-from scheduler.batches.listing import MAX_COLUMNS
+from scheduler.batches.listing import MAX_COLUMNS, name_taken
 from scheduler.batches.models import Batch, Plan
 from scheduler.batches.recipes import Entry
 from scheduler.batches.rules import Rules
 from scheduler.cohorts.models import Cohort
 from scheduler.database.sets import chunked
 from scheduler.dispatch import news
-from scheduler.errors import Refusal
-from scheduler.phrases import gettext as _
 from scheduler.site import background
 
 
@@ -58,12 +56,7 @@ def check_names(batch: Batch, names: Sequence[str]) -> None:
     taken = {folded(name): name for chunk in chunked(names) for name in _alike(batch, chunk)}
     for name in names:
         if (key := folded(name)) in taken:
-            text = _(
-                "The job name “%(name)s” is taken already (%(first)s). "
-                "Give each job its own, differing in more than letter case."
-            )
-            first = phrases.storable(taken[key], 255)
-            raise Refusal("duplicate_name", text, field="jobs", name=name, first=first)
+            raise name_taken(name, phrases.storable(taken[key], 255)).about("jobs")
         taken[key] = name
 
 

@@ -36,6 +36,15 @@ def first_entries(batch: Batch) -> list[Entry]:
     return decode_page(next(pages_of(batch, at_once=1)))
 
 
+def name_taken(name: str, first: str) -> Refusal:
+    """``first`` says which job has it."""
+    text = _(
+        "The job name “%(name)s” is taken already (%(first)s). "
+        "Give each job its own, differing in more than letter case."
+    )
+    return Refusal("duplicate_name", text, name=name, first=first)
+
+
 class Listing(ExitStack):
     def __init__(self, rules: Rules, keep_alive: Callable[[], None] = lambda: None) -> None:
         super().__init__()
@@ -85,12 +94,8 @@ class Listing(ExitStack):
             self._spool.execute("INSERT INTO entries VALUES (?, ?, ?)", row)
         except sqlite3.IntegrityError:
             [first] = self._spool.execute("SELECT place FROM entries WHERE name = ?", [name])
-            text = _(
-                "The job name “%(name)s” is taken already (%(first)s). "
-                "Give each job its own, differing in more than letter case."
-            )
             where = phrases.worded(msgspec.json.decode(first[0]))
-            raise Refusal("duplicate_name", text, name=entry.name, first=where) from None
+            raise name_taken(entry.name, where) from None
 
     def complete(self) -> None:
         """Record in the recipe what was listed."""
