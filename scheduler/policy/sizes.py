@@ -28,7 +28,7 @@ class Size(NamedTuple):
     def times(self, factor: float) -> "Size":
         return Size(*(factor * amount for amount in self))
 
-    def times_in(self, host: "Size", fraction: float) -> int:
+    def times_in(self, host: "Size", fraction: float = 1) -> int:
         """How many such jobs fit in a ``fraction`` of the host."""
         fitting = min(has / needs for needs, has in zip(self, host, strict=True) if needs)
         return math.floor(fraction * fitting + 1e-9)

@@ -13,14 +13,15 @@ from scheduler.database.prepared import Among, prepared
 from scheduler.dispatch.models import Attempt, AttemptState
 from scheduler.hosts.models import Host
 from scheduler.policy.matching import Needs, misfit
+from scheduler.policy.sizes import Size
 
 MOST_HOSTS = 2000
 
 
 def count(needs: Needs, cpus: int, memory_bytes: int, gpus: int) -> int:
     """The jobs with these needs that fit in so much."""
-    pairs = ((cpus, max(needs.cpus, 1)), (memory_bytes, needs.memory_bytes), (gpus, needs.gpus))
-    return max(min(there // needed for there, needed in pairs if needed), 0)
+    job = Size(max(needs.cpus, 1), needs.memory_bytes, gpus=needs.gpus)
+    return max(job.times_in(Size(cpus, memory_bytes, gpus=gpus)), 0)
 
 
 def _others_attempts(batch: int) -> QuerySet[Attempt]:
