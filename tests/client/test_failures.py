@@ -96,6 +96,18 @@ def test_ctrl_c_leaves_the_batch_running_and_says_so(cli, server, monkeypatch):
     assert "carries on" in run.err
 
 
+def test_input_that_ends_early_is_a_failure_and_no_interruption(cli, server, monkeypatch):
+    def cut_short(*args, **options):
+        raise EOFError("Ran out of input")
+
+    monkeypatch.setattr("batchyard.sdk.Client.batch", cut_short)
+
+    run = cli("wait", "7", "--json")
+
+    assert (run.code, json.loads(run.out)["code"]) == (1, "input_ended")
+    assert "Ran out of input" in run.out
+
+
 def test_closed_pipe_ends_the_command_quietly(server):
     server.on("GET", "batches/", page(a_batch()))
     reader, writer = os.pipe()

@@ -103,7 +103,11 @@ def _run(args: list[str]) -> int:
         else:
             error.show()
         return error.exit_code
-    except (click.Abort, KeyboardInterrupt):
+    except (click.Abort, KeyboardInterrupt) as error:
+        if isinstance(cause := error.__cause__, EOFError):  # click takes any for a Ctrl-D.
+            detail = f"Some input ended too soon ({cause}). Check that it is whole."
+            _complain(BatchyardError("input_ended", detail), as_json)
+            return FAILED
         _complain(BatchyardError("interrupted", "Interrupted."), as_json)
         return INTERRUPTED
 
