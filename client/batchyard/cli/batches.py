@@ -1,7 +1,6 @@
 """Commands that look at batches and steer them."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import click
 
 from batchyard.cli import printers, relays, steps, timing, trials
+from batchyard.cli.asking import confirm_deleting
 from batchyard.cli.report import Report, json_option
 from batchyard.cli.waiting import wait_for
 from batchyard.sdk import Batch, BatchyardError, Client
@@ -140,8 +140,8 @@ def delete(batch: str, yes: bool) -> Report:
     doomed = client.batch(batch)
     frees = _frees_bytes(client, doomed)
     loss = printers.loss(doomed.data, frees) + steps.dependants(doomed.data)
-    if not (yes or agrees(f"This deletes {loss}\nDelete it?")):
-        raise BatchyardError("not_confirmed", "Nothing was deleted. Answer y, or pass --yes.")
+    if not yes:
+        confirm_deleting(f"This deletes {loss}\nDelete it?")
     doomed.delete()
     outcome = {"id": doomed.id, "deleted": True, "freed_bytes": frees}
     return Report(outcome, lambda _: [f"Deleted {loss}"])
@@ -152,13 +152,6 @@ def _frees_bytes(client: Client, batch: Batch) -> int | None:
         if row["kind"] == "batch" and str(row["id"]) == str(batch.id):
             return int(row["frees_bytes"])
     return None
-
-
-def agrees(question: str) -> bool:
-    with suppress(click.Abort):  # Nobody is there to ask, as under cron.
-        return click.confirm(question, err=True)
-    click.echo(err=True)
-    return False
 
 
 COMMANDS = [

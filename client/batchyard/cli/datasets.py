@@ -6,10 +6,10 @@ from functools import partial
 
 import click
 
-from batchyard.cli.batches import agrees
+from batchyard.cli.asking import confirm_deleting
 from batchyard.cli.report import Report, json_option
 from batchyard.cli.text import clean, count, moment, table
-from batchyard.sdk import BatchyardError, Client
+from batchyard.sdk import Client
 from batchyard.sdk.connection import Json
 from batchyard.units import format_size
 
@@ -62,8 +62,8 @@ def delete(name: str, old: bool, force: bool, yes: bool) -> Report:
     """Delete a dataset, one version of it as NAME@VERSION, or its old versions."""
     datasets = Client().datasets
     full_name = datasets.get(name)["full_name"]
-    if not (yes or agrees(f"Delete {'the old versions of ' * old}{clean(name)}, for good?")):
-        raise BatchyardError("not_confirmed", "Nothing was deleted. Answer y, or pass --yes.")
+    if not yes:
+        confirm_deleting(f"Delete {'the old versions of ' * old}{clean(name)}, for good?")
     numbers = datasets.delete(name, old=old, force=force)
     return Report({"full_name": full_name, "deleted": numbers}, partial(_deleted, old=old))
 

@@ -12,6 +12,7 @@ from batchyard.sdk import local_files, progress
 from batchyard.sdk.connection import Connection, Json, segment
 from batchyard.sdk.draft import PathLike
 from batchyard.sdk.errors import BatchyardError, WaitTimeout, explaining_file_errors
+from batchyard.sdk.following import deadline_in
 from batchyard.sdk.patience import patiently, pauses
 from batchyard.sdk.streams import Stream, StreamUpload
 from batchyard.sdk.submission import by_hash
@@ -59,11 +60,11 @@ class Broadcast:
         self, timeout: float | None = None, on_update: Callable[[Self], object] | None = None
     ) -> Self:
         """Until no host that is online is still fetching it."""
-        began, waits = time.monotonic(), pauses()
+        deadline, waits = deadline_in(timeout), pauses()
         while not self.refresh().data["done"]:
             if on_update:
                 on_update(self)
-            if timeout is not None and time.monotonic() - began >= timeout:
+            if time.monotonic() >= deadline:
                 raise WaitTimeout("timeout", f"Broadcast {self.id} is still under way.")
             time.sleep(min(next(waits), 0.5))
         return self

@@ -10,7 +10,7 @@ from typing import Any, Self
 from batchyard.sdk import items as json_items
 from batchyard.sdk import progress
 from batchyard.sdk.batch import Batch
-from batchyard.sdk.connection import Connection, Json, segment
+from batchyard.sdk.connection import Connection, Json
 from batchyard.sdk.draft import Draft, compose
 from batchyard.sdk.errors import BatchyardError
 from batchyard.sdk.feed import Feed
@@ -18,7 +18,7 @@ from batchyard.sdk.following import deadline_in, outlasting, results_page
 from batchyard.sdk.patience import patiently
 from batchyard.sdk.results import Result
 from batchyard.sdk.rounds import EMPTY, Round
-from batchyard.sdk.submission import Submission
+from batchyard.sdk.submission import Submission, file_params
 from batchyard.sdk.tasks import Task
 
 
@@ -133,10 +133,7 @@ class OpenBatch(Batch):
 
     @cached_property
     def _file_params(self) -> list[str]:
-        if self.app == "script":
-            return []
-        app = self._connection.json("GET", f"apps/{segment(self.app)}/", expect="name")
-        return [param["name"] for param in app["params"] if param["type"] == "file"]
+        return [] if self.app == "script" else file_params(self._connection, self.app)
 
     def _send(self, draft: Draft) -> Json:
         """With no local file, there is nothing to ask the server first."""

@@ -190,13 +190,15 @@ def _file_params(connection: Connection, keys: Json) -> list[str]:
         app = keys.get("app")
         if not app and "again" in keys and "command" not in keys:
             app = connection.json("GET", f"batches/{segment(keys['again'])}/", expect="id")["app"]
-        if not (app and isinstance(app, str)):
-            return []
-        params = connection.json("GET", f"apps/{segment(app)}/", expect="name")["params"]
+        return file_params(connection, app) if app and isinstance(app, str) else []
     except BatchyardError as error:
         if error.status == 404:  # The preview says so better, with the likely name.
             return []
         raise
+
+
+def file_params(connection: Connection, app: str) -> list[str]:
+    params = connection.json("GET", f"apps/{segment(app)}/", expect="name")["params"]
     return [param["name"] for param in params if param["type"] == "file"]
 
 
