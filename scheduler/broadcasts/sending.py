@@ -6,6 +6,7 @@ from typing import Any
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 from rest_framework import serializers
 
 from scheduler import keys
@@ -86,13 +87,21 @@ def _add(
 ) -> Broadcast:
     theirs = owned_by(submitter)
     if theirs.count() >= MAX_BROADCASTS:
-        text = _("You can have %(limit)d broadcasts at once. Remove one first.")
+        text = ngettext(
+            "You can have %(limit)d broadcast at once. Remove one first.",
+            "You can have %(limit)d broadcasts at once. Remove one first.",
+            MAX_BROADCASTS,
+        )
         raise Conflict("too_many_broadcasts", text, limit=MAX_BROADCASTS)
     if file:
         upload = uploads.hold(file, name, keep)
     elif theirs.filter(upload__file=None).count() < MAX_STREAMS:
         upload = uploads.create_open_ended(submitter, name, keep)
     else:
-        text = _("You can send %(limit)d streams at once. Remove one, or wait for it to end.")
+        text = ngettext(
+            "You can send %(limit)d stream at once. Remove one, or wait for it to end.",
+            "You can send %(limit)d streams at once. Remove one, or wait for it to end.",
+            MAX_STREAMS,
+        )
         raise Conflict("too_many_broadcasts", text, limit=MAX_STREAMS)
     return Broadcast.objects.create(upload=upload, **terms)

@@ -12,6 +12,7 @@ from scheduler.batches.rules import Rules
 from scheduler.batches.supply import Supply
 from scheduler.errors import NotFound, Refusal, TooLarge
 from scheduler.phrases import gettext as _
+from scheduler.phrases import ngettext
 from scheduler.site import background
 from scheduler.steps import entries, foreseeing
 from scheduler.steps.keys import LAST
@@ -70,7 +71,11 @@ class Following:
             number = waiting.filter(batch=number).values_list("earlier", flat=True).first()
             if not number:
                 return
-        text = _("At most %(most)d steps can wait in a row. Submit this one when some have run.")
+        text = ngettext(
+            "At most %(most)d step can wait in a row. Submit this one when some have run.",
+            "At most %(most)d steps can wait in a row. Submit this one when some have run.",
+            MAX_WAITING,
+        )
         raise TooLarge("too_large", text, field=self.kind, most=MAX_WAITING)
 
     def shared_params(self, rules: Rules) -> Params:

@@ -165,6 +165,6 @@ def test_submitter_has_only_so_many(api, monkeypatch):
     monkeypatch.setattr(sending, "MAX_BROADCASTS", 2)
     monkeypatch.setattr(sending, "MAX_STREAMS", 1)
     post(api)
-    assert "streams at once" in post(api).json()["detail"]
+    assert "1 stream at once" in post(api).json()["detail"]
     broadcast(api)
     assert broadcast(api, b"another")["code"] == "too_many_broadcasts"
