@@ -12,7 +12,8 @@ from rest_framework.request import Request
 
 from scheduler import phrases
 from scheduler.apps.models import SCRIPT, App
-from scheduler.batches.spec import NEWER_KEYS, Submission
+from scheduler.batches import written
+from scheduler.batches.spec import NAMES_A_FILE, NEWER_KEYS, Submission
 from scheduler.errors import Refusal, TooLarge
 from scheduler.files.multipart import StagedFile
 from scheduler.http import bodies
@@ -69,7 +70,11 @@ def _keys_in(request: Request) -> Any:
     fields = _fields(form)
     data: Any = {}
     if "batch" in fields:
-        data = _document("batch", fields.pop("batch"))
+        batch = _only("batch", fields.pop("batch"))
+        if isinstance(batch, StagedFile) and str(batch.name).lower().endswith(".toml"):
+            data = _toml(batch, fields)
+        else:
+            data = _document("batch", [batch])
         fields.pop("content", None)  # These parts are named by their hashes.
     if not isinstance(data, dict):
         return data  # To be refused like any other submission of the wrong shape.
@@ -105,7 +110,7 @@ def _value_of(key: str, values: list[Value]) -> Any:
             return {name: v for value in values for name, v in _params(value).items()}
         case "without" | "datasets":
             return [_text(key, value) for value in values]
-        case "grid" | "jobs":
+        case "grid" | "jobs" | "stages" | "edges":
             return _document(key, values)
         case "command" | "outputs" if len(values) > 1:
             return [_text(key, value) for value in values]
@@ -142,7 +147,7 @@ def _add_others(data: dict[str, Any], fields: dict[str, list[Value]], user: Subm
 def _parameter_test(data: dict[str, Any], user: Submitter) -> Callable[[str], bool]:
     name = storable(str(data.get("app", SCRIPT)), 200)
     if name == SCRIPT:
-        templates = f"{data.get('command')} {data.get('outputs')}"
+        templates = f"{data.get('command')} {data.get('outputs')} {data.get('stages')}"
         return lambda field: f"{{{field}}}" in templates
     if app := App.objects.open_to(user).filter(name=name).first():
         return {param.name for param in app.version.definition.params}.__contains__
@@ -179,6 +184,15 @@ def _document(key: str, values: list[Value]) -> Any:
         raise RequestDataTooBig
     with value.staged.open() as file:
         return from_json(file.read(), key)
+
+
+def _toml(file: StagedFile, fields: dict[str, list[Value]]) -> dict[str, Any]:
+    """It can only name files, so the parts that bring them take the place of those keys."""
+    keys = written.read(written.text_of(file), str(file.name))
+    parts = (value for values in fields.values() for value in values)
+    written.check_sent(keys, [str(part.name) for part in parts if isinstance(part, StagedFile)])
+    replaced = {"files", *fields.keys() & {"table", "each", *NAMES_A_FILE}}
+    return {key: value for key, value in keys.items() if key not in replaced}
 
 
 def _params(value: Value) -> dict[str, Any]:

@@ -16,6 +16,15 @@ _SECONDS = {
     ]
     for word in words.split()
 }
+_FRACTIONS = {
+    word: seconds
+    for seconds, words in [
+        (1e-3, "ms msec millisecond milliseconds"),
+        (1e-6, "us \N{MICRO SIGN}s \N{GREEK SMALL LETTER MU}s usec microsecond microseconds"),
+        (1e-9, "ns nanosecond nanoseconds"),
+    ]
+    for word in words.split()
+}
 
 
 def parse_size(text: str) -> int:
@@ -50,6 +59,15 @@ def parse_duration(text: str) -> int:
     if not spans or _SPAN.sub("", typed) or any(unit not in _SECONDS for _, unit in spans):
         raise ValueError(f"{text!r} is not a duration. Write it like 90s, 10m or 1h30m.")
     return round(sum(float(number) * _SECONDS[unit] for number, unit in spans))
+
+
+def parse_seconds(text: str) -> float:
+    """A short time, such as ``200us``, ``5ms``, ``0.5s`` or a bare number of seconds."""
+    units = _SECONDS | _FRACTIONS | {"": 1}
+    match = re.fullmatch(r"(\d*\.?\d+(?:e[-+]?\d+)?)\s*(\w*)", text.strip().lower())
+    if not match or match[2] not in units:
+        raise ValueError(f"{text!r} is not a time. Write it like 200us, 5ms or 2s.")
+    return float(match[1]) * units[match[2]]
 
 
 def decimal_as_typed(text: str) -> float | str:

@@ -21,6 +21,7 @@ from scheduler.errors import NotFound, Refusal
 from scheduler.files.names import folders_of
 from scheduler.files.refs import FileRef
 from scheduler.keys import NeedsKeys
+from scheduler.pipelines import describing
 from scheduler.policy import requirements
 from scheduler.steps.kinds import StepKind
 from scheduler.submitters.models import Submitter
@@ -119,7 +120,7 @@ class Earlier:
         added = recipe.outputs[len(definition.outputs) :]  # A map's results come by themselves.
         keys: Keys = {
             "name": batch.name,
-            "app": None if recipe.command else batch.version.app.name,
+            "app": None if recipe.command or recipe.graph else batch.version.app.name,
             "command": recipe.command,
             "params": {k: v for k, v in recipe.params.items() if v != "" or k not in declared},
             "outputs": [o for o in added if o not in recipe.optional_outputs],
@@ -127,6 +128,8 @@ class Earlier:
             "array": self._array(),
             "grid": dict(recipe.grid),
         }
+        if recipe.graph:
+            keys |= describing.as_keys(recipe.graph)
         if batch.in_rounds:
             keys |= {"open": True, "close_after": batch.close_after_seconds}
             keys |= {"rounds": batch.expected_rounds} if batch.expected_rounds else {}

@@ -10,9 +10,9 @@ from scheduler.apps.params import Params, Value
 from scheduler.batches import again, misplaced, needs, preview_warnings, relisting, scripts, sources
 from scheduler.batches.listing import SAMPLE, Listing
 from scheduler.batches.models import Batch
-from scheduler.batches.recipes import COMMAND_LINE, Archive, Bounds, Entry, Recipe
+from scheduler.batches.recipes import COMMAND_LINE, STAGE, Archive, Bounds, Entry, Recipe
 from scheduler.batches.rules import Rules, as_input, makes_own_jobs, no_value
-from scheduler.batches.spec import SOURCES, Array, Submission
+from scheduler.batches.spec import SOURCES, Array, Submission, has_own_command
 from scheduler.batches.supply import Supply, missing_file
 from scheduler.datasets import using
 from scheduler.environments import choosing
@@ -23,6 +23,7 @@ from scheduler.files.refs import FileRef
 from scheduler.formats import archives
 from scheduler.hosts import holders, vetting
 from scheduler.phrases import gettext as _
+from scheduler.pipelines import drafting as pipelines
 from scheduler.regulation import forecasting
 from scheduler.rounds import opening
 from scheduler.site.models import SiteSettings
@@ -44,7 +45,7 @@ def check_total(jobs: int) -> None:
 def _app_for(submitter: Submitter, spec: dict[str, Any]) -> App:
     accounts.require_approved(submitter)
     name = spec.get("app", SCRIPT)
-    if ("command" in spec) != (name == SCRIPT):
+    if has_own_command(spec) != (name == SCRIPT):
         raise Refusal("invalid", _("Give either an app or a command to run."), field="command")
     return open_app(submitter, name)
 
@@ -72,6 +73,7 @@ class Draft(ExitStack):
         data = earlier.changed_by(data) if earlier else data
         misplaced.check_unread(data)
         self._spec = spec = Submission.read(data)
+        self.graph = graph = pipelines.graph_in(spec)
         self.app = _app_for(intake.submitter, spec)
         self.definition = self.app.version.definition
         self._needs = needs.chosen(self.definition, spec)
@@ -106,6 +108,8 @@ class Draft(ExitStack):
             datasets=using.chosen(
                 intake.submitter, spec.get("datasets", []), self._needs["reach"], used_before
             ),
+            graph=graph,
+            columns=[STAGE] if graph else [],
             file_params=self.definition.file_params,
             array=array.spans,
             index_width=array.width,
@@ -126,7 +130,8 @@ class Draft(ExitStack):
         self.listing = self.enter_context(Listing(self._rules))
 
     def check(self) -> None:
-        misplaced.check_unused(self._spec, self._rules.wanted)
+        used = pipelines.wanted(self.graph) if self.graph else self._rules.wanted
+        misplaced.check_unused(self._spec, used)
         given = self._spec.get("params", {})
         shared_params = self._taking.shared_params(self._rules) if self._taking else given
         self._set_params(shared_params, self._spec.get("grid", {}))
@@ -142,6 +147,8 @@ class Draft(ExitStack):
             needs.check_image(self._needs["image"], self._needs["vm"], shared)
         self._software.check(self.recipe.files, self.supply.find)
         scripts.check_line_ends(self.recipe.command, self.recipe.files, self.supply.find)
+        if self.graph:
+            pipelines.check(self.graph, self.recipe, self.definition, self.supply.find)
 
     def _set_params(self, given: Params, grid: dict[str, list[Value]]) -> None:
         rules, recipe = self._rules, self.recipe
@@ -248,6 +255,7 @@ class Draft(ExitStack):
         newer = self._earlier.newer_version() if self._earlier and same_app else ""
         warnings = preview_warnings.about(self._spec, self.definition, self._rules)
         warnings += self._taking.warnings(self._rules) if self._taking else []
+        warnings += pipelines.warnings(self.graph, self.recipe) if self.graph else []
         warnings += vetting.warnings(self._needs["requirement"]) + self._software.warnings
         warnings += using.newer_versions(self.recipe.datasets) if self._earlier else []
         return [newer, *warnings] if newer else warnings
@@ -261,6 +269,8 @@ class Draft(ExitStack):
         """The number of jobs, if it is known before the batch is prepared."""
         if self.is_open:
             return 0
+        if self.graph:
+            return len(self.graph.stages)
         if self._taking:
             return self._taking.total
         if self.recipe.archive:
@@ -270,6 +280,8 @@ class Draft(ExitStack):
     def first_jobs(self) -> list[Entry]:
         if self._taking:
             return self._taking.first_jobs
+        if self.graph:
+            return pipelines.entries(self.graph)
         recipe = self.recipe
         positions = (divmod(i, recipe.points) for i in range(min(self.total or 0, SAMPLE)))
         entry = self.listing.sample.__getitem__ if self.listing.sample else recipe.counted_entry
@@ -297,13 +309,17 @@ class Draft(ExitStack):
         self._software.give_to(batch, self._earlier.batch if self._earlier else None)
         if self._taking:
             batch.total, batch.grows = 0, True
+        if self.graph:
+            batch.total, batch.copies = 0, False
         batch.wants += using.wants(self.recipe.datasets)
         batch.wants += holders.big_inputs([*self.recipe.files, *definition.common_files])
         batch.expected_seconds = forecasting.expected_seconds(batch)
         return batch
 
     def _default_name(self) -> str:
-        """The script's name, else the program's or the app's."""
+        """The script's name, else the program's or the app's, or a pipeline's ends."""
+        if self.graph:
+            return f"{self.graph.stages[0].name}-{self.graph.stages[-1].name}"
         command = [word.removeprefix("./") for word in self.recipe.command]
         names = {file.name for file in self.recipe.files}
         words = [word for word in command if word in names] or command or [self.app.name]

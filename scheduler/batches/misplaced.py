@@ -5,7 +5,7 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from scheduler.batches.spec import NEWER_KEYS, Submission
+from scheduler.batches.spec import NEWER_KEYS, Submission, has_own_command
 from scheduler.errors import FaultList, Refusal
 
 Suspect = tuple[str, str]
@@ -22,7 +22,7 @@ def check_unread(data: Any) -> None:
     """Refuse those that would otherwise be met as a bad value, or as a batch with no command."""
     if not isinstance(data, Mapping):
         return
-    lacking = () if data.keys() & {"app", "command"} else ("app", "command")
+    lacking = () if "app" in data or has_own_command(data) else ("app", "command")
     _refuse(
         (section, key)
         for section, key in _suspects(data)

@@ -6,6 +6,7 @@ from typing import Any
 from batchyard.names import is_image_file
 from scheduler.apps.definition import Definition
 from scheduler.batches import limits
+from scheduler.batches.spec import has_own_command
 from scheduler.errors import Forbidden, Refusal, suggestion
 from scheduler.files.names import check_output
 from scheduler.keys import NeedsKeys
@@ -30,7 +31,7 @@ def check_allowed(definition: Definition, spec: Mapping[str, Any], rules: Rules)
     limits.check_resumable(spec.get("resumable", []), definition.quorum)
     # An image decides what an app's command does, so only the app may name its own.
     for key in IMAGE_KEYS:
-        if spec.get(key) and "command" not in spec:
+        if spec.get(key) and not has_own_command(spec):
             text = _("An app brings its own image. Leave “%(key)s” out, or give your own command.")
             raise Refusal("invalid", text, field=key, key=key)
     if spec.get("network", definition.network) and not rules.allow_network:

@@ -46,6 +46,10 @@ def about(spec: Spec, definition: Definition, rules: Rules) -> list[str]:
     ]
 
 
+def about_command(command: list[str], files: list[str]) -> list[str]:
+    return [*_unsent_script(command, files), *_shell_syntax(command)]
+
+
 def _mistyped_headings(rules: Rules) -> Iterator[str]:
     """Such a heading would leave every job with the default, and nothing would fail."""
     text = _("The app has no parameter “%(name)s”. Did you mean “%(word)s”?")

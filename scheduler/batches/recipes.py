@@ -14,6 +14,7 @@ from scheduler.batches import placeholders
 from scheduler.datasets.refs import DatasetRef
 from scheduler.files.refs import FileRef
 from scheduler.formats import command_lines
+from scheduler.pipelines.graph import Graph, Stage
 
 PAGE = 250
 """Listed entries in a stored page. Stored batches depend on this number."""
@@ -22,6 +23,8 @@ COMMAND_LINE = "command_line"
 """The parameter that holds a job's further arguments, where its app takes any."""
 INPUTS = "inputs"
 """In a step's command, the files that a job has from the earlier batch."""
+STAGE = "stage"
+"""The parameter that names the stage of a pipeline which a job is, or is a part of."""
 
 
 class Entry(Struct, array_like=True):
@@ -72,6 +75,7 @@ class Recipe(Struct):
     max_output_bytes: int = 0  # Of all a job's outputs, if a template limits each.
     bounds: Bounds = Bounds()
     datasets: list[DatasetRef] = []
+    graph: Graph | None = None  # A pipeline's. Its stages have the commands and the outputs.
     # For submitting it again. A stored recipe may lack these.
     listed_by: str = ""  # "table", "each", "jobs", or "app" for its prepare_batch.
     listed_from: str = ""  # The name of the table or the archive.
@@ -129,8 +133,12 @@ class Recipe(Struct):
     def params_of(self, own: Params) -> Params:
         return self.params | own
 
+    def stage_of(self, own: Params) -> Stage | None:
+        stages = self.graph.stages if self.graph else []
+        return next((stage for stage in stages if stage.name == own.get(STAGE)), None)
+
     def command_of(self, own: Params, program: Program, own_files: Iterable[FileRef]) -> list[str]:
-        params, words = self.params_of(own), self.command or program.command
+        params, words = self.params_of(own), (self.stage_of(own) or self).command or program.command
         if self.takes_results and INPUTS not in params:
             words = placeholders.spread(words, INPUTS, [file.name for file in own_files])
         command = placeholders.fill(words, params)
@@ -139,7 +147,7 @@ class Recipe(Struct):
         return command
 
     def outputs_of(self, own: Params) -> list[str]:
-        return placeholders.fill(self.outputs, self.params_of(own))
+        return placeholders.fill((self.stage_of(own) or self).outputs, self.params_of(own))
 
     def output_limit(self, sites: int) -> int:
         return min(self.max_output_bytes or sites, sites)

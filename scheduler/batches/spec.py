@@ -12,6 +12,7 @@ from rest_framework.exceptions import ValidationError
 from batchyard.names import is_image_file
 from scheduler import keys
 from scheduler.files.names import check_output
+from scheduler.pipelines.keys import OF_PIPELINES, PipelineKeys
 from scheduler.steps.keys import StepKeys
 from scheduler.steps.kinds import TAKING, StepKind
 
@@ -20,7 +21,7 @@ NAMES_A_FILE = ("env", "image", "vm")
 NOT_AN_IMAGE = gettext_lazy("An image's file must end in .sif, .tar, .tar.gz or .tgz.")
 SOURCES = ("table", "each", "array", "jobs", *TAKING)
 OF_ROUNDS = ("open", "close_after", "rounds", "adaptive")
-NEWER_KEYS = ("warm", "env", "fresh_env", "datasets", *OF_ROUNDS, *StepKind.values)
+NEWER_KEYS = ("warm", "env", "fresh_env", "datasets", *OF_ROUNDS, *StepKind.values, *OF_PIPELINES)
 """Apps and scripts may have had parameters with these names first, and keep them."""
 _SPAN = re.compile(r"(\d{1,15})(?: *(?:-|–|\.\.) *(\d{1,15})(?: *: *([1-9]\d{0,14}))?)?", re.ASCII)
 
@@ -102,7 +103,7 @@ class Again(keys.Keys):
     )
 
 
-class Submission(keys.NeedsKeys, Again, StepKeys):
+class Submission(keys.NeedsKeys, Again, StepKeys, PipelineKeys):
     name = serializers.CharField(required=False, allow_blank=True, max_length=200)
     app = serializers.CharField(required=False, max_length=200)
     command = keys.CommandField(required=False)
@@ -150,11 +151,13 @@ class Submission(keys.NeedsKeys, Again, StepKeys):
         if len(given := [key for key in SOURCES if key in attrs]) > 1:
             text = _("“%(one)s” and “%(other)s” both list the jobs. Keep one of them.")
             raise ValidationError(text % {"one": given[0], "other": given[1]})
-        if _is_whole_line(attrs):
-            try:
-                attrs["command"] = self.fields["command"].run_validation(attrs["command"][0])
-            except ValidationError as error:
-                raise ValidationError({"command": error.detail}) from None
+        stages = {f"stages.{name}.": stage for name, stage in attrs.get("stages", {}).items()}
+        for place, given in ({"": attrs} | stages).items():
+            if _is_whole_line(command := given.get("command", []), attrs):
+                try:
+                    given["command"] = self.fields["command"].run_validation(command[0])
+                except ValidationError as error:
+                    raise ValidationError({f"{place}command": error.detail}) from None
         return attrs
 
 
@@ -180,9 +183,13 @@ def file_names(spec: Mapping[str, Any]) -> list[str]:
     return list(dict.fromkeys(file["name"].removeprefix("./") for file in files))
 
 
-def _is_whole_line(spec: Mapping[str, Any]) -> bool:
+def has_own_command(spec: Mapping[str, Any]) -> bool:
+    return "command" in spec or "stages" in spec
+
+
+def _is_whole_line(command: list[str], spec: Mapping[str, Any]) -> bool:
     """Whether the command is one quoted argument, like "echo {index}", and no program's name."""
-    if len(command := spec.get("command", [])) != 1:
+    if len(command) != 1:
         return False
     has_spaces = re.search(r"\s", re.sub(r"\{[^{}]+\}", "", command[0]))
     return bool(has_spaces) and command[0].removeprefix("./") not in file_names(spec)

@@ -18,6 +18,8 @@ from scheduler.datasets import using
 from scheduler.errors import Refusal
 from scheduler.files import uploads
 from scheduler.files.intake import Intake
+from scheduler.pipelines import creating
+from scheduler.pipelines.drafting import outline
 from scheduler.reasons import because, in_words
 from scheduler.regulation import forecasting
 from scheduler.site import background
@@ -37,6 +39,8 @@ class Preview:
     missing: list[str]
     warnings: list[str]
     forecast: forecasting.Finish | None
+    stages: list[dict[str, Any]]
+    items_per_second: float | None
 
 
 def preview(intake: Intake, data: Any) -> Preview:
@@ -51,18 +55,21 @@ def preview(intake: Intake, data: Any) -> Preview:
     batch = draft.new_batch()
     warning = waiting.Explainer().obstacle(batch)
     starts_now = not draft.step or draft.step.earlier.has_succeeded
-    to_forecast = (draft.total or 0) if starts_now else 0
+    to_forecast = (draft.total or 0) if starts_now and not draft.graph else 0
+    commands = [draft.recipe.command_of(job.params, program, job.files) for job in jobs]
+    stages, rate = [], None
+    if draft.graph:
+        stages, rate = outline(draft.graph, commands, []), None
     return Preview(
         jobs=draft.total,
-        commands=[
-            {"name": job.name, "command": draft.recipe.command_of(job.params, program, job.files)}
-            for job in jobs
-        ],
+        commands=[{"name": job.name, "command": c} for job, c in zip(jobs, commands, strict=True)],
         charged_bytes=charged,
         room_bytes=ledger.room_bytes + reserved,
         missing=list(draft.supply.missing),
         warnings=draft.warnings() + ([in_words(warning)] if warning else []),
         forecast=forecasting.if_submitted(batch, to_forecast, timezone.now()),
+        stages=stages,
+        items_per_second=rate,
     )
 
 
@@ -119,6 +126,8 @@ def _store(draft: Draft, idempotency_key: str, into: Batch | None) -> Batch:
             if draft.step:
                 draft.step.attach(batch)
             using.require_present(batch)
+            if draft.graph:
+                creating.create(batch, draft.graph)
             revealed = _reveal(batch, into, prepare=draft.needs_preparing)
             for upload in supply.uploads:
                 uploads.terminate(upload)

@@ -14,6 +14,7 @@ from batchyard.blueprints import Blueprint, Kind
 from scheduler.apps.definition import Definition
 from scheduler.batches.models import Batch
 from scheduler.batches.scripts import Readable
+from scheduler.batches.spec import has_own_command
 from scheduler.environments import locks
 from scheduler.environments.models import Environment
 from scheduler.environments.reading import Reader, Unread
@@ -53,7 +54,7 @@ class Choice:
     def check(self, files: Iterable[FileRef], find: Callable[[str], Readable | None]) -> None:
         if not (name := self._spec.get("env")):
             return
-        if "command" not in self._spec:
+        if not has_own_command(self._spec):
             text = _("An app brings its own software. Leave “env” out, or give your own command.")
             raise Refusal("invalid", text, field="env")
         _check_alone(name, self._spec.get("image") or self._spec.get("vm", ""))

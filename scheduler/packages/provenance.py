@@ -22,6 +22,7 @@ from scheduler.errors import Conflict
 from scheduler.files.refs import FileRef
 from scheduler.keys import NeedsKeys
 from scheduler.packages import results
+from scheduler.pipelines import describing
 from scheduler.policy.targets import ANY
 from scheduler.steps import chains
 from scheduler.submitters.models import Submitter
@@ -69,6 +70,7 @@ def _head(batch: Batch, reader: Submitter) -> Json:
         },
         "app": None if batch.version.app.is_script else _app(batch.version),
         "command": recipe.command or None,
+        "pipeline": recipe.graph and describing.as_keys(recipe.graph),
         "params": recipe.params,
         "files": _files(recipe.files),
         "outputs": recipe.outputs,

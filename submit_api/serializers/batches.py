@@ -158,6 +158,11 @@ class CommandSerializer(s.Serializer):
     command = s.ListField(child=s.CharField())
 
 
+class ForeseenStageSerializer(CommandSerializer):
+    host = s.CharField(allow_null=True, help_text="Where it would go now, if that can be said.")
+    feeds = s.ListField(child=s.CharField())
+
+
 class PreviewSerializer(s.Serializer):
     jobs = s.IntegerField(allow_null=True)
     commands = CommandSerializer(many=True)
@@ -166,3 +171,5 @@ class PreviewSerializer(s.Serializer):
     missing = s.ListField(child=s.CharField())
     warnings = s.ListField(child=s.CharField())
     forecast = ForecastSerializer(allow_null=True)
+    stages = ForeseenStageSerializer(many=True, help_text="Empty, unless it is a pipeline.")
+    items_per_second = s.FloatField(allow_null=True, help_text="What a pipeline's estimates give.")

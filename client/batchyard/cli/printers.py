@@ -174,19 +174,38 @@ def log_command(id: int | str, job: str) -> str:
 
 
 def preview(data: Json) -> Iterator[str]:
-    if data["jobs"] is None:
-        yield "The number of jobs will be known once the server has prepared the batch."
-    else:
-        yield f"This would make {count(data['jobs'], 'job')}."
-    for job in data["commands"]:
-        command = job["command"]
-        line = command if isinstance(command, str) else shlex.join(map(str, command))
-        yield f"  {clean(job['name'])}: {clean(line)}"
+    yield from _foreseen_stages(data) if data.get("stages") else _foreseen_jobs(data)
     charged, room = format_size(data["charged_bytes"]), format_size(data["room_bytes"])
     yield f"It would take {charged} of your quota, which has {room} free."
     yield from forecasts.sentences(data.get("forecast"))
     yield from map(warning, data["warnings"])
     yield "Nothing was submitted."
+
+
+def _foreseen_jobs(data: Json) -> Iterator[str]:
+    if data["jobs"] is None:
+        yield "The number of jobs will be known once the server has prepared the batch."
+    else:
+        yield f"This would make {count(data['jobs'], 'job')}."
+    for job in data["commands"]:
+        yield f"  {clean(job['name'])}: {clean(_line(job['command']))}"
+
+
+def _foreseen_stages(data: Json) -> Iterator[str]:
+    yield f"This would make a pipeline of {count(data['jobs'], 'stage')}."
+    rows = (
+        (stage["name"], stage["host"], ", ".join(stage["feeds"]), _line(stage["command"]))
+        for stage in data["stages"]
+    )
+    yield from table(("STAGE", "HOST", "FEEDS", "COMMAND"), rows, empty="")
+    if not data["stages"][0]["host"]:
+        yield "The hosts that are online now cannot take all the stages, so it would wait."
+    elif rate := data["items_per_second"]:
+        yield f"By its estimates, it would pass about {float(f'{rate:.2g}'):,g} items a second."
+
+
+def _line(command: str | list[str]) -> str:
+    return command if isinstance(command, str) else shlex.join(map(str, command))
 
 
 def warning(item: str | Json) -> str:

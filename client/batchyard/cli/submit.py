@@ -71,7 +71,7 @@ def _step_option(flag: str, help: str) -> Callable[[FC], FC]:
 
 
 @click.command(cls=TakesCommand)
-@click.argument("words", nargs=-1, metavar="[BATCH.TOML | JOB.SUB] [-- COMMAND...]")
+@click.argument("words", nargs=-1, metavar="[BATCH.TOML | PIPELINE.TOML | JOB.SUB] [-- COMMAND...]")
 @click.option("--app", metavar="APP", help="An installed app, instead of a command.")
 @click.option("--again", metavar="BATCH", help="Repeat a batch, changed by the other flags.")
 @click.option("--without", multiple=True, metavar="NAME", help="With --again, a file to leave out.")
@@ -136,6 +136,7 @@ def _step_option(flag: str, help: str) -> Callable[[FC], FC]:
 @click.option("--rounds", type=int, metavar="N", help="With --open, how many rounds to expect.")
 @click.option("--adaptive/--no-adaptive", default=None, help="With --open, favour faster hosts.")
 @click.option("--function", metavar="FILE:NAME", help="With --open, what `map` calls in Python.")
+@click.option("--save-every", metavar="10m|never", help="How often a pipeline saves its results.")
 @click.option("--wait", is_flag=True, help="Wait, and exit 0 only if every job succeeds.")
 @click.option("--dry-run", is_flag=True, help="Show what would happen, and submit nothing.")
 @json_option
@@ -146,13 +147,14 @@ def submit(
     dry_run: bool,
     **flags: Any,
 ) -> Report:
-    """Submit a batch, from a batch.toml, an HTCondor submit file or flags.
+    """Submit a batch, from a batch.toml, a pipeline.toml, an HTCondor submit file or flags.
 
     Flags override the file. --param, --grid, --file, --output, --each, --without, --resumable,
     --dataset and --require can be repeated.
 
     \b
       batchyard submit batch.toml --wait
+      batchyard submit pipeline.toml --save-every 1m
       batchyard submit job.sub --dry-run
       batchyard submit --file fit.py --table runs.csv --output fit.json -- python3 fit.py {alpha}
       batchyard submit --gather last --output all.csv -- sh -c 'cat {inputs} > all.csv'

@@ -44,6 +44,7 @@ class Client:
 
         The file can also be an HTCondor submit file: ``client.submit("job.sub")``.
         ``after``, ``from_`` and ``gather`` take an earlier `Batch`, its id, or ``"last"``.
+        ``stages`` and ``edges`` make it a pipeline, as in a ``pipeline.toml``.
         """
         return Batch(self._connection, *self._submission(batch_file, keys).submit())
 

@@ -66,9 +66,7 @@ def compose(
 ) -> Draft:
     """The batch in the file at ``path``, if any, overridden by the keys ``given``."""
     here = Path.cwd()
-    given = {key: value for key, value in given.items() if value is not None}
-    if "from_" in given:  # Python keeps the word “from” for itself.
-        given["from"] = given.pop("from_")
+    given = _with_from({key: value for key, value in given.items() if value is not None})
     given |= {key: _as_id(given[key]) for key in _STEPS & given.keys()}
     if path and batch_file.is_for_htcondor(Path(path)):
         return _from_htcondor(Path(path), given)
@@ -139,6 +137,7 @@ class _Layer:
             "table": self._table,
             "each": self._each,
             "jobs": self._jobs,
+            "edges": _edges,
         }
         keys = {key: readers[key](v) if key in readers else v for key, v in keys.items()}
         self._with_files(keys)
@@ -228,6 +227,15 @@ def _array(value: Any) -> Any:
     return f"{value[0]}-{value[-1]}" if value.step == 1 else ",".join(map(str, value))
 
 
+def _edges(value: Any) -> list[Any]:
+    return [_with_from(edge) if isinstance(edge, Mapping) else edge for edge in _listed(value)]
+
+
+def _with_from(keys: Mapping[str, Any]) -> Json:
+    """Python keeps the word “from” for itself."""
+    return {"from" if key == "from_" else key: value for key, value in keys.items()}
+
+
 def _grid(value: Any) -> Any:
     if not isinstance(value, Mapping):
         return value
@@ -239,7 +247,7 @@ def _plain(value: object) -> object:
     if isinstance(value, date | time):
         return value.isoformat()
     if isinstance(value, timedelta):
-        return f"{value.total_seconds():.0f}s"
+        return f"{value.total_seconds():f}".rstrip("0").removesuffix(".") + "s"
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, Decimal):
