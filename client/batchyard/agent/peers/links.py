@@ -22,6 +22,7 @@ SILENT_SECONDS = 8.0
 CONNECT_SECONDS = 3.0
 MAX_FRAME_BYTES = 1024 * 1024
 _UNSENT_BYTES = 128 * 1024
+_TCP_INFO = struct.Struct("=16xI80xI")  # tcpi_snd_mss and tcpi_total_retrans.
 _HEADER = struct.Struct("!BI")
 
 
@@ -108,6 +109,14 @@ class Link:
         """Have `send` wait until the network takes the bytes. The system would queue megabytes."""
         with suppress(OSError, AttributeError):
             self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _UNSENT_BYTES)
+
+    def resent_bytes(self) -> int:
+        """What was lost on the way, and sent again. Only Linux tells."""
+        with suppress(OSError, AttributeError, struct.error):
+            info = self._socket.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _TCP_INFO.size)
+            segment_bytes, segments = _TCP_INFO.unpack(info)
+            return int(segment_bytes * segments)
+        return 0
 
     def take_over(self) -> "Link":
         """The same connection, which closing this link no longer closes."""
