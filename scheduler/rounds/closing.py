@@ -30,6 +30,12 @@ def require_open(batch: Batch) -> None:
         raise Conflict("closed", text)
 
 
+def can_close(batch: Batch) -> bool:
+    if batch.is_pipeline:
+        return not (batch.has_ended or batch.pipeline.closing)
+    return batch.is_open
+
+
 def close(batch: Batch, *, actor: Submitter) -> None:
     """Take no more rounds. The jobs go on, and the batch finishes with the last."""
     with lifecycle.changing(batch):
