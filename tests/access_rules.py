@@ -70,6 +70,7 @@ RULES = {
     "batch-list": (Rule.PAGE, "GET", {}),
     "home": (Rule.PUBLIC, "GET", {}),
     "app-list": (Rule.PAGE, "GET", {}),
+    "pipeline-new": (Rule.PAGE, "POST", {}),
     "batch-new": (Rule.PAGE, "POST", {"app": "app"}),
     "batch-detail": (Rule.SHARED_PAGE, "GET", BATCH),
     "batch-pause": (Rule.MANAGED_PAGE, "POST", BATCH),

@@ -9,10 +9,10 @@ from typing import Any
 from django import forms
 from django.utils.translation import gettext as _
 
-from batchyard.units import format_size, parse_size
 from portal.forms import grid, steps
-from portal.forms.batch import BatchForm, Keys
-from portal.forms.batch_fields import as_duration
+from portal.forms.batch import BatchForm
+from portal.forms.batch_fields import as_duration, as_size
+from portal.forms.submissions import Keys
 from scheduler.apps.params import as_text
 from scheduler.batches import again
 from scheduler.batches.listing import first_entries
@@ -34,8 +34,14 @@ class Kept:
     def of(cls, label: str, files: list[FileRef]) -> "Kept":
         return cls(label, len(files), sum(file.size for file in files))
 
+    @classmethod
+    def rows(cls, files: dict[str, FileRef]) -> list["Kept"]:
+        groups = again.grouped(files, MOST_ROWS)
+        return [cls.of(label, [files[name] for name in groups[label]]) for label in groups]
+
 
 class AgainForm(BatchForm):
+    earlier: again.Earlier
     keep = forms.Field(widget=forms.MultipleHiddenInput, required=False)
 
     def __init__(self, earlier: again.Earlier, *args: Any) -> None:
@@ -50,7 +56,7 @@ class AgainForm(BatchForm):
             "outputs": "\n".join(keys.get("outputs", [])),
             "grid": grid.as_lines(keys.get("grid", {})),
             "resumable": ", ".join(keys.get("resumable", [])),
-            **{key: _exact_size(keys[key]) for key in keys.keys() & {"memory", "disk"}},
+            **{key: as_size(keys[key]) for key in keys.keys() & {"memory", "disk"}},
             **{key: as_duration(keys[key]) for key in keys.keys() & {"runtime", "time_limit"}},
             "no_copies": keys.get("copies") is False or not self.definition.copies,
             "keep": [row.label for rows in self.kept.values() for row in rows],
@@ -91,8 +97,7 @@ class AgainForm(BatchForm):
         }
         if (env := self.earlier.batch.env) in files:
             rows["env"] = [Kept.of(env, [files.pop(env)])]
-        groups = again.grouped(files, MOST_ROWS)
-        rows["files"] = [Kept.of(label, [files[n] for n in groups[label]]) for label in groups]
+        rows["files"] = Kept.rows(files)
         if self.earlier.lists_jobs and recipe.listed <= MOST_ROWS:
             inputs = (e for e in first_entries(self.earlier.batch) if "input" in e.params)
             rows["source"] = [
@@ -134,8 +139,3 @@ class AgainForm(BatchForm):
 def _as_typed(command: list[str]) -> str:
     """Quoted only where splitting needs it, so that ``{alpha}`` stays bare."""
     return " ".join(w if re.fullmatch(r"[^\s'\"\\]+", w) else shlex.quote(w) for w in command)
-
-
-def _exact_size(size: int) -> str:
-    texts = (format_size(size), f"{size // 2**30} GiB", f"{size // 2**20} MiB")
-    return next((text for text in texts if parse_size(text) == size), f"{size} B")

@@ -1,31 +1,26 @@
 """The new-batch form, which becomes the same submission as a batch.toml."""
 
-import hashlib
-import json
 import re
-from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 from django import forms
-from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
+from django.core.exceptions import ValidationError
 from django.utils.html import escape
 from django.utils.translation import gettext_lazy as _
 
 from batchyard.names import is_image_file
 from portal.forms import params, steps
 from portal.forms.batch_fields import SOURCES, BatchFields, show_needs
-from portal.forms.files import Chosen, FilesField
+from portal.forms.files import FilesField
+from portal.forms.submissions import Keys
+from portal.snippets.submissions import for_submission
+from portal.snippets.writing import Snippets
 from scheduler.apps.models import App
 from scheduler.apps.params import as_text
 from scheduler.batches.needs import IMAGE_KEYS
 from scheduler.batches.spec import NOT_AN_IMAGE
-from scheduler.errors import Refusal
-from scheduler.files.intake import Intake
 
-Keys = dict[str, Any]
-
-MAX_FILES_KEPT = 100
 NEEDS = ("cpus", "memory", "disk", "gpus", "runtime", "time_limit", "require", "reach", *IMAGE_KEYS)
 NAMED_FILES = {"env": "env", "image_file": "image"}
 """Fields for one more file, and the key that names it."""
@@ -50,11 +45,12 @@ def _jobs(given: Keys) -> Keys:
 
 
 class BatchForm(BatchFields):
+    page = "submitting/form.html"
+
     def __init__(self, app: App, *args: Any) -> None:
         super().__init__(*args)
         self.app, self.definition = app, app.version.definition
-        self.chosen: dict[str, list[Chosen]] = {}
-        self.files_lost = False
+        self.title, self.description = app.title, app.description
         self.fields |= steps.fields()
         self._show_defaults()
         if not app.is_script:
@@ -112,12 +108,7 @@ class BatchForm(BatchFields):
         return any(f.value() not in unset and not f.field.disabled for f in fields)
 
     def clean(self) -> None:
-        # Django forgets a field's value once it has an error, and the files must be shown again.
-        self.chosen = {
-            name: files
-            for name, files in self.cleaned_data.items()
-            if isinstance(self.fields[name], FilesField)
-        }
+        super().clean()
         if not all(is_image_file(file.name) for file in self.chosen.get("image_file", [])):
             self.add_error("image_file", NOT_AN_IMAGE)
         lacking = {
@@ -149,8 +140,11 @@ class BatchForm(BatchFields):
 
     @cached_property
     def submission(self) -> Keys:
-        """The keys of `scheduler.batches.spec.Submission`, as far as the form is filled in."""
         return self.keys_from(self.values)
+
+    def snippets(self, site: str) -> Snippets:
+        is_blank = not self.submission.keys() & {"app", "again", "command"}
+        return for_submission(site, self.submission | ({"command": "COMMAND"} if is_blank else {}))
 
     def keys_from(self, given: Keys) -> Keys:
         files = [*given["files"], *(f for p in self._file_params() for f in given[p])]
@@ -188,35 +182,3 @@ class BatchForm(BatchFields):
     @property
     def _defaults(self) -> dict[str, str]:
         return {p.name: as_text(p.default) for p in self.definition.params if p.default is not None}
-
-    @property
-    def idempotency_key(self) -> str:
-        """The same for a double click, but not for someone who goes back and edits the form."""
-        sent = json.dumps([self.cleaned_data["key"], self.submission])
-        return hashlib.sha256(sent.encode()).hexdigest() if self.cleaned_data["key"] else ""
-
-    def refuse(self, refusal: Refusal) -> None:
-        """Show each fault at the field that it is about."""
-        for fault in refusal.faults:
-            names = (fault.field, fault.field.partition(".")[0])
-            self.add_error(next((n for n in names if n in self.fields), None), str(fault))
-
-    def refuse_files(self, refusal: Refusal) -> None:
-        """The files were turned away, so what else seems wrong may only follow from that."""
-        self.errors.clear()
-        self.refuse(refusal)
-        self.files_lost = True
-
-    def faults(self) -> list[tuple[forms.BoundField | None, Any]]:
-        return [
-            (None if name == NON_FIELD_ERRORS else self[name], errors)
-            for name, errors in self.errors.items()
-        ]
-
-    def keep_files(self, intake: Intake) -> None:
-        """A browser empties file fields when a form is shown again, so hold on to the files."""
-        new = [f for files in self.chosen.values() for f in files if f.sha256 in intake.files]
-        with suppress(Refusal):
-            for file in new[:MAX_FILES_KEPT]:
-                file.keep(intake)
-        self.files_lost |= not all(file.upload for file in new)

@@ -1,15 +1,15 @@
 """The fields of the new-batch form: their labels, help and widgets."""
 
-import uuid
 from typing import Any
 
 from django import forms
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import pgettext_lazy
 
-from batchyard.units import format_size
+from batchyard.units import format_size, parse_size
 from portal.forms.files import FilesField
 from portal.forms.grid import GridField
+from portal.forms.submissions import SubmissionForm
 from scheduler.apps.definition import Definition
 from scheduler.batches.models import Batch
 from scheduler.hosts.models import Pool
@@ -32,7 +32,7 @@ def _text(label: Any, help_text: Any = "", example: str = "") -> forms.CharField
     return forms.CharField(label=label, help_text=help_text, required=False, widget=widget)
 
 
-def _code(example: str, rows: int = 2) -> forms.Textarea:
+def code_area(example: str, rows: int = 2) -> forms.Textarea:
     typed_exactly = {"spellcheck": "false", "autocapitalize": "off", "class": "font-monospace"}
     never_translated = {"dir": "ltr", "translate": "no"}
     return forms.Textarea({"placeholder": example, "rows": rows} | typed_exactly | never_translated)
@@ -42,6 +42,12 @@ def as_duration(seconds: int) -> str:
     """As it is typed: 90s, 10m or 2h."""
     size, unit = next(pair for pair in [(3600, "h"), (60, "m"), (1, "s")] if not seconds % pair[0])
     return f"{seconds // size}{unit}"
+
+
+def as_size(size: int) -> str:
+    """As it is typed, and to the byte."""
+    texts = (format_size(size), f"{size // 2**30} GiB", f"{size // 2**20} MiB")
+    return next((text for text in texts if parse_size(text) == size), f"{size} B")
 
 
 def show_needs(form: forms.Form, needs: Definition | Batch) -> None:
@@ -59,10 +65,7 @@ def show_needs(form: forms.Form, needs: Definition | Batch) -> None:
         form.fields[name].widget.attrs["placeholder"] = shown[name] or ""
 
 
-class BatchFields(forms.Form):
-    use_required_attribute = False
-
-    key = forms.CharField(widget=forms.HiddenInput, required=False, initial=uuid.uuid4)
+class BatchFields(SubmissionForm):
     trial = forms.IntegerField(widget=forms.HiddenInput, required=False)  # Sent by its button.
     name = _text(_("Name"), _("Optional. It helps you find the batch later."))
     files = FilesField(  # type: ignore[assignment]  # The metaclass takes it off the class.
@@ -81,7 +84,7 @@ class BatchFields(forms.Form):
             "so pipes and redirections belong in a script."
         ),
         error_messages={"required": _("Say what each job should run.")},
-        widget=_code("python3 fit.py --alpha {alpha}"),
+        widget=code_area("python3 fit.py --alpha {alpha}"),
     )
     outputs = forms.CharField(
         label=_("Outputs"),
@@ -90,7 +93,7 @@ class BatchFields(forms.Form):
             "What it prints always comes back."
         ),
         required=False,
-        widget=_code("fit.json"),
+        widget=code_area("fit.json"),
     )
 
     source = forms.ChoiceField(
@@ -123,7 +126,7 @@ class BatchFields(forms.Form):
         help_text=_("Optional. Each job runs once for every combination of these values."),
         required=False,
         max_length=1_000_000,
-        widget=_code("alpha = 0.1, 0.5, 1\nmethod = fast, exact"),
+        widget=code_area("alpha = 0.1, 0.5, 1\nmethod = fast, exact"),
     )
 
     cpus = _text(_("CPUs for each job"))
@@ -139,7 +142,7 @@ class BatchFields(forms.Form):
         label=_("Requirement"),
         help_text=_("Chooses hosts by their attributes, which each host's page lists."),
         required=False,
-        widget=_code("host.has_cvmfs && host.memory_gb >= 8"),
+        widget=code_area("host.has_cvmfs && host.memory_gb >= 8"),
     )
     env = FilesField(
         label=pgettext_lazy("of software", "Environment"),

@@ -23,6 +23,7 @@ urlpatterns = [
     path("batches/", batch_list.index, name="batch-list"),
     path("batches/new/", submitting.choose_app, name="app-list"),
     path("batches/new/<slug:app>/", submitting.new_batch, name="batch-new"),
+    path("pipelines/new/", submitting.new_pipeline, name="pipeline-new"),
     path("datasets/", datasets.index, name="dataset-list"),
     path("datasets/new/", datasets.new, name="dataset-new"),
     path("datasets/<int:pk>/", datasets.detail, name="dataset"),

@@ -16,16 +16,19 @@ from django.views.decorators.http import require_safe
 from portal.forms import steps
 from portal.forms.again import AgainForm
 from portal.forms.batch import BatchForm
-from portal.snippets.submissions import for_submission
+from portal.forms.pipelines import PipelineForm
+from portal.forms.submissions import SubmissionForm
 from portal.views import receiving
 from portal.views.base import SignedIn, readable_batch, site_url
-from scheduler.apps.models import App
+from scheduler.apps.models import SCRIPT, App
 from scheduler.batches import drafts, submitting
 from scheduler.batches.again import Earlier
 from scheduler.batches.models import Batch
 from scheduler.errors import Refusal
 from scheduler.files.intake import Intake
 from scheduler.steps.kinds import StepKind
+
+MakeForm = Callable[..., SubmissionForm]
 
 LATEST_SHOWN = 5
 
@@ -38,9 +41,8 @@ def choose_app(request: SignedIn) -> HttpResponse:
     if steps.named_in(request.GET).keys() & steps.SOURCES:
         apps = [app for app in apps if not app.version.definition.hooks_that_add_jobs]
     latest = Batch.objects.owned_by(request.user).order_by("-pk")[:LATEST_SHOWN]
-    return render(
-        request, "submitting/apps.html", {"apps": apps, "latest": latest} | _next_step(request)
-    )
+    context = {"apps": apps, "latest": latest, "pipeline": PipelineForm(None)}
+    return render(request, "submitting/apps.html", context | _next_step(request))
 
 
 def _next_step(request: SignedIn) -> dict[str, Any]:
@@ -57,6 +59,14 @@ def new_batch(request: SignedIn, app: str) -> HttpResponse:
 
 
 @csrf_exempt  # As above.
+def new_pipeline(request: SignedIn) -> HttpResponse:
+    if not request.user.may_submit:
+        return redirect("app-list")
+    get_object_or_404(App.objects.open_to(request.user), name=SCRIPT)
+    return _serve(request, partial(PipelineForm, None))
+
+
+@csrf_exempt  # As above.
 def again(request: SignedIn, pk: int) -> HttpResponse:
     batch = readable_batch(request, pk)
     if not request.user.may_submit:
@@ -65,10 +75,11 @@ def again(request: SignedIn, pk: int) -> HttpResponse:
         drafts.open_app(request.user, batch.version.app.name)
     except Refusal as refusal:
         return receiving.answer_unread(request, refusal, batch.get_absolute_url())
-    return _serve(request, partial(AgainForm, Earlier(batch, request.user)))
+    form_class = PipelineForm if batch.is_pipeline else AgainForm
+    return _serve(request, partial(form_class, Earlier(batch, request.user)))
 
 
-def _serve(request: SignedIn, make_form: Callable[..., BatchForm]) -> HttpResponse:
+def _serve(request: SignedIn, make_form: MakeForm) -> HttpResponse:
     if request.method != "POST":
         form = make_form()
         form.initial.update(steps.initial(request.GET))
@@ -78,7 +89,7 @@ def _serve(request: SignedIn, make_form: Callable[..., BatchForm]) -> HttpRespon
 
 @csrf_protect
 def _handle(
-    request: SignedIn, intake: Intake, no_room: Refusal | None, make_form: Callable[..., BatchForm]
+    request: SignedIn, intake: Intake, no_room: Refusal | None, make_form: MakeForm
 ) -> HttpResponse:
     form, preview = make_form(request.POST, request.FILES), None
     try:
@@ -88,7 +99,7 @@ def _handle(
             preview = submitting.preview(intake, form.submission)
         elif form.is_valid():
             batch = submitting.submit(intake, form.submission, idempotency_key=form.idempotency_key)
-            if isinstance(form, AgainForm):
+            if form.earlier:
                 _recall_if_paused(request, form.earlier.batch)
             return receiving.go_to(request, batch.get_absolute_url())
     except Refusal as refusal:
@@ -110,12 +121,8 @@ def _recall_if_paused(request: SignedIn, earlier: Batch) -> None:
         messages.info(request, text)
 
 
-def _show(request: SignedIn, form: BatchForm, **context: Any) -> HttpResponse:
-    template = (
-        "submitting/_answer.html" if receiving.from_script(request) else "submitting/form.html"
-    )
-    is_blank = not form.submission.keys() & {"app", "again", "command"}
-    keys = form.submission | ({"command": "COMMAND"} if is_blank else {})
-    context["snippets"] = for_submission(site_url(request), keys)
+def _show(request: SignedIn, form: SubmissionForm, **context: Any) -> HttpResponse:
+    template = "submitting/_answer.html" if receiving.from_script(request) else form.page
+    context["snippets"] = form.snippets(site_url(request))
     unfinished = request.user.uploads.filter(file=None).exclude(name="")[:5]
     return render(request, template, {"form": form, "unfinished": unfinished} | context)
