@@ -19,7 +19,7 @@ from scheduler.batches import control, sharing
 from scheduler.files import uploads
 from scheduler.files.intake import Intake
 from scheduler.hosts import enrolling, standing
-from scheduler.models import Article, Host, SiteSettings, Submitter
+from scheduler.models import Article, Bandwidth, Host, SiteSettings, Submitter
 from scheduler.regulation import passes
 from scheduler.rounds import adding
 from scheduler.submitters import accounts
@@ -69,6 +69,7 @@ def build():
     batches = _batches(people.submitter)
     secret = _odds_and_ends(people, group)
     peers.add_to(batches[0], list(Host.objects.order_by("pk")))
+    _gauges()
     sharing.share(batches[0], group, full=False, actor=people.submitter)
     Host.objects.update(last_seen=timezone.now() + timedelta(hours=1))
     settle()
@@ -122,6 +123,14 @@ def _odds_and_ends(people, group):
     standing.drain(Host.objects.filter(pk=FakeHost("lab-3").row.pk), actor=people.admin)
     expiry = timezone.now() + timedelta(days=7)
     return invitations.issue(invitations.Terms(group=group.name), expiry, actor=people.admin)[1]
+
+
+def _gauges():
+    one, other = Host.objects.order_by("pk")[:2]
+    Host.objects.filter(pk=one.pk).update(free_cores=6.5, cpu_percent=50)
+    times = dict.fromkeys(["asked_at", "measured_at"], timezone.now())
+    for sender, receiver, rate in ((one, other, 1.18e8), (other, one, 0)):
+        Bandwidth.objects.create(sender=sender, receiver=receiver, rate=rate, **times)
 
 
 def _result(assignment):

@@ -10,6 +10,8 @@ from django.views.decorators.http import require_POST, require_safe
 from portal.forms.credentials import AddHostForm
 from portal.forms.preferences import PreferencesForm
 from portal.views.base import SignedIn, page_of, refusal_as_message, site_url
+from scheduler.gauges import loads
+from scheduler.gauges.reading import neighbours
 from scheduler.hosts import enrolling, preferences
 from scheduler.hosts.models import Client, Host
 from scheduler.hosts.peers import Peer
@@ -43,6 +45,8 @@ def detail(request: SignedIn, pk: int) -> HttpResponse:
     context = {
         "host": host,
         "peer": Peer.of(host),
+        "free_cores": loads.free_cores(host),
+        "neighbours": neighbours(host, request.user),
         "traits": [(name, json.dumps(value, ensure_ascii=False)) for name, value in traits],
         "outlook": Regulation.load().outlook,
     }

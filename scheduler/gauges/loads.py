@@ -22,5 +22,5 @@ def free_cores(host: Host, taken: int = 0) -> float:
 
 
 def speed(host: Host) -> float:
-    """Of each core. The speed that jobs have shown leaves out the time for which they are frozen."""
+    """Of each core. What its jobs have shown leaves out the time for which they were frozen."""
     return host.record.speed * host.cpu_percent / 100

@@ -11,7 +11,7 @@ from scheduler.hosts.models import Host
 from scheduler.policy.bandwidths import Bandwidths
 from scheduler.submitters.models import Submitter
 
-MOST_SHOWN = 50
+MOST_SHOWN = 100
 
 
 def bandwidths(hosts: Iterable[Host]) -> Bandwidths:
@@ -22,12 +22,11 @@ def bandwidths(hosts: Iterable[Host]) -> Bandwidths:
 
 
 class Neighbour(NamedTuple):
-    """The bytes a second that a host sends to this peer and gets from it, where measured."""
+    """``rates`` are the bytes a second to this peer and from it, where they were measured."""
 
     host: Host
-    sends: float | None
-    receives: float | None
-    measured_at: datetime
+    rates: tuple[float | None, float | None]
+    measured_at: datetime | None
 
 
 def neighbours(host: Host, user: Submitter) -> list[Neighbour]:
@@ -35,9 +34,10 @@ def neighbours(host: Host, user: Submitter) -> list[Neighbour]:
     seen = Host.objects.seen_by(user)
     rows = Bandwidth.objects.exclude(rate=None).select_related("sender", "receiver")
     rows = rows.filter(Q(sender=host, receiver__in=seen) | Q(receiver=host, sender__in=seen))
-    found: dict[Host, Neighbour] = {}
-    for row in rows.order_by("-measured_at")[: 2 * MOST_SHOWN]:
-        peer, way = (row.receiver, "sends") if row.sender == host else (row.sender, "receives")
-        known = found.get(peer) or Neighbour(peer, None, None, row.measured_at)
-        found[peer] = known._replace(**{way: row.rate})
-    return sorted(found.values(), key=lambda neighbour: neighbour.host.name)
+    latest = list(rows.order_by("-measured_at")[:MOST_SHOWN])
+    rates = {(row.sender, row.receiver): row.rate for row in latest}
+    peers = {r.receiver if r.sender == host else r.sender: r.measured_at for r in reversed(latest)}
+    return [
+        Neighbour(peer, (rates.get((host, peer)), rates.get((peer, host))), peers[peer])
+        for peer in sorted(peers, key=str)
+    ]

@@ -11,6 +11,8 @@ Pair = tuple[int, int]
 
 _REFUSALS = 2
 """A host that so many could not reach, and none could, is behind a firewall."""
+_LEAST_SHARE = 1 / 3
+"""What a sounding is taken to get of a full link, where nothing else is known."""
 
 
 def pairs_to_measure(hosts: Sequence[int], most: int) -> Iterator[Pair]:
@@ -25,7 +27,7 @@ def after_sounding(before: float | None, rate: float, beside: float) -> float:
 
     Within those bounds the figure stays, so a pipeline that fills a link does not find it slow.
     """
-    return min(max(before or rate + beside, rate), rate + beside) if rate else 0
+    return min(max(before or rate / _LEAST_SHARE, rate), rate + beside) if rate else 0
 
 
 class Bandwidths:

@@ -1,13 +1,15 @@
 """One measurement of the bandwidth between two hosts, from both of its ends.
 
-The sender gives filler, and then `Kind.END`. The receiver answers with the same, and is told in a
-`Kind.REPORT` how many bytes a second the sender's interface has carried for others meanwhile.
+A sender that is busy with another says `Kind.AGAIN`. Else it gives filler, and then `Kind.END`.
+The receiver answers with the same, and is told in a `Kind.REPORT` how many bytes a second the
+sender's interface has carried for others meanwhile.
 """
 
 import os
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import pairwise
 from statistics import linear_regression
 
 import psutil
@@ -16,32 +18,38 @@ from batchyard.agent.peers.links import Broken, Kind, Link
 from batchyard.relays import PeerFault
 
 MAX_BYTES = 16_000_000
-MAX_SECONDS = 1.2
+MAX_SECONDS = 0.8
 ENOUGH_SECONDS = 0.3
 ENOUGH_BYTES = 1_500_000
 """A slow link takes longer, since its bytes come in a few lumps."""
 PATIENCE_SECONDS = 20.0
-"""For the turn at a sender, and for what is on its way over a very slow link."""
+"""For what is still on its way over a very slow link."""
 _FRAME_BYTES = 32 * 1024
+_LEAST_FRAME_BYTES = 1024
 _WARMING = 1 / 3
 """The first part of the time says little: TCP starts slowly, and a rate limiter with a burst."""
-_WITH_HEADERS = 1.1
+_WITH_HEADERS = 1.12
+"""And with the acknowledgements."""
 
 Arrival = tuple[float, int]
 """A moment, and the bytes that had come by then."""
 
 
+class Busy(Exception):
+    """The sender is in another sounding."""
+
+
 def give(link: Link, own_ip: str) -> None:
     link.keep_queue_short()
     filler = os.urandom(_FRAME_BYTES)  # A tunnel may compress.
-    traffic, size = _Traffic(own_ip, "bytes_sent"), 0
+    traffic, size = _Traffic(own_ip), 0
     while not _is_enough(size, traffic.seconds):
         link.send(Kind.DATA, filler)
         size += len(filler)
     link.send(Kind.END)
     link.deadline = time.monotonic() + PATIENCE_SECONDS
     link.receive(most=0)
-    link.say(Kind.REPORT, traffic.beside(size))
+    link.say(Kind.REPORT, traffic.beside(size + link.resent_bytes()))
 
 
 def _is_enough(size: int, seconds: float) -> bool:
@@ -53,8 +61,10 @@ def take(link: Link, own_ip: str) -> tuple[float, float]:
     """Returns the rate, and the other traffic of the busier end, in bytes a second."""
     link.deadline = time.monotonic() + PATIENCE_SECONDS
     kind, filler = link.receive()
-    traffic, size, arrivals = _Traffic(own_ip, "bytes_recv"), 0, []
-    while kind == Kind.DATA and filler and size <= MAX_BYTES:
+    if kind == Kind.AGAIN:
+        raise Busy
+    traffic, size, arrivals = _Traffic(own_ip), 0, []
+    while kind == Kind.DATA and len(filler) >= _LEAST_FRAME_BYTES and size <= MAX_BYTES:
         arrivals.append((time.perf_counter(), size := size + len(filler)))
         kind, filler = link.receive()
     if kind != Kind.END or len(arrivals) < 2:
@@ -65,24 +75,27 @@ def take(link: Link, own_ip: str) -> tuple[float, float]:
 
 
 def rate_of(arrivals: Sequence[Arrival]) -> float:
-    """The slope of a line through the later ones, which evens out their lumps."""
+    """The slope of a line through the later ones.
+
+    Bytes come in lumps, as after a lost packet, and only a lump's end says what has got through.
+    """
     (first, _), (last, size) = arrivals[0], arrivals[-1]
-    warm = first + _WARMING * (last - first)
-    # With the last one before, in case that all the others came in one lump.
-    begin = max(n for n, (moment, _) in enumerate(arrivals[:-1]) if moment <= warm)
-    later = arrivals[begin + 1 :]
-    if later[-1][0] - later[0][0] < _WARMING * (last - first):
-        return (size - arrivals[begin][1]) / (last - arrivals[begin][0])
-    return linear_regression([t - first for t, _ in later], [n for _, n in later]).slope
+    seconds, gap = last - first, (last - first) / len(arrivals)
+    ends = [(t - first, n) for (t, n), (after, _) in pairwise(arrivals) if after - t >= gap]
+    ends.append((seconds, size))
+    warm = [(t, n) for t, n in ends if t >= _WARMING * seconds]
+    moments, sizes = zip(*(warm if len(warm) > 1 else ends[-2:]), strict=True)
+    return linear_regression(moments, sizes).slope
 
 
 class _Traffic:
-    """What passes one way through the interface that has an address, from now on."""
+    """What passes the interface that has an address, from now on.
 
-    def __init__(self, ip: str, way: str) -> None:
-        interfaces = psutil.net_if_addrs().items()
-        self._names = [name for name, own in interfaces if any(a.address == ip for a in own)]
-        self._way = way
+    Both ways count, since traffic in the other holds up the acknowledgements.
+    """
+
+    def __init__(self, ip: str) -> None:
+        self._ip = ip
         self._before, self._began = self._count(), time.perf_counter()
 
     @property
@@ -96,5 +109,7 @@ class _Traffic:
     def _count(self) -> int:
         with suppress(OSError):
             counters = psutil.net_io_counters(pernic=True)
-            return sum(getattr(counters.get(name), self._way, 0) for name in self._names)
+            for name, addresses in psutil.net_if_addrs().items():
+                if name in counters and any(each.address == self._ip for each in addresses):
+                    return int(counters[name].bytes_sent + counters[name].bytes_recv)
         return 0
