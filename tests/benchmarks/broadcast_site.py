@@ -2,13 +2,11 @@
 
 import fcntl
 import os
-from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 
 from batchyard.units import parse_size
 from tests.benchmarks.network.site import NetworkSite
-from tests.benchmarks.network.wiring import Network
 from tests.e2e.site import PATIENCE, wait_for
 
 HOSTS = int(os.environ.get("BENCH_HOSTS", 16))
@@ -52,13 +50,8 @@ class BroadcastSite(NetworkSite):
         return self.network.here.cable.outer.sent
 
 
-@contextmanager
 def fresh_site(folder, mbit=MBIT):
-    with Network(mbit) as network, BroadcastSite(folder, network) as site:
-        yield site
-        site.verify()
-        for process in (site.server, *site.agents):
-            assert "Traceback" not in process.output, process.output
+    return BroadcastSite.fresh(folder, mbit)
 
 
 class Delivery:

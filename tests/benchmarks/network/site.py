@@ -5,12 +5,13 @@ Submitters are on the server's machine, so their uploads cross no cable.
 
 import re
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 
-from tests.benchmarks.network.wiring import Machine
+from tests.benchmarks.network.wiring import Machine, Network
 from tests.e2e.site import Process, Site, wait_for
 
 _AT_ONCE = 4
@@ -46,6 +47,16 @@ class NetworkSite(Site):
         self.network = network
         self.url = f"http://{network.here.address}:0"
         self.hosts = []
+
+    @classmethod
+    @contextmanager
+    def fresh(cls, folder, mbit):
+        """On a network of its own. It must end sound, and with no traceback in a log."""
+        with Network(mbit) as network, cls(folder, network) as site:
+            yield site
+            site.verify()
+            for process in (site.server, *site.agents):
+                assert "Traceback" not in process.output, process.output
 
     def __enter__(self):
         super().__enter__()
