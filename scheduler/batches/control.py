@@ -18,6 +18,7 @@ from scheduler.database.sets import chunked
 from scheduler.datasets import using
 from scheduler.dispatch import attempts, news
 from scheduler.errors import Conflict
+from scheduler.pipelines.runs import BYSTANDER
 from scheduler.reasons import because
 from scheduler.site.models import SiteSettings
 from scheduler.steps.models import UNFIT
@@ -118,6 +119,7 @@ def retry(batch: Batch, *, actor: Submitter, cause: str = "", **needs: Any) -> i
         if not can_retry(batch):
             raise lifecycle.wrong_state(batch)
         using.require_present(batch)
+        cause = "" if batch.is_pipeline else cause  # No stage can run without the others.
         rows = failures.having(batch, cause) if cause else batch.jobs.all()
         rows = rows.exclude(reason__code=UNFIT) if batch.follows else rows
         if batch.mixed and needs:
@@ -145,6 +147,7 @@ def _change_cohorts(
 ) -> dict[str, Any]:
     """Only jobs like those of ``rows`` get the ``needs``. Returns what is left for the batch."""
     meant = cohorts.meant_by_retry(batch, rows)
+    meant = [job for job in meant if (job.reason or {}).get("code") != BYSTANDER]
     own = {name: value for name, value in needs.items() if name in Cohort.NEEDS}
     for job, cohort in ((job, job.cohort) for job in meant if job.cohort):
         for name in (name for name in own if own[name] != getattr(cohort, name)):

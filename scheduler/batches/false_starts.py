@@ -61,7 +61,7 @@ def after_hooks(batch: Batch, rows: Iterable[Job]) -> None:
 
 def _is_watched(batch: Batch) -> bool:
     unproven = batch.state == BatchState.ACTIVE and not batch.succeeded and not batch.on_trial
-    return unproven and batch.total - batch.done - batch.held > TINY
+    return unproven and not batch.is_pipeline and batch.total - batch.done - batch.held > TINY
 
 
 def _is_worth_a_look(before: int, strikes: int) -> bool:
@@ -70,11 +70,12 @@ def _is_worth_a_look(before: int, strikes: int) -> bool:
 
 
 def _sample_of_doom(batch: Batch) -> Attempt | None:
-    attempts = Attempt.objects.filter(job__batch=batch).select_related("job", "host")
+    attempts = Attempt.objects.filter(job__batch=batch).select_related("job__cohort", "host")
     if batch.forgiven_at:
         attempts = attempts.exclude(ended_at__isnull=False, created_at__lt=batch.forgiven_at)
     attempts = attempts.only(
-        "state", "reason", "error_line", "job__name", "job__state", "job__params", "host__cpus"
+        *("state", "reason", "error_line", "host__cpus"),
+        *("job__name", "job__state", "job__params", "job__cohort__cpus"),
     )
     failed = [attempt for attempt in attempts if attempt.state in _IN_VAIN or attempt.overran]
     running = [attempt for attempt in attempts if attempt.state in _HOPEFUL]
@@ -83,15 +84,24 @@ def _sample_of_doom(batch: Batch) -> Attempt | None:
 
 def _is_doomed(batch: Batch, failed: list[Attempt], running: list[Attempt]) -> bool:
     jobs, hosts = {a.job_id for a in failed}, {a.host_id for a in failed}
-    untried = Counter(attempt.host for attempt in running if attempt.job_id not in jobs)
-    # What a host holds beyond its CPUs is only queued there.
-    surviving = sum(min(count, host.cpus // batch.cpus) for host, count in untried.items())
+    surviving = _started(batch, [attempt for attempt in running if attempt.job_id not in jobs])
     sound_hosts = {attempt.host_id for attempt in running} - hosts
     if len(jobs) < MIN_JOBS or len(jobs) <= surviving or len(hosts) <= len(sound_hosts):
         return False
     if len(hosts) == 1 and len(failed) < MIN_STRIKES_ON_ONE_HOST:
         return not Host.objects.online().exclude(pk__in=hosts).exists()
     return True
+
+
+def _started(batch: Batch, running: list[Attempt]) -> int:
+    """What a host holds beyond its CPUs is only queued there."""
+    count, used = 0, Counter[int]()
+    for attempt in sorted(running, key=lambda attempt: attempt.pk):
+        cpus = (attempt.job.cohort or batch).cpus
+        if used[attempt.host_id] + cpus <= attempt.host.cpus:
+            used[attempt.host_id] += cpus
+            count += 1
+    return count
 
 
 def _commonest(failed: list[Attempt]) -> Attempt:

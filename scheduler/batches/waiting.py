@@ -13,6 +13,7 @@ from scheduler.environments import builds
 from scheduler.hosts import lacks
 from scheduler.hosts.census import Census
 from scheduler.hosts.models import Host
+from scheduler.pipelines import explaining as pipelines
 from scheduler.policy.choosing import too_long
 from scheduler.policy.facts import BatchFacts
 from scheduler.policy.matching import Needs, misfit
@@ -92,11 +93,13 @@ class Explainer:
         if batch.has_ended or (batch.state == BatchState.ACTIVE and not batch.waiting):
             return because("trial_running") if batch.on_trial else batch.reason
         blocked = self.obstacle(batch)
-        if blocked or batch.running:
+        if blocked or (batch.running and not batch.is_pipeline):
             return blocked
         return self.place_in_line(batch)
 
     def place_in_line(self, batch: Batch) -> Reason:
+        if batch.is_pipeline:
+            return pipelines.delay(batch)
         if batch.hooks_jobs and not batch.ready:
             return because("preparing_jobs")
         ids = [job.lane for job in self._samples(batch)] if batch.mixed else [batch.pk]
@@ -143,9 +146,12 @@ class Explainer:
         return signing.withheld_batches()
 
     def _unsigned(self, batch: Batch) -> Reason | None:
-        fitting = (kind for kind in self._census.kinds(batch.needs) if not kind.miss)
-        only_boinc = all(kind.offer.is_boinc for kind in fitting)
-        return because("unsigned") if only_boinc and batch.pk in self._withheld else None
+        def only_boinc(needs: Needs) -> bool:
+            return all(kind.offer.is_boinc for kind in self._census.kinds(needs) if not kind.miss)
+
+        needs = [job.needs for job in self._samples(batch)] if batch.mixed else [batch.needs]
+        is_withheld = any(map(only_boinc, needs)) and batch.pk in self._withheld
+        return because("unsigned") if is_withheld else None
 
     @cached_property
     def _stalls(self) -> Stalls:
@@ -155,6 +161,8 @@ class Explainer:
         return explaining.of_batch(batch, self._stalls) if batch.quorum > 1 else None
 
     def no_host_for(self, batch: Batch) -> Reason | None:
+        if batch.is_pipeline:
+            return pipelines.obstacle(batch)
         if not batch.mixed:
             return self._no_host(batch.needs, lambda: facts.of_batch(batch, self._rules))
         for job in self._samples(batch):

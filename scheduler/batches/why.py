@@ -60,7 +60,7 @@ def explain(batch: Batch, job: Job | None = None, reader: Submitter | None = Non
         own_batches_ahead=own if explainer.may_tell_all(batch) else [],
         hosts={"fit": 0}
         | {miss.name.lower() if miss else "fit": count for miss, count in hosts.items()},
-        clauses=census.clauses(batch.requirement),
+        clauses=census.clauses(needs.requirement),
         starts_at=schedule.starts_at if schedule and waits else None,
     )
 
@@ -76,6 +76,8 @@ def _of_job(job: Job) -> Reason | None:
     if job.tries and (reason := explaining.of_job(job, SiteSettings.load().rules, timezone.now())):
         return reason
     batch = job.batch
+    if batch.is_pipeline:
+        return None  # Stages start together, so it waits for what its batch does.
     alike = batch.jobs.filter(cohort=job.cohort_id) if batch.mixed else batch.jobs
     rows_before = alike.filter(state=JobState.WAITING, index__lt=job.index).count()
     count = rows_before + max(job.index - batch.cursor, 0)

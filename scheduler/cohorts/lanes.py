@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from scheduler.batches.models import Batch
 from scheduler.cohorts.models import Cohort
+from scheduler.pipelines import calls
 from scheduler.policy.facts import BatchFacts
 from scheduler.policy.regulator import BatchPlan
 from scheduler.policy.rules import Rules
@@ -14,11 +15,23 @@ from scheduler.policy.rules import Rules
 def split(batch: Batch, whole: BatchFacts, rules: Rules) -> list[BatchFacts]:
     """Each cohort that has jobs under way, and the jobs that have none."""
     lanes = [_of_cohort(batch, each, whole, rules) for each in batch.cohorts.under_way()]
+    if batch.is_pipeline:
+        return _as_stages(batch, lanes)
     waiting = max(whole.waiting - sum(each.waiting for each in lanes), 0)
     running = max(whole.running - sum(each.running for each in lanes), 0)
     ready = max(whole.ready - sum(each.ready for each in lanes), 0)
     rest = replace(whole, waiting=waiting, ready=ready, running=running)
     return [each for each in (rest, *lanes) if each.waiting or each.running]
+
+
+def _as_stages(batch: Batch, lanes: list[BatchFacts]) -> list[BatchFacts]:
+    """Each is ready only for the host that it is placed on, whatever others have fetched."""
+    hosts = calls.hosts_by_cohort(batch) if batch.waiting else {}
+    for lane in lanes:
+        lane.only_on, lane.wants = hosts.get(-lane.id) or 0, ()
+        lane.ready = lane.ready if lane.only_on else 0
+        lane.is_called = bool(lane.ready and batch.running)
+    return [each for each in lanes if each.waiting or each.running]
 
 
 def _of_cohort(batch: Batch, cohort: Cohort, whole: BatchFacts, rules: Rules) -> BatchFacts:

@@ -15,6 +15,7 @@ from scheduler.dispatch import checkpoints, overruns
 from scheduler.dispatch.models import Attempt
 from scheduler.files.models import InputFile
 from scheduler.files.refs import FileRef
+from scheduler.pipelines import ports
 from scheduler.policy.rules import Rules
 from scheduler.site.models import SiteSettings
 from scheduler.steps import loans
@@ -38,6 +39,7 @@ def describe(attempts: list[Attempt], site: SiteSettings, now: datetime) -> list
 
 def _assignment(attempt: Attempt, site: SiteSettings, now: datetime) -> wire.Assignment:
     job, batch, terms = attempt.job, attempt.job.batch, attempt.job.terms
+    graph = batch.plan.recipe.graph
     return wire.Assignment(
         attempt=attempt.key,
         batch=batch.pk,
@@ -49,7 +51,7 @@ def _assignment(attempt: Attempt, site: SiteSettings, now: datetime) -> wire.Ass
         memory_bytes=terms.memory_bytes,
         max_output_bytes=batch.plan.recipe.output_limit(site.max_output_bytes),
         max_log_bytes=site.max_log_bytes,
-        deadline_seconds=attempt.seconds_left(now),
+        deadline_seconds=None if graph else attempt.seconds_left(now),
         urgent=attempt.is_copy,
         optional=batch.plan.recipe.optional_outputs,
         disk_bytes=terms.disk_bytes,
@@ -63,6 +65,7 @@ def _assignment(attempt: Attempt, site: SiteSettings, now: datetime) -> wire.Ass
         environment=batch.environment_id or "",
         limits=overruns.limits_of(terms, site.rules),
         resuming=_resuming(attempt, site.rules) if batch.is_resumable else None,
+        part=ports.part_of(graph, job.index) if graph else None,
     )
 
 

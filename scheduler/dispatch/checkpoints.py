@@ -16,6 +16,7 @@ from scheduler.files.names import Layout, check_path
 from scheduler.files.refs import FileRef
 from scheduler.hosts.models import Pool
 from scheduler.phrases import gettext as _
+from scheduler.pipelines.models import Station
 from scheduler.site.models import SiteSettings
 
 
@@ -40,6 +41,9 @@ def files_for(attempt: Attempt) -> list[FileRef]:
 
 
 def was_saved_by(attempt: Attempt) -> bool:
+    """A pipeline's last save is its stages' checkpoint."""
+    if attempt.job.batch.is_pipeline:
+        return Station.objects.filter(attempt=attempt, has_saved=True).exists()
     last = attempt.job.checkpoint
     return last is not None and last.saved_by == attempt.pk
 

@@ -182,7 +182,7 @@ class Choice:
             is_copy=pick.copy,
             target=self._target(job.batch),
             created_at=now,
-            deadline=facts.moment(deadline),
+            deadline=None if job.batch.is_pipeline else facts.moment(deadline),
             allowed_seconds=deadline - seconds,
         )
 

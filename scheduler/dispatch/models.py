@@ -115,6 +115,11 @@ class Attempt(models.Model):
     def was_extended(self) -> bool:
         return self.seconds_left(self.created_at) > self.allowed_seconds + 0.001
 
+    def is_result(self, kind: str) -> bool:
+        """What a stage prints is no log: it must be neither cut nor repeated."""
+        is_printed = kind == OutputKind.STDOUT and self.job.batch.is_pipeline
+        return is_printed or kind == OutputKind.OUTPUT
+
     @staticmethod
     def pk_in(key: str) -> int | None:
         match = re.match(r"(\d{1,18})-", key, re.ASCII)

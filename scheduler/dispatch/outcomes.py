@@ -66,8 +66,11 @@ def take_back(books: Books, attempt: Attempt) -> None:
 
 
 def can_revive(attempt: Attempt) -> bool:
-    unfinished = attempt.job.state in (JobState.WAITING, JobState.RUNNING)
-    return attempt.state == AttemptState.LOST and unfinished
+    """A stage never runs twice at once, and only its newest attempt can know its last save."""
+    job = attempt.job
+    if attempt.state != AttemptState.LOST or job.state not in (JobState.WAITING, JobState.RUNNING):
+        return False
+    return not (job.batch.is_pipeline and job.attempts.filter(pk__gt=attempt.pk).exists())
 
 
 def revive(books: Books, attempt: Attempt) -> None:

@@ -102,6 +102,7 @@ def _hold_to_recipes(
             if file.kind == wire.FileKind.OUTPUT and declared.allows(patterns, file.name)
         }
         optional = [*recipe.optional_outputs, *declared.may_be_empty_folders(attempt, patterns)]
+        optional += patterns if recipe.graph else []  # The last save may have taken them.
         missing = declared.first_missing(patterns, optional, sizes)
         if breach := _breach_of_recipe(sizes, missing, recipe, site):
             checked.outcome, checked.detail = breach
@@ -151,7 +152,7 @@ def _apply(
         # The report has the last word: an upload that it replaces or leaves out is no result.
         for place, output in uploaded.items():
             if place in new or (
-                checked.succeeded and output.kind == OutputKind.OUTPUT and place not in kept
+                checked.succeeded and attempt.is_result(output.kind) and place not in kept
             ):
                 books.drop_output(attempt, output)
 

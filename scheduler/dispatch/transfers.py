@@ -14,7 +14,7 @@ from scheduler.database.sets import release_connection
 from scheduler.datasets import using
 from scheduler.dispatch import assignments, checkpoints, declared, outcomes, queries
 from scheduler.dispatch.books import Books
-from scheduler.dispatch.models import Attempt, AttemptState, Output, OutputKind
+from scheduler.dispatch.models import Attempt, AttemptState, Output
 from scheduler.errors import NotFound, Refusal, TooLarge
 from scheduler.files import disk, inputs
 from scheduler.files.models import Content
@@ -148,7 +148,7 @@ def _check_limits(output: Output) -> None:
     others = output.attempt.outputs.filter(kind=output.kind).exclude(name=output.name)
     sent = others.aggregate(size=Sum("size", default=0), files=Count("pk"))
     limit = site.max_log_bytes
-    if output.kind == OutputKind.OUTPUT:
+    if output.attempt.is_result(output.kind):
         limit = output.attempt.job.batch.plan.recipe.output_limit(site.max_output_bytes)
     if sent["size"] + output.size > limit or sent["files"] >= wire.MAX_OUTPUT_FILES:
         text = _("“%(name)s” takes the job past its limit of %(limit)s or %(files)d files.")

@@ -3,6 +3,7 @@ from drf_spectacular.views import SpectacularJSONAPIView
 
 from scheduler.dispatch import views
 from scheduler.environments.views import Build
+from scheduler.pipelines.views import StageStatus
 from scheduler.relays import views as relays
 
 app_name = "dispatch"
@@ -18,6 +19,7 @@ _routes: list[URLPattern | URLResolver] = [
     ),
     path("attempts/<slug:attempt>/checkpoint/", views.Checkpoint.as_view(), name="checkpoint"),
     path("attempts/<slug:attempt>/environment/", Build.as_view(), name="environment"),
+    path("attempts/<slug:attempt>/stage/", StageStatus.as_view(), name="stage"),
     path("relays/", relays.Join.as_view(), name="join"),
     path("relays/<int:relay>/report/", relays.Report.as_view(), name="relay-report"),
     path("broadcasts/", include("scheduler.broadcasts.urls")),

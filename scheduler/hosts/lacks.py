@@ -1,11 +1,12 @@
 """What a batch needs that no online host has, and the best that is on offer."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 
 from scheduler.hosts.census import Census
 from scheduler.policy import targets
-from scheduler.policy.matching import POOLS, Misfit, Needs, Offer, nearest_miss
+from scheduler.policy.matching import POOLS, Misfit, Needs, Offer, misfit, nearest_miss
 from scheduler.reasons import Reason, because
 
 _SIMPLE = {
@@ -23,12 +24,22 @@ def of(needs: Needs, census: Census) -> Reason | None:
     miss, offers = found
     if miss == Misfit.REQUIREMENT:
         return _unmet(needs, census)
-    return because(_SIMPLE[miss]) if miss in _SIMPLE else _short_of(miss, needs, offers)
+    return _short_of(miss, needs, offers)
+
+
+def among(needs: Needs, offers: Iterable[Offer]) -> Reason | None:
+    """For a few hosts, and not the whole pool."""
+    found = nearest_miss((offer, misfit(needs, offer)) for offer in offers)
+    return _short_of(found[0], needs, found[1]) if found else None
 
 
 def _short_of(miss: Misfit, needs: Needs, offers: list[Offer]) -> Reason:
     """``offers`` are of the hosts that meet every need before the one that they ``miss``."""
+    if miss in _SIMPLE:
+        return because(_SIMPLE[miss])
     match miss:
+        case Misfit.REQUIREMENT:
+            return because("no_host_passes_all", requirement=needs.requirement)
         case Misfit.PLATFORM:
             platforms = ", ".join(targets.in_words(needs.targets))
             return because("no_host_for_platform", platforms=platforms)

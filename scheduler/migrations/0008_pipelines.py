@@ -38,9 +38,11 @@ class Migration(migrations.Migration):
                 (
                     "since",
                     models.DateTimeField(
-                        default=django.utils.timezone.now, help_text="When the phase began."
+                        default=django.utils.timezone.now,
+                        help_text="When a run last began or ended.",
                     ),
                 ),
+                ("placed_at", models.DateTimeField(blank=True, null=True)),
                 (
                     "run",
                     models.PositiveIntegerField(default=0, help_text="The last to have started."),
@@ -166,8 +168,8 @@ class Migration(migrations.Migration):
                 ),
                 ("number", models.PositiveSmallIntegerField()),
                 (
-                    "called_in",
-                    models.BooleanField(default=False, help_text="That attempt has its files."),
+                    "present",
+                    models.BooleanField(default=False, help_text="That attempt was running then."),
                 ),
                 (
                     "has_run",

@@ -31,6 +31,6 @@ def of(token: EnrolmentToken, machine: wire.Machine, seconds: float | None) -> w
         return not is_barred and not misfit(needs, offer)
 
     batches = [batch for account in waiting.accounts({}) for batch in account.batches]
-    fitting = [batch for batch in batches if batch.ready and fits(batch)]
+    fitting = [batch for batch in batches if batch.ready and not batch.only_on and fits(batch)]
     hosts = sum(Fraction(batch.ready, batch.size.times_in(size)) for batch in fitting)
     return wire.Demand(jobs=sum(batch.ready for batch in fitting), hosts=math.ceil(hosts))

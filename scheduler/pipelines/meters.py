@@ -1,6 +1,6 @@
 """What the stages' meters say: recent rates for people, and the cost of an item for placement."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct, field
 
@@ -79,8 +79,8 @@ class Costs(Struct, frozen=True):
     sizes: list[float] = []
 
 
-def costs(graph: Graph, meters: Sequence[Meter], speeds: Mapping[int, float]) -> Costs | None:
-    """None until the sources have given items. ``speeds`` are of each stage's host.
+def costs(graph: Graph, meters: Sequence[Meter], speeds: Sequence[float]) -> Costs | None:
+    """None until items have reached every stage that is sent any. ``speeds`` are of each stage's host.
 
     Each stage is measured against its own items, since those before it are ahead by their buffers.
     """
@@ -91,6 +91,8 @@ def costs(graph: Graph, meters: Sequence[Meter], speeds: Mapping[int, float]) ->
     shares = [count / total if n in sources else 0 for n, count in enumerate(counts)]
     work, sizes = [], [0.0] * len(graph.edges)
     for number, meter in enumerate(meters):
+        if shares[number] and not counts[number]:
+            return None
         for_each = shares[number] / max(counts[number], 1)
         work.append(meter.cpu_seconds * speeds[number] * for_each)
         given = {flow.edge: flow for flow in meter.given}

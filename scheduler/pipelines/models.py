@@ -29,6 +29,7 @@ class Prediction(msgspec.Struct, frozen=True):
     rate: float | None = None
     bottleneck: Term | None = None
     first_rate: float | None = None  # When they were placed there.
+    at: float = 0
 
 
 class Break(msgspec.Struct, array_like=True):
@@ -44,7 +45,8 @@ class Pipeline(models.Model):
 
     batch = models.OneToOneField(Batch, models.CASCADE, primary_key=True, related_name="pipeline")
     phase = models.CharField(max_length=10, choices=Phase, default=Phase.PLACING)
-    since = models.DateTimeField(default=timezone.now, help_text="When the phase began.")
+    since = models.DateTimeField(default=timezone.now, help_text="When a run last began or ended.")
+    placed_at = models.DateTimeField(null=True, blank=True)
     run = models.PositiveIntegerField(default=0, help_text="The last to have started.")
     moves = models.PositiveIntegerField(default=0, help_text="To better hosts, by choice.")
     closing = models.BooleanField(default=False, help_text="Its sources are to end.")
@@ -104,7 +106,7 @@ class Station(models.Model):
     attempt = models.ForeignKey(
         Attempt, models.DO_NOTHING, null=True, related_name="+", help_text="The last to be seen."
     )
-    called_in = models.BooleanField(default=False, help_text="That attempt has its files.")
+    present = models.BooleanField(default=False, help_text="That attempt was running then.")
     has_run = models.BooleanField(default=False, help_text="That attempt has been in a run.")
     has_saved = models.BooleanField(default=False, help_text="That attempt has been in a save.")
 

@@ -119,7 +119,7 @@ class _Choice:
         self._taken: dict[int, list[int]] = {}  # Of each batch: waiting jobs, then copies.
         self._asked_ahead = room.ahead
         self._queued_seconds = 0.0  # Until the host has worked off the picks that it must queue.
-        self._kept: Size | None = None  # For wide jobs.
+        self._kept: Size | None = None  # For wide jobs, and for stages.
         self._backfill_seconds = 0.0
 
     @property
@@ -183,6 +183,8 @@ class _Choice:
     def _has_room(self, batch: BatchFacts) -> bool:
         if len(self._taken) >= MAX_BATCHES and batch.id not in self._taken:
             return False
+        if batch.only_on is not None:  # When its turn comes, it takes room or has room kept.
+            return batch.only_on == self.host.id and batch.id not in self._taken
         if self._kept is not None and not self._may_backfill(batch):
             return self.room.without(self._kept).holds(batch)
         # A host queues only while its jobs are short, and puts a copy first.
@@ -205,6 +207,10 @@ class _Choice:
         return fits_lifetime(batch, self.room.seconds - starts_in, self.rules, host.pace)
 
     def _take(self, queue: Queue, batch: BatchFacts, copy: bool) -> None:
+        if batch.only_on and not self.room.without(kept := self._kept or Size()).holds(batch):
+            self._kept, self._backfill_seconds = kept.plus(batch.size), 0
+            self._taken[batch.id] = [1, 0]
+            return
         if not self.room.holds(batch):
             self._queued_seconds += self.host.turnaround(batch.job_work) / max(self.host.cpus, 1)
         self.room = self.room.after(batch)
@@ -231,7 +237,8 @@ def choose(
     A batch that is not ``worthwhile`` for the device that asks does not suit it.
     """
     choice = _Choice(host, room, outlook, rules, now, limit)
-    wanting = [batch for account in accounts for batch in account.batches if batch.wants]
+    unusual = [b for account in accounts for b in account.batches if b.wants or b.is_called]
+    wanting = [batch for batch in unusual if batch.wants]
     choice.setups = {batch.id: locality.setup_seconds(batch, host) for batch in wanting}
     setup_work = {batch.id: choice.setups[batch.id] * batch.cpus for batch in wanting}
     queues = [Queue(account, outlook, setup_work) for account in accounts]
@@ -239,6 +246,8 @@ def choose(
     reliable = host.reliability >= RELIABLE
 
     def is_possible(batch: BatchFacts) -> bool:
+        if batch.only_on:  # Placement has judged the host.
+            return can_run(batch)
         barred = too_long(batch, host) or awaits_plan(batch, host, outlook, rules)
         if batch.wants:
             to_fetch = locality.bytes_to_fetch(batch.wants, host.holdings)
@@ -255,12 +264,15 @@ def choose(
         # A batch with only copies to give is late already, and asks for speed alone.
         if not possible(batch):
             return False
-        return not batch.ready or (suits(batch, host, now) and worthwhile(batch))
+        is_for_any = not batch.ready or bool(batch.only_on)
+        return is_for_any or (suits(batch, host, now) and worthwhile(batch))
 
     def useful(batch: BatchFacts) -> bool:
         return possible(batch) and is_of_use(batch, host, rules, now)
 
-    if drain := outlook.drain_of(host.id, now):
+    if any(batch.is_called and batch.only_on == host.id for batch in unusual):
+        choice.fill(queues, lambda batch: batch.is_called and possible(batch), copies=False)
+    elif drain := outlook.drain_of(host.id, now):
         choice.serve(drain, queues, possible)
     choice.fill(queues, preferred, copies=reliable and host.pace >= outlook.fast_pace)
     if choice.is_open:

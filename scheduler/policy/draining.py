@@ -137,8 +137,9 @@ class _Planner:
                 del queues[pk]
 
     def _wanting_room(self, account: Account) -> list[BatchFacts]:
+        """A stage has its host already, and `choosing` keeps room for it there."""
         batches = [b for b in account.batches if b.ready and b.size != self.narrowest]
-        wide = [b for b in batches if self._is_wide_somewhere(b)]
+        wide = [b for b in batches if not b.only_on and self._is_wide_somewhere(b)]
         return priorities.own_order(account, wide)
 
     def _is_wide_somewhere(self, batch: BatchFacts) -> bool:

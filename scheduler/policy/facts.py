@@ -79,6 +79,8 @@ class BatchFacts:
     held_at: float = 0
     is_planned: bool = False  # Its jobs and their copies go to hosts by `assigning`.
     part_of: int = 0  # The batch, if this is for only those of its jobs that have certain needs.
+    only_on: int | None = None  # For a stage of a pipeline, its host, or 0 while it has none.
+    is_called: bool = False  # Other stages hold their slots, and wait for this one.
 
     def __post_init__(self) -> None:
         self.usual_seconds = self.usual_seconds or self.job_seconds

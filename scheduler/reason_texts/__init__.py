@@ -7,10 +7,14 @@ from scheduler.reason_texts import (
     history,
     hosts,
     jobs,
+    pipelines,
     preparing,
     steps,
     waiting,
 )
 
-_SUBJECTS = (preparing, waiting, jobs, hosts, attempts, history, steps, environments, broadcasts)
+_SUBJECTS = (
+    *(preparing, waiting, jobs, hosts, attempts, history),
+    *(steps, environments, broadcasts, pipelines),
+)
 TEXTS = {code: text for subject in _SUBJECTS for code, text in subject.TEXTS.items()}

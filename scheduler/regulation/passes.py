@@ -10,6 +10,7 @@ from scheduler.cohorts import lanes
 from scheduler.database.instances import new
 from scheduler.database.writing import save_all
 from scheduler.dispatch import news
+from scheduler.pipelines import regulating
 from scheduler.policy import forecasts
 from scheduler.policy.regulator import BatchPlan, Decisions, regulate
 from scheduler.reasons import because
@@ -26,6 +27,7 @@ def run(now: datetime) -> None:
         return
     speeds.learn_from_finished_batches()
     keeping.store_all()
+    regulating.run(now)
     survey = Survey(now)
     regulation = survey.regulation
     with transaction.atomic():
@@ -120,6 +122,8 @@ def _schedule(batch: Batch, plan: BatchPlan | None, survey: Survey) -> Schedule:
     now = survey.now.timestamp()
     schedule.logical_start = facts.moment(plan.logical_start)
     schedule.logical_end = facts.moment(plan.logical_end)
+    if batch.is_pipeline:
+        return schedule  # Nobody knows how many items its sources have.
     schedule.deadline = facts.moment(plan.deadline)
     schedule.starts_at = facts.moment(now + plan.starts_in)
     if batch.is_open:

@@ -11,6 +11,7 @@ from scheduler.batches.models import Batch, BatchState
 from scheduler.datasets import using
 from scheduler.errors import Conflict, NotFound
 from scheduler.phrases import gettext as _
+from scheduler.pipelines import closing as pipelines
 from scheduler.reasons import because
 from scheduler.submitters.models import Submitter
 
@@ -37,8 +38,11 @@ def can_close(batch: Batch) -> bool:
 
 
 def close(batch: Batch, *, actor: Submitter) -> None:
-    """Take no more rounds. The jobs go on, and the batch finishes with the last."""
+    """Take no more rounds, or items. The jobs go on, and the batch finishes with the last."""
     with lifecycle.changing(batch):
+        if batch.is_pipeline:
+            pipelines.close(batch, actor=actor)
+            return
         require_rounds(batch)
         if batch.is_open or batch.abandoned:
             batch.closed, batch.abandoned = True, False

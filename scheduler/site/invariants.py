@@ -31,6 +31,7 @@ from scheduler.files.models import Content, InputFile, Upload, storage_name
 from scheduler.files.staging import Checksums
 from scheduler.packages import results, zips
 from scheduler.packages.models import Package, PackageFile
+from scheduler.pipelines import invariants as pipelines
 from scheduler.relays import invariants as relays
 from scheduler.steps import invariants as steps
 from scheduler.submitters import usage
@@ -44,8 +45,8 @@ def violations(*, read_files: bool = False) -> list[str]:
         with transaction.atomic():  # Under each one's lock, so a running site can be checked.
             if batch := Batch.objects.visible().locked().filter(pk=pk).first():
                 checks = (_counters, _attempts, _verdicts, _checkpoints, _produced, _packages)
-                found += [f"Batch {pk}: {fault}" for check in checks for fault in check(batch)]
-                found += [f"Batch {pk}: {fault}" for fault in steps.violations(batch)]
+                every = (*checks, steps.violations, pipelines.violations)
+                found += [f"Batch {pk}: {fault}" for check in every for fault in check(batch)]
     for pk in list(Ledger.objects.values_list("pk", flat=True)):
         with transaction.atomic():
             ledger = Ledger.objects.select_for_update().get(pk=pk)

@@ -29,6 +29,12 @@ def required_outputs(recipe: Recipe) -> set[str]:
     return set(recipe.outputs) - set(recipe.optional_outputs)
 
 
+def recipe_for(params: Params, recipe: Recipe) -> Recipe:
+    """In a pipeline, what counts as a job's result goes by its stage's outputs."""
+    stage = recipe.stage_of(params)
+    return replace(recipe, outputs=stage.outputs) if stage else recipe
+
+
 def result_among(left: list[Output], recipe: Recipe) -> list[Output]:
     """A job's outputs, or what it printed if it has none and was asked for none."""
     outputs = [file for file in left if file.kind == OutputKind.OUTPUT]

@@ -79,7 +79,8 @@ def _take_portion(step: Step) -> None:
     earlier, maker = step.source, _Maker(step, step.source)
     ended, has_more = results.feed(earlier, after=step.taken, size=CHUNK)
     files = results.delivered(succeeded := [job for job in ended if job.accepted_id])
-    made = [maker.for_each(job, files.get(job.accepted_id or 0, [])) for job in succeeded]
+    left = ((job, files.get(job.accepted_id or 0, [])) for job in succeeded)
+    made = [maker.for_each(job, placed) for job, placed in left if maker.counts(job, placed)]
     # A retry takes failed jobs out of the sequence, which can leave a gap at its end.
     reached = [job.sequence or 0 for job in ended] + [earlier.sequence] * (not has_more)
     with _changing(step) as batch:
@@ -129,6 +130,10 @@ class _Maker:
         self._earlier, self._recipe = earlier, earlier.plan.recipe
         self._max_log_bytes = SiteSettings.load().max_log_bytes
 
+    def counts(self, job: Job, placed: list[results.Placed]) -> bool:
+        """Most of a pipeline's stages only pass items on, and leave no result."""
+        return not self._recipe.graph or bool(self._lent_by(job, placed))
+
     def for_each(self, job: Job, placed: list[results.Placed]) -> _Made:
         try:
             result, lent = self._result_of(job, placed)
@@ -141,6 +146,8 @@ class _Maker:
         gathered, all_lent, files = [], [], 0
         try:
             for job, placed in results.with_files(self._succeeded()):
+                if not self.counts(job, placed):
+                    continue
                 result, lent = self._result_of(job, placed)
                 entries.check_gathered(self._earlier, files := files + len(result.files))
                 gathered += [Entry(result.name, files=result.files)] if result.files else []
@@ -153,8 +160,12 @@ class _Maker:
     def _succeeded(self) -> QuerySet[Job]:
         return self._earlier.jobs.filter(state=JobState.SUCCEEDED).defer("files")
 
+    def _lent_by(self, job: Job, placed: list[results.Placed]) -> list[Output]:
+        recipe = entries.recipe_for(job.params, self._recipe)
+        return entries.result_among([file.output for file in placed], recipe)
+
     def _result_of(self, job: Job, placed: list[results.Placed]) -> tuple[Entry, list[Output]]:
-        lent = entries.result_among([file.output for file in placed], self._recipe)
+        lent = self._lent_by(job, placed)
         entries.check_whole(job.name, lent, self._max_log_bytes)
         params = self._recipe.params_of(job.params)
         return Entry(job.name, params, entries.as_files(lent, self._recipe)), lent

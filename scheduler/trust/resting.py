@@ -112,8 +112,11 @@ class _Review:
         return self.limits
 
     def _failures(self, job: Job) -> list[Attempt]:
-        """On any host. A retry or a resume may have mended the batch, so they count from then."""
-        failures = filter(went_wrong, self._attempts[job])
+        """On any host. A retry or a resume may have mended the batch, so they count from then.
+
+        A stage goes where it is placed, and placement weighs its failures.
+        """
+        failures = filter(went_wrong, [] if job.batch.is_pipeline else self._attempts[job])
         return [attempt for attempt in failures if not job.batch.has_forgiven(attempt.created_at)]
 
     def _own_failures(self, job: Job) -> list[Attempt]:

@@ -1,0 +1,24 @@
+"""What a pipeline that is not running waits for."""
+
+from django.utils import timezone
+
+from scheduler.batches.models import Batch, JobState
+from scheduler.pipelines.models import Phase
+from scheduler.reasons import Reason, because
+
+
+def obstacle(batch: Batch) -> Reason | None:
+    """As the regulator last found it."""
+    pipeline = batch.pipeline
+    return pipeline.obstacle if pipeline.phase == Phase.PLACING else None
+
+
+def delay(batch: Batch) -> Reason:
+    pipeline = batch.pipeline
+    if pipeline.phase != Phase.GATHERING:
+        if pipeline.rests_until and pipeline.rests_until > timezone.now():
+            return because("pipeline_rests", until_at=pipeline.rests_until.isoformat())
+        return because("pipeline_placing")
+    waiting = pipeline.stations.filter(job__state=JobState.WAITING).order_by("number")
+    places = (f"{stage}: {host}" for stage, host in waiting.values_list("job__name", "host__name"))
+    return because("stages_await_slots", stages=", ".join(places))

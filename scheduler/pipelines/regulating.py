@@ -1,0 +1,251 @@
+"""The regulator's part: placing pipelines, and placing them again.
+
+The search takes no lock. Its answer is used only if the pipeline is still as it was read.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
+from functools import cached_property
+
+from scheduler.batches.models import BatchState
+from scheduler.errors import NotFound
+from scheduler.gauges import soundings
+from scheduler.pipelines import gangs, meters, offers, problems, runs
+from scheduler.pipelines.gangs import Gang
+from scheduler.pipelines.meters import Costs
+from scheduler.pipelines.models import Phase, Pipeline, Prediction
+from scheduler.pipelines.offers import Market
+from scheduler.pipelines.problems import Brief
+from scheduler.policy.placement import model, moving, placing
+from scheduler.policy.placement.facts import Placement, Problem, Unmet
+from scheduler.reasons import Reason, because
+from scheduler.trust import resting
+
+REVIEW_SECONDS = 3
+MAX_BREAKS = 3
+"""After so many with no save between, two hosts are kept from passing items, for a while."""
+
+
+def run(now: datetime) -> None:
+    """Where pipelines compete for slots, those of the submitter who has had least come first."""
+    live = Pipeline.objects.filter(
+        batch__state__in=[BatchState.ACTIVE, BatchState.PAUSED], batch__purge_at=None
+    )
+    in_order = live.order_by("batch__submitter__ledger__clock", "-batch__priority", "pk")
+    market = Market(now)
+    for pk in list(in_order.values_list("pk", flat=True)):
+        with suppress(NotFound):
+            with gangs.locked(pk, now) as gang:
+                runs.advance(gang)
+            if gang.may_start and not gang.batch.has_ended:
+                _Planner(gang, market).plan()
+
+
+def _state(gang: Gang) -> object:
+    pipeline, attempts = gang.pipeline, map(gang.attempt_at, gang.stations)
+    held = [attempt and attempt.pk for attempt in attempts]
+    return pipeline.phase, pipeline.run, gang.may_start, len(gang.unfinished), held
+
+
+class _Planner:
+    def __init__(self, gang: Gang, market: Market) -> None:
+        self._gang, self._pipeline, self._market = gang, gang.pipeline, market
+        self._now = gang.now
+
+    def plan(self) -> None:
+        pipeline = self._pipeline
+        if pipeline.phase == Phase.PLACING:
+            if not pipeline.rests_until or pipeline.rests_until <= self._now:
+                self._place()
+        elif pipeline.phase == Phase.GATHERING:
+            self._reconsider()
+        elif pipeline.phase == Phase.FLOWING and self._is_review_due():
+            self._review()
+
+    @cached_property
+    def _measured(self) -> Costs | None:
+        """In the present run."""
+        gang, pipeline = self._gang, self._pipeline
+        if not pipeline.is_running or any(s.readings.run != pipeline.run for s in gang.stations):
+            return None
+        speeds = [a.host.record.speed if a else 1 for a in map(gang.attempt_at, gang.stations)]
+        return meters.costs(gang.graph, [s.readings.latest for s in gang.stations], speeds)
+
+    @property
+    def _known(self) -> Costs | None:
+        return self._measured or (self._pipeline.costs if self._pipeline.costs.work else None)
+
+    @cached_property
+    def _brief(self) -> Brief:
+        gang, lately = self._gang, (self._now - runs.BREAKS_KEPT).timestamp()
+        breaks = Counter((b.sender, b.receiver) for b in self._pipeline.breaks if b.at > lately)
+        return Brief(
+            gang.batch,
+            gang.graph,
+            cohorts={s.number: s.job.cohort for s in gang.unfinished if s.job.cohort},
+            costs=self._known or problems.guessed(gang.graph),
+            market=self._market,
+            hosts=self._market.willing,
+            present={s.number: a.host_id for s in gang.unfinished if (a := gang.attempt_at(s))},
+            fixed={station.number for station in gang.unfinished if gang.keeps_items(station)},
+            broken={pair for pair, count in breaks.items() if count >= MAX_BREAKS},
+        )
+
+    @cached_property
+    def _taken(self) -> offers.Taken:
+        return offers.taken_by_others(self._pipeline.pk)
+
+    @cached_property
+    def _placed(self) -> Placement:
+        return tuple(station.host_id or 0 for station in self._gang.unfinished)
+
+    @property
+    def _is_still_allowed(self) -> bool:
+        allowed = self._brief.allowed.values()
+        return all(pk in hosts for pk, hosts in zip(self._placed, allowed, strict=True))
+
+    @cached_property
+    def _shunned(self) -> dict[int, set[int]]:
+        """The hosts on which each stage has gone wrong since the last save."""
+        gang, saved_at = self._gang, self._pipeline.saved_at
+        return {
+            station.number: {
+                attempt.host_id
+                for attempt in filter(resting.went_wrong, gang.books.attempts_of(station.job))
+                if not gang.batch.has_forgiven(attempt.created_at)
+                if not (saved_at and attempt.ended_at and attempt.ended_at < saved_at)
+            }
+            for station in gang.unfinished
+            if not gang.keeps_items(station)
+        }
+
+    def _search(self, problem: Problem) -> Placement | Unmet:
+        return placing.place(problem, seed=self._pipeline.pk)
+
+    def _sound(self, problem: Problem) -> bool:
+        """Have the likeliest hosts measure their links. Says whether first figures are coming."""
+        present = set(self._brief.present.values())
+        likeliest = sorted(problem.hosts, key=lambda h: (h.id not in present, -model.power(h)))
+        return soundings.ask((self._market.hosts[each.id] for each in likeliest), self._now)
+
+    def _place(self) -> None:
+        """In room that is free now if it can be, and else in room that jobs will leave."""
+        brief, taken, pipeline = self._brief, self._taken, self._pipeline
+        has_choice = any(len(hosts) > 1 for hosts in brief.allowed.values())
+        if self._sound(brief.problem(taken.by_all)) and has_choice and not pipeline.placed_at:
+            return
+        shunning = [self._shunned, {}] if any(self._shunned.values()) else [{}]
+        for problem in (brief.problem(room, shunned) for shunned in shunning for room in taken):
+            if not isinstance(found := self._search(problem), Unmet):
+                self._if_unchanged(lambda gang: self._put(gang, problem, found))  # noqa: B023
+                return
+        obstacle = brief.reason(found)
+        if taken.by_stages and not placing.why_not(brief.problem({})):
+            obstacle = because("pipelines_ahead")
+        if obstacle != pipeline.obstacle or pipeline.phase != Phase.PLACING:
+            self._if_unchanged(lambda gang: _hinder(gang, obstacle))
+
+    def _reconsider(self) -> None:
+        """A host may have gone since it was chosen, or slots may have come free elsewhere."""
+        if not self._is_still_allowed:
+            self._place()
+            return
+        brief = self._brief
+        wanted = offers.summed(
+            zip(self._placed, map(offers.size_of, brief.cohorts.values()), strict=True)
+        )
+        problem = brief.problem(self._taken.by_all, self._shunned)
+        rooms = {offer.id: offer.room for offer in problem.hosts}
+        if all(rooms[pk].covers(size) for pk, size in wanted.items()):
+            return
+        if not isinstance(found := self._search(problem), Unmet):
+            self._if_unchanged(lambda gang: self._put(gang, problem, found))
+
+    def _is_review_due(self) -> bool:
+        age = self._now.timestamp() - self._pipeline.prediction.at
+        return self._gang.is_whole and age >= REVIEW_SECONDS
+
+    def _review(self) -> None:
+        """Bring the prediction up to the measurements, and move if that is clearly better."""
+        if not self._market.heard.issuperset(self._placed):
+            return  # Its edges or its lease will tell whether it is gone.
+        problem = self._brief.problem(self._taken.by_all, self._shunned)
+        self._sound(problem)
+        if not self._is_still_allowed:
+            self._leave(problem)
+            return
+        estimate = model.estimate(problem, self._placed)
+        if better := self._better(problem, estimate):
+            found, gain = better
+            reason = because("pipeline_moved", gain=round(min(gain, 1000), 1))
+            self._if_unchanged(lambda gang: self._move(gang, problem, found, reason))
+        else:
+            self._if_unchanged(lambda gang: self._predict(gang, estimate))
+
+    def _better(self, problem: Problem, present: model.Estimate) -> tuple[Placement, float] | None:
+        gang, pipeline = self._gang, self._pipeline
+        running_for = (self._now - pipeline.since).total_seconds()
+        if not (self._measured and moving.has_settled(running_for, pipeline.moves)):
+            return None
+        if pipeline.saving or pipeline.closing or isinstance(found := self._search(problem), Unmet):
+            return None
+        gain = present.seconds / (model.estimate(problem, found).seconds or math.inf)
+        unsaved = (self._now - gang.unsaved_since).total_seconds()
+        age = (self._now - (gang.batch.started_at or self._now)).total_seconds()
+        return (found, gain) if moving.is_worth_moving(gain, unsaved, age) else None
+
+    def _leave(self, problem: Problem) -> None:
+        """A host that takes no more work would never be rid of a stage that has no end."""
+        gang = self._gang
+        if not gang.may_save or self._pipeline.saving:
+            return
+        if not isinstance(found := self._search(problem), Unmet):
+            pairs = zip(self._placed, self._brief.allowed.values(), strict=True)
+            names = {self._market.hosts[pk].name for pk, allowed in pairs if pk not in allowed}
+            reason = because("pipeline_left_hosts", hosts=", ".join(sorted(names)))
+            self._if_unchanged(lambda gang: self._move(gang, problem, found, reason))
+
+    def _if_unchanged(self, change: Callable[[Gang], None]) -> None:
+        with gangs.locked(self._pipeline.pk, self._now) as gang:
+            runs.advance(gang)
+            if _state(gang) == _state(self._gang):
+                change(gang)
+                runs.advance(gang)
+
+    def _predict(self, gang: Gang, estimate: model.Estimate, *, is_first: bool = False) -> None:
+        pipeline, is_finite = gang.pipeline, 0 < estimate.seconds < math.inf
+        if self._measured:
+            pipeline.costs = self._measured
+        is_informed = self._known or problems.has_guesses(gang.graph)
+        rate = estimate.throughput if is_finite and is_informed else None
+        pipeline.prediction = Prediction(
+            rate=rate,
+            bottleneck=estimate.bottleneck if rate else None,
+            first_rate=rate if is_first else pipeline.prediction.first_rate,
+            at=self._now.timestamp(),
+        )
+
+    def _move(self, gang: Gang, problem: Problem, found: Placement, reason: Reason) -> None:
+        gang.record(reason)
+        gang.pipeline.moves += 1
+        gang.unplace()
+        self._put(gang, problem, found)
+
+    def _put(self, gang: Gang, problem: Problem, found: Placement) -> None:
+        for station, pk in zip(gang.unfinished, found, strict=True):
+            if station.host_id != pk:
+                gang.dismiss([station], because("stage_moved", host=self._market.hosts[pk].name))
+            station.host_id = pk
+        pipeline = gang.pipeline
+        pipeline.phase, pipeline.placed_at, pipeline.obstacle = Phase.GATHERING, self._now, None
+        gang.books.has_news = True
+        if gang.is_whole:
+            self._predict(gang, model.estimate(problem, found), is_first=True)
+
+
+def _hinder(gang: Gang, obstacle: Reason) -> None:
+    gang.unplace()
+    gang.pipeline.obstacle = obstacle

@@ -1,0 +1,452 @@
+"""A pipeline's runs and saves, and what faults do to them."""
+
+import pytest
+
+from batchyard import wire
+from batchyard.stages import Mark, Passed, Status, subject
+from scheduler.batches import control, deleting
+from scheduler.batches.models import Batch
+from scheduler.batches.waiting import Explainer
+from scheduler.dispatch import silence, transfers
+from scheduler.errors import Conflict, Refusal
+from scheduler.pipelines import statuses
+from scheduler.reasons import in_words
+from scheduler.rounds import closing
+from scheduler.submitters import quota
+from tests import factories
+from tests.pipelines.rigs import Rig, history, hosts_of, lines, make_pipeline, printed, state
+
+ENDLESS = 10**9
+FORK = [("read", "left"), ("read", "right")]
+
+
+@pytest.fixture
+def rig(site):
+    return Rig(items=20).add("a", "b", "c")
+
+
+def started(rig, submitter, *edges, **keys):
+    batch = make_pipeline(submitter, *edges, **keys)
+    rig.start(batch)
+    return batch
+
+
+def states(batch):
+    return dict(batch.jobs.values_list("name", "state"))
+
+
+def test_last_stages_output_is_the_batchs(rig, submitter):
+    batch = make_pipeline(submitter)
+
+    rig.finish(batch)
+
+    assert batch.has_succeeded
+    assert printed(batch) == lines(20)
+    assert list(batch.jobs.order_by("sequence").values_list("name", flat=True)) == [
+        *("record", "work", "read")
+    ]
+    assert state(batch).run == 1
+
+
+def test_stage_is_told_its_streams_and_who_feeds_them(rig, submitter):
+    batch = started(rig, submitter, read={"items": "sized"})
+
+    read, work = rig.workers["read"], rig.workers["work"]
+    assert work.part.inlets == [wire.Port("", (0,), wire.Framing.SIZED)]
+    assert work.part.outlets == [wire.Port("", (1,))]
+    assert (work.assignment.command, work.assignment.deadline_seconds) == (["cat"], None)
+    [supply] = work.orders.supplies
+    assert (supply.edge, supply.source.ip) == (0, read.host.peer.ip)
+    grant = read.host.keyholder.check(supply.source.grant, work.host.peer.ip)
+    assert grant.subject == subject(batch.pk, 1, 0)
+
+
+def test_no_stage_starts_until_all_have_called_in(rig, submitter):
+    batch = make_pipeline(submitter)
+    rig.regulate()
+    for host in rig.hosts.values():
+        host.call()
+    first, second, last = rig.workers.values()
+
+    assert [first.send(Status()).run, second.send(Status()).run, state(batch).run] == [0, 0, 0]
+    assert [last.send(Status()).run, first.send(Status()).run] == [1, 1]
+
+
+def test_save_makes_a_part_of_each_stages_results(rig, submitter):
+    batch = started(rig, submitter)
+    rig.step(3)
+
+    rig.save(batch)
+
+    part = batch.jobs.get(index=3)
+    assert (part.name, part.state, part.params) == ("record-0001", "succeeded", {"stage": "record"})
+    assert printed(batch) == lines(state(batch).stations.get(number=0).marks[0].items)
+    rig.finish(batch)
+    assert printed(batch) == lines(20)
+    assert (batch.total, batch.succeeded) == (4, 4)
+
+
+def test_lost_host_costs_only_the_unsaved_work(rig, submitter):
+    batch = started(rig, submitter)
+    rig.save(batch)
+    rig.step(3)
+    before = hosts_of(batch)
+    rig.add("spare")
+
+    rig.lose(before["work"])
+    rig.finish(batch)
+
+    assert printed(batch) == lines(20)
+    assert hosts_of(batch) == before | {"work": "spare"}
+    assert batch.jobs.get(name="read").attempts.count() == 1
+    assert f"The stage “work” stopped on {before['work']}. The host went silent." in history(batch)
+    assert any(line.startswith("Run 2 started from save 1") for line in history(batch))
+
+
+def test_dead_host_is_left_before_its_lease_runs_out(rig, submitter):
+    batch = started(rig, submitter)
+    rig.add("spare")
+    rig.workers["work"].host.die()
+    rig.workers["record"].cut_off = [1]
+    rig.step(2)
+
+    rig.wait(16)
+    rig.finish(batch)
+
+    assert (printed(batch), hosts_of(batch)["work"]) == (lines(20), "spare")
+
+
+def test_source_that_has_ended_is_not_repeated_beside_one_that_goes_on(rig, submitter):
+    rig.items = {"short": 2, "long": 20}
+    batch = started(rig, submitter, [("short", "record"), ("long", "record")])
+    rig.until(lambda: rig.workers["short"].done)
+    rig.save(batch)
+
+    rig.workers["record"].crash()
+    rig.finish(batch)
+
+    assert sorted(printed(batch)) == sorted(lines(2, "short") + lines(20, "long"))
+
+
+def test_stage_that_has_succeeded_is_left_out_of_the_next_run(rig, submitter):
+    batch = started(rig, submitter, FORK)
+    rig.until(lambda: state(batch).phase == "ending")
+    right = rig.workers["right"]
+    right.host.reports.clear()
+    right.crash()
+
+    rig.start(batch)
+
+    assert rig.workers["read"].orders.dropped == [0]
+    rig.finish(batch)
+    assert printed(batch, "left") == printed(batch, "right") == lines(20)
+
+
+@pytest.mark.parametrize("save_every", ["10m", "never"])
+def test_items_that_were_dealt_by_chance_are_saved_before_any_stage_succeeds(
+    rig, submitter, save_every
+):
+    rig.items = 3
+    rig.add("d", "e")
+    edges = [("one", "deal"), ("two", "deal"), ("deal", "left"), ("deal", "right")]
+    batch = make_pipeline(submitter, edges, save_every=save_every, deal={"deal": True})
+
+    rig.until(lambda: state(batch).phase == "ending")
+
+    saved = printed(batch, "left") + printed(batch, "right")
+    assert sorted(saved) == lines(3, "one") + lines(3, "two")
+
+
+def test_stage_that_keeps_crashing_fails_the_pipeline_and_a_retry_goes_on(rig, submitter):
+    batch = started(rig, submitter)
+    rig.save(batch)
+    for _ in range(2):
+        rig.workers["work"].crash()
+        rig.start(batch)
+    rig.workers["work"].crash()
+
+    rig.finish(batch)
+
+    assert (batch.failed, batch.jobs.get(name="work").error_line) == (3, "ValueError: bad frame")
+    assert "“work” failed" in in_words(batch.jobs.get(name="read").reason)
+    assert "ValueError: bad frame" in history(batch)[-2]
+    control.retry(batch, actor=submitter, memory_bytes=10**9)
+    rig.finish(batch)
+    assert batch.has_succeeded
+    assert printed(batch) == lines(20)
+    memory = dict(batch.jobs.filter(index__lt=3).values_list("name", "cohort__memory_bytes"))
+    assert memory == {"read": 0, "work": 10**9, "record": 0}
+
+
+def test_save_gives_a_stage_its_tries_back(rig, submitter):
+    rig.items = ENDLESS
+    batch = started(rig, submitter)
+
+    for _ in range(3):
+        rig.workers["work"].crash()
+        rig.start(batch)
+        rig.save(batch)
+
+    assert states(batch)["work"] == "running"
+    assert all(host.row.record.strikes == 0 for host in rig.hosts.values())
+
+
+def test_stage_over_its_memory_holds_the_pipeline_until_a_retry(rig, submitter):
+    batch = started(rig, submitter, work={"memory": "1GB"})
+    rig.workers["work"].report(outcome=wire.Outcome.OVER_MEMORY, exit_code=None)
+
+    rig.step(3)
+
+    batch.refresh_from_db()
+    assert (batch.state, batch.reason["code"], rig.workers) == ("paused", "stage_held", {})
+    control.retry(batch, actor=submitter, memory_bytes=2 * 10**9)
+    rig.finish(batch)
+    assert printed(batch) == lines(20)
+
+
+@pytest.mark.parametrize(("has_saved", "then"), [(True, "running"), (False, "held")])
+def test_stage_at_its_time_limit_moves_on_if_it_has_saved(rig, submitter, has_saved, then):
+    batch = started(rig, submitter)
+    if has_saved:
+        rig.save(batch)
+
+    rig.workers["work"].report(outcome=wire.Outcome.OVER_TIME, exit_code=None)
+    rig.step(4)
+
+    assert states(batch)["work"] == then
+
+
+def test_pause_saves_and_frees_the_hosts(rig, submitter):
+    batch = started(rig, submitter)
+    rig.step(3)
+
+    control.pause(batch, actor=submitter)
+    rig.until(lambda: not rig.workers)
+
+    assert (state(batch).saved, len(printed(batch)) > 2) == (1, True)
+    assert quota.current(submitter.pk).fresh_work > 0
+    control.resume(batch, actor=submitter)
+    rig.finish(batch)
+    assert printed(batch) == lines(20)
+
+
+def test_pipeline_without_saves_begins_anew_after_a_pause(rig, submitter):
+    batch = started(rig, submitter, save_every="never")
+    rig.step(3)
+
+    control.pause(batch, actor=submitter)
+    rig.until(lambda: not rig.workers)
+    control.resume(batch, actor=submitter)
+    rig.finish(batch)
+
+    assert (printed(batch), batch.total) == (lines(20), 3)
+
+
+def test_full_quota_holds_the_pipeline_and_loses_nothing(rig, submitter):
+    batch = started(rig, submitter)
+    room, submitter.quota_bytes = submitter.quota_bytes, 5
+    submitter.save()
+    rig.step(3)
+
+    rig.save(batch)
+    rig.until(lambda: not rig.workers)
+
+    assert Explainer().reason(Batch.objects.get(pk=batch.pk))["code"] == "quota_full"
+    submitter.quota_bytes = room
+    submitter.save()
+    rig.finish(batch)
+    assert printed(batch) == lines(20)
+
+
+def test_close_ends_an_endless_pipeline_with_all_that_it_has_given(rig, submitter):
+    rig.items = ENDLESS
+    batch = started(rig, submitter)
+    rig.step(3)
+    source = rig.workers["read"]
+
+    for _ in range(2):
+        closing.close(batch, actor=submitter)
+    rig.finish(batch)
+
+    assert batch.has_succeeded
+    assert printed(batch) == lines(source.count) != []
+    assert history(batch).count("Its sources were told to end.") == 1
+
+
+def test_cancel_keeps_the_parts_and_delete_takes_all(rig, submitter):
+    batch = started(rig, submitter)
+    rig.step(2)
+    rig.save(batch)
+
+    control.cancel(batch, actor=submitter)
+    rig.step()
+
+    assert (states(batch)["record-0001"], rig.workers) == ("succeeded", {})
+    deleting.delete(batch)
+    deleting.purge(batch)
+    assert (Batch.objects.count(), quota.current(submitter.pk).stored_bytes) == (0, 0)
+
+
+def test_cancelling_one_stage_cancels_the_rest(rig, submitter):
+    batch = started(rig, submitter)
+
+    control.cancel_jobs(batch, [1], actor=submitter)
+    rig.finish(batch)
+
+    assert set(states(batch).values()) == {"cancelled"}
+
+
+def test_live_source_keeps_its_attempt_through_a_pause_between_runs(rig, submitter):
+    batch = started(rig, submitter, read={"live": True})
+    rig.workers["work"].crash()
+    rig.workers["work"].host.call()
+
+    control.pause(batch, actor=submitter)
+    rig.step(3)
+
+    assert list(rig.workers) == ["read"]
+
+
+def test_live_source_whose_host_comes_back_goes_on_in_a_new_run(rig, submitter):
+    batch = started(rig, submitter, read={"live": True, "host": "a"})
+    rig.hosts["a"].is_up = False
+    rig.wait(61)
+    silence.give_up_on_silent_hosts(rig.now)
+    rig.step(2)
+
+    rig.hosts["a"].is_up = True
+    rig.start(batch)
+
+    assert batch.jobs.get(name="read").attempts.count() == 1
+    assert not any("are lost" in line for line in history(batch))
+
+
+def test_history_says_when_a_live_sources_items_are_lost(rig, submitter):
+    batch = started(rig, submitter, read={"live": True})
+    rig.add("spare")
+
+    rig.lose(hosts_of(batch)["read"])
+    rig.start(batch)
+
+    assert sum("are lost" in line for line in history(batch)) == 1
+
+
+def test_live_source_is_saved_and_stopped_before_its_time_limit(rig, submitter):
+    batch = started(rig, submitter, read={"live": True, "time_limit": "100s"})
+
+    rig.wait(91)
+    rig.start(batch)
+
+    assert state(batch).saved == 1
+    assert not any("are lost" in line for line in history(batch))
+
+
+def test_lost_attempt_does_not_come_back_beside_a_newer_one(rig, submitter):
+    batch = started(rig, submitter)
+    old = rig.workers["work"]
+    rig.add("spare")
+    old.host.is_up = False
+    rig.wait(61)
+    silence.give_up_on_silent_hosts(rig.now)
+    rig.until(lambda: state(batch).run == 2)
+
+    with pytest.raises(Conflict, match="no longer running"):
+        statuses.take(old.host.row, old.assignment.attempt, Status(1), rig.now)
+    assert old.host.call().stop == [old.assignment.attempt]
+
+
+class TestDelivery:
+    BIG = b"x" * wire.INLINE_BYTES
+
+    @pytest.fixture
+    def batch(self, rig, submitter):
+        batch = started(rig, submitter, record={"outputs": ["*.csv"]})
+        rig.wait(600)
+        rig.regulate()
+        return batch
+
+    def deliver(self, rig, *files, stage="record", marks=()):
+        return rig.workers[stage].send(Status(1, passed=Passed(1, list(files), list(marks))))
+
+    def commit(self, rig):
+        for stage in ("read", "work"):
+            self.deliver(rig, stage=stage, marks=[Mark(5)])
+
+    def test_big_file_is_sent_first_and_a_repeat_is_harmless(self, rig, batch):
+        worker, file = rig.workers["record"], factories.output_file("hits.csv", self.BIG)
+        stale = factories.output_file("stale.csv", self.BIG)
+        file.data = None
+        with pytest.raises(Conflict, match="hits.csv"):
+            self.deliver(rig, file)
+
+        for each in (file, stale):
+            transfers.receive(worker.host.row, worker.assignment.attempt, each, [self.BIG])
+        assert [self.deliver(rig, file).taken for _ in range(2)] == [1, 1]
+        self.commit(rig)
+
+        outputs = batch.jobs.get(name="record-0001").accepted.outputs
+        assert list(outputs.values_list("name", "size")) == [("hits.csv", len(self.BIG))]
+
+    @pytest.mark.parametrize("name", ["notes.txt", "../hits.csv"])
+    def test_file_that_is_no_declared_output_is_refused(self, rig, batch, name):
+        with pytest.raises(Refusal, match=name):
+            self.deliver(rig, factories.output_file(name, b"1"))
+
+        assert self.deliver(rig).taken == 1
+
+    def test_save_is_not_committed_once_its_files_are_gone(self, rig, batch):
+        host = rig.workers["record"].host
+        self.deliver(rig, factories.output_file("hits.csv", b"1"))
+        silence.give_up_on(type(host.row).objects.filter(pk=host.row.pk), rig.now)
+        host.call()
+
+        self.commit(rig)
+
+        assert (state(batch).saved, state(batch).is_running) == (0, False)
+
+    def test_what_was_printed_in_an_earlier_run_is_no_result(self, rig, batch):
+        worker, file = rig.workers["record"], factories.output_file("", self.BIG, "stdout")
+        rig.items, rig.workers["work"].cut_off = 0, [0]
+        rig.start(batch)
+        transfers.receive(worker.host.row, worker.assignment.attempt, file, [self.BIG])
+
+        rig.finish(batch)
+
+        assert printed(batch) == []
+
+
+def test_status_with_only_a_meter_takes_few_queries(rig, submitter, django_assert_num_queries):
+    started(rig, submitter)
+    rig.wait(1)
+
+    with django_assert_num_queries(4):
+        rig.workers["work"].tell()
+
+
+@pytest.mark.parametrize(("kind", "made"), [("from", ["record-0001", "record"]), ("gather", ["1"])])
+def test_step_takes_the_parts_and_no_stage_without_results(rig, submitter, kind, made):
+    batch = started(rig, submitter)
+    step = factories.make_batch(submitter, **{kind: batch.pk}, cpus=64)
+    rig.step(2)
+    rig.save(batch)
+    rig.finish(batch)
+
+    factories.settle(step)
+
+    jobs = step.jobs.order_by("index")
+    assert [job.name for job in jobs] == made
+    assert sum(len(job.files) for job in jobs) == 2
+    assert step.closed
+
+
+def test_pipeline_waits_for_the_batch_that_it_comes_after(rig, submitter):
+    first = factories.make_batch(submitter, cpus=2)
+    batch = make_pipeline(submitter, keys={"after": first.pk})
+    rig.step(2)
+    assert not rig.workers
+
+    factories.FakeHost().run_all()
+    factories.settle()
+    rig.finish(batch)
+
+    assert printed(batch) == lines(20)
