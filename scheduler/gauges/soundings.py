@@ -21,19 +21,22 @@ PATIENCE = timedelta(seconds=6)
 FRESH = timedelta(minutes=10)
 RETRY = timedelta(minutes=2)
 """For a pair that has no way, or gave no answer."""
+DOUBTED = timedelta(minutes=1)
+"""For the hosts of a pair that holds up a pipeline more than its figure explains."""
 KEPT = timedelta(days=7)
 _MAX_RATE = 1e12
 
 
-def ask(hosts: Iterable[Host], now: datetime) -> bool:
-    """Have the first of ``hosts`` measure what is unknown or old between them.
+def ask(hosts: Iterable[Host], now: datetime, doubted: Collection[Pair] = ()) -> bool:
+    """Have the first of ``hosts`` measure what is unknown, old or ``doubted`` between them.
 
     Returns whether to wait for that. While all is fresh, it takes one query.
     """
-    pairs = _pairs_among(hosts)
+    pairs, suspects = {*_pairs_among(hosts), *doubted}, {pk for pair in doubted for pk in pair}
     rows = Bandwidth.objects.filter(receiver__in={receiver for _, receiver in pairs})
     known = {(row.sender_id, row.receiver_id): row for row in rows}
-    if due := [pair for pair in pairs if pair not in known or _is_old(known[pair], now)]:
+    fresh = {pair for pair, row in known.items() if now < _due_at(row, suspects)}
+    if due := sorted(pairs - fresh):
         # No host may be locked after a batch, as the caller's may be.
         transaction.on_commit(partial(_order, due, now), robust=True)
     return any(pair not in known or _is_coming(known[pair], now) for pair in pairs)
@@ -52,8 +55,11 @@ def _pairs_among(hosts: Iterable[Host]) -> list[Pair]:
     return pairs
 
 
-def _is_old(row: Bandwidth, now: datetime) -> bool:
-    return now - row.asked_at > (FRESH if row.rate and not row.is_awaited else RETRY)
+def _due_at(row: Bandwidth, suspects: Collection[int]) -> datetime:
+    if row.is_awaited or not row.rate:
+        return row.asked_at + RETRY
+    is_doubted = row.sender_id in suspects or row.receiver_id in suspects
+    return row.asked_at + (DOUBTED if is_doubted else FRESH)
 
 
 def _is_coming(row: Bandwidth, now: datetime) -> bool:
@@ -84,7 +90,7 @@ def hand_out(host: Host, now: datetime) -> list[PeerSource]:
     rows = rows.filter(sender__in=Host.objects.online(now)).select_related("sender")
     senders = [Peer.of(row.sender) for row in rows]
     mates = [peer for peer in senders if peer and peer.circle == receiver.circle]
-    mates.sort(key=lambda peer: (peer.host.pk < host.pk, peer.host.pk))  # As the rounds go.
+    mates.sort(key=lambda peer: (peer.host.pk < host.pk, peer.host.pk))  # Not all the same first.
     sources = (peer.opened_to(receiver, gauges.SUBJECT, now) for peer in mates)
     return list(filter(None, sources))[: gauges.MAX_SOUNDINGS]
 

@@ -1,10 +1,9 @@
 """The agent's side."""
 
 import socket
-import subprocess
-import sys
 from contextlib import ExitStack, closing
 from queue import SimpleQueue
+from types import SimpleNamespace
 
 import pytest
 
@@ -30,7 +29,7 @@ def processor(monkeypatch, tmp_path):
     monkeypatch.setattr(machine, "_CGROUPS", tmp_path)
     monkeypatch.setattr(machine, "_OWN_CGROUP", tmp_path / "own")
     monkeypatch.setattr(machine, "usable_cpus", lambda: 8)
-    return Processor(25, lambda: True)
+    return Processor(25, list)
 
 
 @pytest.mark.parametrize(
@@ -53,15 +52,11 @@ def test_moment_of_load_counts_for_little_and_a_lasting_one_in_full(processor):
     assert processor.load.free_cores == 0
 
 
-def test_running_jobs_count_as_the_agents_own(processor):
-    work = "import time\nwhile time.process_time() < 0.2: pass\nprint(flush=True); input()"
-    before, pipes = processor.read(), {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([sys.executable, "-S", "-c", work], **pipes) as job:
-        job.stdout.readline()
-        after = processor.read()
-        job.communicate(b"\n")
+def test_running_jobs_count_as_the_agents_own():
+    job = SimpleNamespace(process=SimpleNamespace(cpu_seconds=lambda: 1e6))
+    unstarted = SimpleNamespace(process=None)
 
-    assert after.own - before.own > 0.15
+    assert 1e6 < Processor(100, lambda: [job, unstarted]).read().own < 2e6
 
 
 def paced(rate, start=0.0, size=0, seconds=1.0, lump=4):

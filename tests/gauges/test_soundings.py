@@ -24,9 +24,9 @@ def trio(site):
 
 @pytest.fixture
 def ask(django_capture_on_commit_callbacks):
-    def ask(peers, after=0):
+    def ask(peers, after=0, doubted=()):
         with django_capture_on_commit_callbacks(execute=True):
-            return soundings.ask([peer.row for peer in peers], later(after))
+            return soundings.ask([peer.row for peer in peers], later(after), doubted)
 
     return ask
 
@@ -92,6 +92,18 @@ def test_old_figures_are_measured_again_with_no_wait(trio, ask, django_assert_nu
 
     assert measure(trio, SLOW) == 6
     assert between(*trio[:2]) == SLOW
+
+
+def test_hosts_of_a_doubted_pair_are_measured_again_soon_but_not_at_once(trio, ask):
+    trio.append(FakePeer(4))
+    doubted = [(trio[0].id, trio[1].id)]
+    ask(trio)
+    measure(trio)
+
+    ask(trio, doubted=doubted)
+    assert measure(trio) == 0
+    ask(trio, soundings.DOUBTED.seconds + 1, doubted)
+    assert measure(trio, SLOW) == 10
 
 
 def test_link_that_a_pipeline_fills_keeps_its_figure(trio, ask):
