@@ -270,6 +270,7 @@ class Outcome(StrEnum):
     OVER_MEMORY = "over_memory"
     OVER_DISK = "over_disk"
     KERNEL_PANIC = "kernel_panic"  # In its virtual machine.
+    BAD_ITEMS = "bad_items"  # Of a stage. The detail is a whole sentence.
 
 
 class Report(Struct):

@@ -103,7 +103,7 @@ def test_slow_and_starved_peers_are_kept(server, new_host, odd_peer, monkeypatch
 
     def trickle(link, offset):
         """One frame takes longer than silence may, and so the next host has nothing to pass on."""
-        link._socket.sendall(links._HEADER.pack(Kind.DATA, 12))
+        link._socket.sendall(links.HEADER.pack(Kind.DATA, 12))
         for place in range(12):
             time.sleep(SILENT_SECONDS / 10)
             link._socket.sendall(CONTENT[place : place + 1])

@@ -8,6 +8,7 @@ A resumable job has one earlier, with the checkpoint to report if it gets no fur
 import os
 import threading
 import time
+from collections import Counter
 from collections.abc import Collection
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
@@ -49,6 +50,8 @@ class Attempt:
     worker: "Attempt | None" = None
     """The folders of the warm worker that serves it."""
     load_seconds: float = 0
+    moved_bytes: Counter[FileKind] = field(default_factory=Counter)
+    """How much of each log came before its file, which a stage begins anew at each save."""
 
     def __post_init__(self) -> None:
         self.job_folder, self.tmp_folder = self.folder / _JOB, self.folder / _TMP

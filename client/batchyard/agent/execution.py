@@ -17,9 +17,10 @@ from batchyard.agent.entries import Loan
 from batchyard.agent.environments.keeper import Keeper
 from batchyard.agent.errors import Abandoned, Failed
 from batchyard.agent.inputs import lay_out
-from batchyard.agent.outputs import collect_logs, collect_outputs
+from batchyard.agent.outputs import collect_logs, collect_outputs, collect_printed
 from batchyard.agent.processes import Processes
 from batchyard.agent.resumable import RESUMED
+from batchyard.agent.stages.stage import Stages
 from batchyard.agent.watcher import Watch, Watcher
 from batchyard.wire import FileKind, Outcome, Report
 
@@ -38,6 +39,7 @@ class Executor:
     watcher: Watcher
     environments: Keeper
     datasets: Showing
+    stages: Stages
 
     def run(self, task: Task) -> Report:
         """Run the attempt and save its report, or raise `Abandoned`."""
@@ -51,7 +53,8 @@ class Executor:
             self._execute(task, report)
         if attempt.started:
             with self._noting_failure(report):
-                report.files += collect_logs(attempt, task.assignment.max_log_bytes)
+                kinds = [k for k in LOGS if all(file.kind is not k for file in report.files)]
+                report.files += collect_logs(attempt, task.assignment.max_log_bytes, kinds)
         if report.outcome is not Outcome.EXITED:
             kept = (*LOGS, FileKind.CHECKPOINT) if report.outcome in RESUMED else LOGS
             report.files = [file for file in report.files if file.kind in kept]
@@ -62,14 +65,15 @@ class Executor:
         return report
 
     def _execute(self, task: Task, report: Report) -> None:
-        attempt = task.attempt
+        attempt, part = task.attempt, task.assignment.part
         with self.watcher.watching(task) as watch:
             if attempt.cancelled.is_set():
                 raise Abandoned
             attempt.started, attempt.started_at = True, time.monotonic()
             code = None
             with self._noting_failure(report):
-                code, report.peak_memory_bytes = self.processes.run(task)
+                ending = self.stages.run(task, part) if part else self.processes.run(task)
+                code, report.peak_memory_bytes = ending
             report.elapsed_seconds = attempt.run_seconds()
             report.load_seconds = attempt.load_seconds
             if verdict := _verdict(attempt, watch, report, code):
@@ -81,6 +85,7 @@ class Executor:
         report.exit_code = code
         if code == 0:
             report.files = collect_outputs(attempt, task.assignment)
+            report.files += collect_printed(attempt, task.assignment) if part else []
         elif shutil.disk_usage(attempt.folder.parent).free < _FULL_DISK_BYTES:
             raise OSError(errno.ENOSPC, "No space left on device")
 

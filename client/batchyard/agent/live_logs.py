@@ -48,7 +48,7 @@ class LiveLogs:
             if attempt.id in self._followed or now - attempt.started_at >= _SHORT_SECONDS:
                 for kind in LOGS:
                     with suppress(OSError):
-                        size = attempt.log(kind).lstat().st_size
+                        size = attempt.moved_bytes[kind] + attempt.log(kind).lstat().st_size
                         if size > self._sent.get((attempt.id, kind), 0):
                             yield attempt, kind, size
 
@@ -56,9 +56,10 @@ class LiveLogs:
         start = self._sent.get((attempt.id, kind), 0)
         if size - start > room * (_CATCH_UP_SYNCS if attempt.id in self._followed else 1):
             start = size - room
+        start = max(start, moved := attempt.moved_bytes[kind])
         try:
             with open_output(attempt.log(kind)) as file:
-                data = os.pread(file.fileno(), room, start)
+                data = os.pread(file.fileno(), room, start - moved)
         except OSError:
             return None
         # Once the job has ended, a long log is cut in place.

@@ -5,6 +5,7 @@ import hashlib
 import os
 import shutil
 import stat
+from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO
 
@@ -39,9 +40,18 @@ def collect_outputs(attempt: Attempt, assignment: Assignment) -> list[OutputFile
     return files
 
 
-def collect_logs(attempt: Attempt, limit: int) -> list[OutputFile]:
+def collect_printed(attempt: Attempt, assignment: Assignment) -> list[OutputFile]:
+    """What a stage has printed is a result, so it is never cut."""
+    if attempt.log(FileKind.STDOUT).stat().st_size > assignment.max_output_bytes:
+        raise Failed(Outcome.OUTPUT_TOO_LARGE, FileKind.STDOUT.value)
+    return collect_logs(attempt, assignment.max_output_bytes, [FileKind.STDOUT])
+
+
+def collect_logs(
+    attempt: Attempt, limit: int, kinds: Iterable[FileKind] = LOGS
+) -> list[OutputFile]:
     files = []
-    for kind in LOGS:
+    for kind in kinds:
         path = attempt.log(kind)
         try:
             status = path.lstat()

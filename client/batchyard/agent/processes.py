@@ -13,7 +13,7 @@ from batchyard.agent import guardian
 from batchyard.agent.attempt import Attempt, Task
 from batchyard.agent.errors import Failed
 from batchyard.agent.runners import Runners, images
-from batchyard.agent.runners.base import Ending, Job
+from batchyard.agent.runners.base import Ending, Job, Runner
 from batchyard.agent.warm.pool import Workers
 from batchyard.wire import InputFile, Report
 
@@ -37,16 +37,19 @@ class Processes:
         """Around an attempt, from before its folder is laid out until its ``report`` is known."""
         warm = False
         with suppress(Failed):  # It is raised again where it is reported.
-            warm = task.assignment.warm and self._runners.choose(task.assignment).keeps_warm
+            warm = task.assignment.warm and self.runner_for(task).keeps_warm
         return self._workers.room_for(task, report, warm=warm) if self._workers else nullcontext()
 
     def job(self, task: Task) -> Job:
         """With a marker of its own."""
         return Job(task, f"{self._run_prefix}{next(self._serials)}", self._tell_guardian)
 
+    def runner_for(self, task: Task) -> Runner:
+        return self._runners.choose(task.assignment)
+
     def run(self, task: Task) -> Ending:
         """Run the job to its end. For that long, ``task.attempt.process`` is a `Running`."""
-        job, runner = self.job(task), self._runners.choose(task.assignment)
+        job, runner = self.job(task), self.runner_for(task)
         worker = self._workers.of(task) if self._workers else None
         return worker.serve(runner, job) if worker else runner.run(job)
 
@@ -54,7 +57,7 @@ class Processes:
         """Where an input goes, and whether it may be a link to the cache's copy."""
         if file.name == images.file_name(task.assignment):
             return images.file_of(task.attempt), True
-        runner = self._runners.choose(task.assignment)
+        runner = self.runner_for(task)
         # A link that is moved into a worker's folder could not be mounted read-only.
         may_link = runner.may_link(file) and not task.attempt.worker
         return task.attempt.job_folder / file.name, may_link

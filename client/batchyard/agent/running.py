@@ -19,5 +19,8 @@ class Running(Protocol):
     def memory_bytes(self) -> int:
         """What all its processes hold now."""
 
+    def cpu_seconds(self) -> float:
+        """What its processes have used, with those that they have waited for."""
+
     def peak_bytes(self) -> int:
         """The most that one of them has held, as far as a quick look can tell."""

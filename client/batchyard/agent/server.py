@@ -11,7 +11,7 @@ from urllib.parse import quote
 import msgspec
 import requests
 
-from batchyard import broadcasts, relays, retry_after, wire
+from batchyard import broadcasts, relays, retry_after, stages, wire
 from batchyard.agent.errors import Abandoned, Banned, Fatal, Refused, Unavailable
 from batchyard.agent.shedding import shed
 from batchyard.agent.store import Store
@@ -116,6 +116,17 @@ class Server:
             except Refused as refusal:
                 if refusal.code == "missing_file":
                     return False
+                raise
+
+    def stage(self, attempt: str, status: stages.Status) -> stages.Orders | None:
+        """None if the big files of what it has passed must be sent again first."""
+        path, body = f"attempts/{quote(attempt)}/stage/", msgspec.json.encode(status)
+        with _while_ours():
+            try:
+                return self._ask(stages.Orders, "POST", path, data=body, headers=_JSON)
+            except Refused as refusal:
+                if refusal.code == "missing_file":
+                    return None
                 raise
 
     def build(self, attempt: str, report: BuildReport) -> BuildOrder:

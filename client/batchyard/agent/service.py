@@ -33,6 +33,8 @@ from batchyard.agent.processes import Processes
 from batchyard.agent.resumable import GRACE_SECONDS
 from batchyard.agent.runners import Runners
 from batchyard.agent.server import Server
+from batchyard.agent.stages.stage import Stages
+from batchyard.agent.stages.switchboard import Switchboard
 from batchyard.agent.steering import Steering
 from batchyard.agent.upload import upload
 from batchyard.agent.warm.pool import Workers
@@ -120,7 +122,8 @@ class Service:
         processes = Processes(workdir.identity, runners, workers)
         environments = Keeper(built, tools, runners, server, processes.job)
         showing = Showing(self._datasets, runners)
-        self._executor = Executor(cache, disk, processes, watcher, environments, showing)
+        stages = Stages(server, processes, Switchboard(peers))
+        self._executor = Executor(cache, disk, processes, watcher, environments, showing, stages)
         # Unlike an Event, a SimpleQueue is safe to use from a signal handler.
         self._endings: SimpleQueue[Exception | None] = SimpleQueue()
 

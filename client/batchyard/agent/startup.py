@@ -33,7 +33,7 @@ from batchyard.agent.service import Service, on_stop_signal
 from batchyard.agent.workdir import WorkDir
 from batchyard.units import format_size
 from batchyard.version import __version__
-from batchyard.wire import DATASET, INPUT, Enrolled, Machine, RunnerName
+from batchyard.wire import DATASET, INPUT, STAGE, Enrolled, Machine, RunnerName
 
 log = logging.getLogger(__name__)
 
@@ -162,7 +162,7 @@ def _describe(
         cpus=choices.slots or this_machine.usable_cpus(),
         memory_bytes=choices.memory or memory,
         disk_bytes=disk,
-        keeps=[DATASET, INPUT],
+        keeps=[DATASET, INPUT, STAGE],
         cache_bytes=min(choices.cache_size, disk or choices.cache_size),
         gpus=len(gpus),
         runners=list(runners.names),

@@ -23,7 +23,7 @@ CONNECT_SECONDS = 3.0
 MAX_FRAME_BYTES = 1024 * 1024
 _UNSENT_BYTES = 128 * 1024
 _TCP_INFO = struct.Struct("=16xI80xI")  # tcpi_snd_mss and tcpi_total_retrans.
-_HEADER = struct.Struct("!BI")
+HEADER = struct.Struct("!BI")
 
 
 class Kind(IntEnum):
@@ -37,6 +37,9 @@ class Kind(IntEnum):
     ABORT = 8  # The sender no longer wants the file.
     REPORT = 9
     PASSED = 10  # The report has reached the server.
+    ITEMS = 11  # These three are of an edge of a pipeline: see `stages.channels`.
+    CUT = 12
+    CREDIT = 13
 
 
 class Broken(Exception):
@@ -73,7 +76,7 @@ class Link:
 
     def send(self, kind: Kind, payload: bytes = b"", patience: float | None = None) -> None:
         self._socket.settimeout(patience or SILENT_SECONDS)
-        rest = memoryview(_HEADER.pack(kind, len(payload)) + payload)
+        rest = memoryview(HEADER.pack(kind, len(payload)) + payload)
         try:
             while rest:  # `sendall` would time the whole, and take a slow peer for a dead one.
                 rest = rest[self._socket.send(rest) :]
@@ -84,7 +87,7 @@ class Link:
         self.send(kind, msgspec.json.encode(message))
 
     def receive(self, most: int = MAX_FRAME_BYTES) -> tuple[int, memoryview]:
-        kind, length = _HEADER.unpack(self._read(_HEADER.size))
+        kind, length = HEADER.unpack(self._read(HEADER.size))
         if length > most:
             raise _garbled()
         payload = self._read(length)
@@ -120,7 +123,10 @@ class Link:
 
     def take_over(self) -> "Link":
         """The same connection, which closing this link no longer closes."""
-        return Link(socket.socket(fileno=self._socket.detach()))
+        return Link(self.detach())
+
+    def detach(self) -> socket.socket:
+        return socket.socket(fileno=self._socket.detach())
 
     def close(self) -> None:
         self._socket.close()

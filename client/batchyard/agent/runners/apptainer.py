@@ -85,7 +85,7 @@ class Apptainer(Runner):
             process = subprocess.Popen(
                 [*command, image, *job.command],
                 env=environment,
-                stdin=subprocess.DEVNULL,
+                stdin=job.stdin,
                 stdout=stdout,
                 stderr=stderr,
                 start_new_session=True,

@@ -76,6 +76,15 @@ class Job:
         """The inputs that may be links to the cache's copies."""
         return self.assignment.files
 
+    @property
+    def is_piped(self) -> bool:
+        """Whether the agent is at the other end of its streams, which nothing should buffer."""
+        return False
+
+    @property
+    def stdin(self) -> int:
+        return subprocess.DEVNULL
+
     def variables(self, *, private: str, progress: str) -> dict[str, str]:
         """Those that a job has under every runner."""
         assignment = self.assignment

@@ -56,6 +56,11 @@ class Family:
             members = self._find()
         return sum(map(memory.share_of, members))
 
+    def cpu_seconds(self) -> float:
+        with self._lock:
+            members = self._find()
+        return sum(map(cpu_seconds_of, members))
+
     def peak_bytes(self) -> int:
         return 0 if self._ended else memory.peak_below(self._leader)
 
@@ -116,6 +121,13 @@ def send_to_all(find: Callable[[], list[psutil.Process]], number: signal.Signals
             return
         send(fresh, number)
         reached.update(fresh)
+
+
+def cpu_seconds_of(process: psutil.Process) -> float:
+    with suppress(psutil.Error):
+        times = process.cpu_times()
+        return times.user + times.system + times.children_user + times.children_system
+    return 0
 
 
 def is_alive(process: psutil.Process) -> bool:

@@ -12,7 +12,7 @@ import psutil
 
 from batchyard.agent import guardian, memory
 from batchyard.agent.runners.base import Ending
-from batchyard.agent.runners.family import is_alive, send, send_to_all
+from batchyard.agent.runners.family import cpu_seconds_of, is_alive, send, send_to_all
 
 
 class Namespace:
@@ -68,6 +68,12 @@ class Namespace:
         with self._lock:
             members = self._members()
         return sum(map(memory.share_of, members))
+
+    def cpu_seconds(self) -> float:
+        with self._lock:
+            members = self._members()
+            members += [self._init] if self._init else []
+        return sum(map(cpu_seconds_of, members))
 
     def peak_bytes(self) -> int:
         self._look()

@@ -56,7 +56,7 @@ class Plain(Runner):
                         job.command,
                         cwd=job.attempt.job_folder,
                         env=self._environment(job),
-                        stdin=subprocess.DEVNULL,
+                        stdin=job.stdin,
                         stdout=stdout,
                         stderr=stderr,
                         start_new_session=True,

@@ -80,11 +80,14 @@ class Podman(Runner):
         command = [*self._podman(store, job), *_run(isolation.mounts(job), job.assignment.network)]
         command += [f"--name={name}", f"--pidfile={job.attempt.folder}/pid", *_gpus(job)]
         command += [f"--env={key}={value}" for key, value in isolation.variables(job).items()]
-        command += ["--log-driver=passthrough"] if job.assignment.warm and self.keeps_warm else []
+        is_direct = (job.assignment.warm or job.is_piped) and self.keeps_warm
+        command += ["--log-driver=passthrough"] if is_direct else []
+        command += [] if job.stdin == subprocess.DEVNULL else ["--interactive"]
+        (job.attempt.folder / "pid").unlink(missing_ok=True)  # Of a stage's last program.
         with job.new_log(FileKind.STDOUT) as stdout, job.new_log(FileKind.STDERR) as stderr:
             process = subprocess.Popen(
                 [*command, (store / "id").read_text(), *job.command],
-                stdin=subprocess.DEVNULL,
+                stdin=job.stdin,
                 stdout=stdout,
                 stderr=stderr,
                 start_new_session=True,

@@ -52,6 +52,9 @@ class Sandbox(Runner):
         check_command(job)
         mounts, more = isolation.mounts(job), self._view + self._with_environment(job)
         words, by_file = _passed(job)
+        inherited = [] if job.stdin == subprocess.DEVNULL else [job.stdin]
+        for descriptor in inherited:
+            more += ["--symlink", f"/proc/self/fd/{descriptor}", f"{_INIT}-input"]
         command = self._command(mounts, more + by_file, job.task.gpus, job.assignment.network)
         with tempfile.TemporaryFile(dir=job.attempt.folder) as notes:
             with job.new_log(FileKind.STDOUT) as stdout, job.new_log(FileKind.STDERR) as stderr:
@@ -62,6 +65,7 @@ class Sandbox(Runner):
                         stdin=stderr,  # The init script swaps them back.
                         stdout=stdout,
                         stderr=notes,
+                        pass_fds=inherited,
                         start_new_session=True,
                     )
                 except OSError as error:

@@ -95,6 +95,9 @@ class Lease:
     def memory_bytes(self) -> int:
         return self._handle.memory_bytes()
 
+    def cpu_seconds(self) -> float:
+        return self._handle.cpu_seconds()
+
     def peak_bytes(self) -> int:
         return self._handle.peak_bytes()
 
