@@ -33,7 +33,7 @@ def deliver(
             path = staged[name] / inner
             downloads.save(connection, remote_file(file), path, advance)
             if file.get("executable"):
-                path.chmod((mode := path.stat().st_mode) | (mode & 0o444) >> 2)
+                downloads.allow_running(path)
             if path.name == PLACEHOLDER:
                 path.unlink()
         for name in staged.keys() & parcel.benchmarks.keys():

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from batchyard.sdk.errors import BatchyardError, PausedItself
+from batchyard.sdk.following import UNREMARKABLE
 from batchyard.sdk.open_batch import OpenBatch
 from batchyard.sdk.patience import patiently
 from batchyard.sdk.results import Result
@@ -16,7 +17,6 @@ FIRST_WAIT_SECONDS, WAIT_SECONDS = 1.0, 5.0
 """How often the batch itself is looked at. A job that fits no host should be told of early."""
 LEAST_SECONDS = 0.5
 """Between requests that bring nothing. A server with no seat for one answers at once."""
-_UNREMARKABLE = (None, "", "hosts_busy", "awaiting_jobs")
 
 
 @dataclass
@@ -69,6 +69,6 @@ class Watcher:
             for job in batch.jobs("cancelled"):
                 self.on_cancelled(job["name"])
             self._cancelled = cancelled
-        if batch.reason_code not in _UNREMARKABLE and batch.reason not in self._told:
+        if batch.reason_code not in UNREMARKABLE and batch.reason not in self._told:
             self._told.add(batch.reason)
             self.on_waiting(f"Batch {batch.id} is waiting. {batch.reason}")

@@ -50,6 +50,11 @@ def save(
     raise damaged(str(path))
 
 
+def allow_running(path: Path) -> None:
+    mode = path.stat().st_mode
+    path.chmod(mode | (mode & 0o444) >> 2)  # for whoever may read it
+
+
 def partial_path(path: Path, version: str) -> Path:
     """Where ``path`` grows. The name is short because that of ``path`` may be at the limit."""
     key = hashlib.sha256(f"{path.name} {version}".encode()).hexdigest()

@@ -74,7 +74,7 @@ def fetch_results(
                 if downloads.save(connection, remote, path, bar.update):
                     fetched.count(remote.size, replaced=existed)
                 if executable:
-                    _allow_running(path)
+                    downloads.allow_running(path)
     return fetched
 
 
@@ -106,8 +106,3 @@ def _checked(name: str) -> str:
     if path_fault(name) or Path(name).drive:
         raise BatchyardError("bad_name", f"The server sent the unsafe file name {name!r}.")
     return name
-
-
-def _allow_running(path: Path) -> None:
-    mode = path.stat().st_mode
-    path.chmod(mode | (mode & 0o444) >> 2)  # for whoever may read it

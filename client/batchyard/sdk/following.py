@@ -15,6 +15,8 @@ OUTAGE_SECONDS = 3600.0
 """How long a wait outlasts a silent server."""
 HELD_FOR_LIMITS = ("jobs_held", "first_jobs_held", "trial_held")
 """The reasons for which a batch pauses itself when its jobs pass a limit."""
+UNREMARKABLE = (None, "", "hosts_busy", "awaiting_jobs")
+"""The reasons for waiting that a script is not told of."""
 
 
 def deadline_in(timeout: float | None) -> float:

@@ -7,12 +7,10 @@ from batchyard.sdk import progress
 from batchyard.sdk.batch import Batch
 from batchyard.sdk.connection import Connection, Json
 from batchyard.sdk.errors import BatchyardError
-from batchyard.sdk.following import outlasting, require_going
+from batchyard.sdk.following import UNREMARKABLE, outlasting, require_going
 from batchyard.sdk.results import Result
 from batchyard.sdk.rounds import Round
 from batchyard.sdk.tasks import TaskFailed
-
-_UNREMARKABLE = (None, "", "hosts_busy", "awaiting_jobs")
 
 
 class Lookout:
@@ -31,7 +29,7 @@ class Lookout:
         outlasting(batch.id, deadline, batch.refresh)
         self._mark = mark
         outlasting(batch.id, deadline, partial(self._raise_trouble, rounds))
-        if is_quiet and batch.reason_code not in (*_UNREMARKABLE, *self._told):
+        if is_quiet and batch.reason_code not in (*UNREMARKABLE, *self._told):
             self._told.add(batch.reason_code)
             progress.note(f"Batch {batch.id} is waiting. {batch.reason}")
 
