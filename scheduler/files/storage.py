@@ -1,7 +1,6 @@
 """The store of big files, each kept once under its SHA-256."""
 
 import math
-import os
 import re
 import shutil
 from collections.abc import Callable, Iterator
@@ -45,18 +44,10 @@ class DurableStorage(FileSystemStorage):
                 draft.hardlink_to(str(content.name))
             except OSError:  # Another file system, or one without links.
                 shutil.copyfile(str(content.name), draft)
-            _flush(draft)
+            disk.flush(draft)
             draft.replace(target)
-        _flush(target.parent)
+        disk.flush(target.parent)
         return name
-
-
-def _flush(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def bucket() -> "Bucket | None":

@@ -15,6 +15,7 @@ from typing import IO
 import msgspec
 
 from scheduler.errors import Refusal
+from scheduler.files import disk
 from scheduler.files.models import BLOCK
 
 FORMAT = 1
@@ -87,11 +88,7 @@ def writing(path: Path) -> Iterator[Writer]:
         Path(draft).replace(path)
     finally:
         Path(draft).unlink(missing_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+    disk.flush(path.parent)
 
 
 def _require_replaceable(path: Path) -> None:
