@@ -158,7 +158,7 @@ class Outlook:
     express_cpus: float = 0  # For each unit of share.
     fast_pace: float = 0  # A host at least this fast may take a copy.
     pace_90: float = 1  # A job's time at this pace is its T90.
-    narrowest: Size | None = None  # The least that any open batch needs of each thing.
+    narrowest: Size | None = None  # The least that any batch under way needs of each thing.
     drains: tuple[Drain, ...] = ()
     next_turns: tuple[tuple[int, float], ...] = ()  # When submitters may next drain out of turn.
 
