@@ -18,7 +18,7 @@ from scheduler.datasets import using
 from scheduler.errors import Refusal
 from scheduler.files import uploads
 from scheduler.files.intake import Intake
-from scheduler.pipelines import creating
+from scheduler.pipelines import creating, placing
 from scheduler.pipelines.drafting import outline
 from scheduler.reasons import because, in_words
 from scheduler.regulation import forecasting
@@ -59,7 +59,8 @@ def preview(intake: Intake, data: Any) -> Preview:
     commands = [draft.recipe.command_of(job.params, program, job.files) for job in jobs]
     stages, rate = [], None
     if draft.graph:
-        stages, rate = outline(draft.graph, commands, []), None
+        foreseen = placing.check(batch, draft.graph)
+        stages, rate = outline(draft.graph, commands, foreseen.hosts), foreseen.rate
     return Preview(
         jobs=draft.total,
         commands=[{"name": job.name, "command": c} for job, c in zip(jobs, commands, strict=True)],
@@ -110,6 +111,8 @@ def submit(
 def _store(draft: Draft, idempotency_key: str, into: Batch | None) -> Batch:
     """A big batch takes many short transactions, so it stays hidden until the last."""
     batch = draft.new_batch()
+    if draft.graph:
+        placing.check(batch, draft.graph)
     batch.idempotency_key, batch.purge_at = idempotency_key, timezone.now() + STORING
     with transaction.atomic():
         if batch.environment:

@@ -195,7 +195,7 @@ def _parted_by_pins(graph: Graph) -> Iterator[Refusal]:
     pairs = [(stage.name, other) for stage in graph.stages for other in stage.beside]
     for group in groups(list(by_name), pairs):
         pinned = [by_name[name] for name in group if by_name[name].host]
-        if other := next((s for s in pinned if folded(s.host) != folded(pinned[0].host)), None):
+        if other := next((s for s in pinned if s.host != pinned[0].host), None):
             names = {"stage": pinned[0].name, "other": other.name}
             hosts = {"host": pinned[0].host, "other_host": other.host}
             yield Refusal("conflicting_hosts", text, field="stages", **names, **hosts)
