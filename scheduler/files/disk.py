@@ -1,7 +1,6 @@
 """The server's own disk: keeping room on it, and scratch folders."""
 
 import errno
-import os
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -62,15 +61,6 @@ def scratch_folder(inside: Path | None = None) -> "tempfile.TemporaryDirectory[s
     return tempfile.TemporaryDirectory(
         prefix=_SCRATCH, dir=inside or settings.INCOMING_DIR, ignore_cleanup_errors=True
     )
-
-
-def flush(path: Path) -> None:
-    """Have a file, or the names in a folder, outlast a power cut."""
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def stale(folder: Path, pattern: str, now: datetime) -> Iterator[Path]:

@@ -1,6 +1,7 @@
 """The store of big files, each kept once under its SHA-256."""
 
 import math
+import os
 import re
 import shutil
 from collections.abc import Callable, Iterator
@@ -44,10 +45,18 @@ class DurableStorage(FileSystemStorage):
                 draft.hardlink_to(str(content.name))
             except OSError:  # Another file system, or one without links.
                 shutil.copyfile(str(content.name), draft)
-            disk.flush(draft)
+            _flush(draft)
             draft.replace(target)
-        disk.flush(target.parent)
+        _flush(target.parent)
         return name
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def bucket() -> "Bucket | None":

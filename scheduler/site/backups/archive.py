@@ -15,7 +15,6 @@ from typing import IO
 import msgspec
 
 from scheduler.errors import Refusal
-from scheduler.files import disk
 from scheduler.files.models import BLOCK
 
 FORMAT = 1
@@ -88,7 +87,11 @@ def writing(path: Path) -> Iterator[Writer]:
         Path(draft).replace(path)
     finally:
         Path(draft).unlink(missing_ok=True)
-    disk.flush(path.parent)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
 
 
 def _require_replaceable(path: Path) -> None:
