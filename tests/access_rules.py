@@ -159,6 +159,7 @@ RULES = {
     "api:failures": (Rule.SHARED_REST, "GET", API_BATCH),
     "api:relays": (Rule.SHARED_REST, "GET", API_BATCH),
     "api:environment": (Rule.SHARED_REST, "GET", API_BATCH),
+    "api:pipeline": (Rule.SHARED_REST, "GET", {"id": "pipeline"}),
     "api:trial": (Rule.SHARED_REST, "GET", API_BATCH),
     "api:log": (Rule.SHARED_REST, "GET", API_BATCH | {"attempt": "attempt_id"}),
     "api:batch-sharing": (Rule.OWNERS_REST, "POST DELETE", API_BATCH),

@@ -28,6 +28,7 @@ from scheduler.webhooks import endpoints
 from tests.datasets.making import begin_version, make_dataset
 from tests.environments import steps as environments
 from tests.factories import PASSWORD, FakeHost, make_batch, make_submitter, settle
+from tests.pipelines import flowing
 from tests.relays import peers
 from tests.rounds import timed
 
@@ -40,6 +41,7 @@ TYPED = [
     *("x86_64-pc-linux-gnu", "sir-epidemic", "fasta-stats", "script", "hooks.example.org"),
     *("Ten new hosts", "They joined today.", "For a thesis.", "No such file"),
     *("genomics/genomes", "genomes"),
+    *("motion", "camera-pc", "stage", *flowing.STAGES),
 ]
 """What people typed, and is shown as it is in every language."""
 
@@ -70,6 +72,7 @@ def build():
     secret = _odds_and_ends(people, group)
     peers.add_to(batches[0], list(Host.objects.order_by("pk")))
     _gauges()
+    batches.append(flowing.Flowing(people.submitter).measure().save().batch)
     sharing.share(batches[0], group, full=False, actor=people.submitter)
     Host.objects.update(last_seen=timezone.now() + timedelta(hours=1))
     settle()

@@ -29,6 +29,7 @@ from tests.access_rules import EVERYONE, RULES, Rule
 from tests.datasets.making import make_dataset
 from tests.environments import steps as environments
 from tests.factories import FakeHost, make_batch, make_submitter, settle
+from tests.pipelines.rigs import make_pipeline
 
 
 def routes(resolver=None, namespace="", above=""):
@@ -65,10 +66,12 @@ def things(submitter, people, host):
     Host.objects.update(owner=submitter, keeps=[wire.INPUT], cache_bytes=10**9)
     enrolling.issue_token("foreign", submitter)
     accounts.issue_token(submitter, "tests")
+    pipeline = make_pipeline(submitter)
     for name in ("teammate", "reader"):
         group = Group.objects.create(name=name)
         group.user_set.add(submitter, people[name])
-        sharing.share(batch, group, full=name == "teammate", actor=submitter)
+        for each in (batch, pipeline):
+            sharing.share(each, group, full=name == "teammate", actor=submitter)
     SiteSettings.objects.update(webhook_hosts="127.0.0.1")
     tomorrow = timezone.now() + timedelta(days=1)
     sha256 = batch.plan.recipe.files[0].sha256
@@ -87,6 +90,7 @@ def things(submitter, people, host):
         attempt_id=Attempt.pk_in(running.attempt),
         app="script",
         batch=batch.pk,
+        pipeline=pipeline.pk,
         job_index=0,
         job_name="1",
         file=results.outputs_of(batch).get().pk,

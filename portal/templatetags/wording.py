@@ -44,6 +44,23 @@ def percent(value: float) -> str:
     return phrases.isolated(text % {"number": phrases.number(value)})
 
 
+@register.filter
+def fraction(value: float) -> str:
+    """``value`` is out of 1."""
+    return percent(round(100 * value))
+
+
+@register.filter
+def items_a_second(rate: float | None) -> str:
+    text = pgettext("items a second", "%(number)s items/s")
+    return "—" if rate is None else phrases.isolated(text % {"number": figure(rate)})
+
+
+@register.filter
+def bytes_a_second(rate: int) -> str:
+    return pgettext("bytes a second", "%(size)s/s") % {"size": size(rate)}
+
+
 def time_tag(moment: datetime, words: str) -> str:
     """``words`` for a local time, with the date and time on hover."""
     exact = f"{formats.date_format(moment, 'DATETIME_FORMAT')} {moment.tzname()}"

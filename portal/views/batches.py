@@ -10,7 +10,7 @@ from django.views.decorators.http import require_safe
 from portal.charts.batches import histogram, progress
 from portal.forms.jobs import JobFilter
 from portal.snippets.batches import BatchSnippets
-from portal.views import previews, rounds, steps
+from portal.views import pipelines, previews, rounds, steps
 from portal.views.base import SignedIn, site_url
 from portal.views.job_table import JobTable
 from scheduler.batches import control, failures, lifecycle, retention, timeline, trials, why
@@ -20,6 +20,7 @@ from scheduler.batches.waiting import Explainer
 from scheduler.environments import records
 from scheduler.regulation import forecasting
 from scheduler.relays import reading
+from scheduler.rounds import closing
 from scheduler.site.models import SiteSettings
 
 LATEST = 50
@@ -46,6 +47,7 @@ def detail(request: SignedIn, pk: int) -> HttpResponse:
         "environment": records.of(batch),
         "relays": reading.of_batch(batch, LATEST),
         "rounds": rounds.section(batch) if batch.in_rounds else None,
+        "pipeline": pipelines.section(batch) if batch.is_pipeline else None,
         "charts": _charts(batch) if _has_charts(batch) else None,
         "jobs": JobTable(batch, **JobFilter(request.GET).wanted()) if batch.total else None,
         "retention_days": site.retention_days,
@@ -65,13 +67,14 @@ def _manages(request: SignedIn, batch: Batch) -> bool:
 
 
 def _controls(batch: Batch, is_owner: bool) -> dict[str, bool]:
-    is_open = batch.state in (BatchState.ACTIVE, BatchState.PAUSED)
+    is_under_way = batch.state in (BatchState.ACTIVE, BatchState.PAUSED)
+    may_go_first = is_owner and is_under_way and not batch.paused_itself
     return {move.value: lifecycle.can(batch, move) for move in BatchMove} | {
         "manage": True,
-        "close": batch.is_open,
+        "close": closing.can_close(batch),
         "resume": lifecycle.can(batch, BatchMove.RESUME) and not batch.only_held_left,
         "retry": batch.to_retry > 0 and control.can_retry(batch),
-        "go_first": is_owner and is_open and not batch.paused_itself and control.has_rival(batch),
+        "go_first": may_go_first and control.has_rival(batch),
     }
 
 
@@ -85,7 +88,7 @@ def _failures(batch: Batch) -> dict[str, Any]:
 
 
 def _has_charts(batch: Batch) -> bool:
-    return batch.succeeded + batch.failed > 1 and not batch.on_trial
+    return batch.succeeded + batch.failed > 1 and not (batch.on_trial or batch.is_pipeline)
 
 
 def _charts(batch: Batch) -> dict[str, Any] | None:

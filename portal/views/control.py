@@ -87,7 +87,9 @@ def close(request: SignedIn, pk: int) -> HttpResponse:
     if request.method == "POST":
         return act(request, pk, closing.close)
     batch = managed_batch(request, pk)
-    return _ask_first(request, "batches/close.html", batch) if batch.is_open else redirect(batch)
+    if not closing.can_close(batch):
+        return redirect(batch)
+    return _ask_first(request, "batches/close.html", batch)
 
 
 def cancel(request: SignedIn, pk: int) -> HttpResponse:

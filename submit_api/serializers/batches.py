@@ -97,7 +97,7 @@ class BatchSerializer(Explained, s.ModelSerializer):
             *("jobs", "needs", "datasets", "priority", "copies", "adaptive"),
             *("deadline", "eta", "forecast"),
             *("created_at", "finished_at", "expires_at", "keep", "url"),
-            *("in_rounds", "open"),
+            *("in_rounds", "open", "is_pipeline"),
             *("owner", "shared_with", "trial", "paused_itself", "failing_job"),
             *("stalled", "chain"),
         ]

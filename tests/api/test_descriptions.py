@@ -18,6 +18,7 @@ from tests.api.calls import BATCHES, submit, url_of
 from tests.datasets.making import make_dataset
 from tests.environments import steps as environments
 from tests.factories import make_app, make_batch, settle
+from tests.pipelines import flowing
 from tests.steps.helpers import leaving, make_step
 
 APP = """
@@ -103,6 +104,7 @@ def test_real_replies_match_the_description(api, submitter, host, tmp_path):
     subjects = {"webhooks": webhook, "datasets": dataset, "proceed": stalled}
     subjects |= dict.fromkeys(("rounds", "timing", "close"), fed)
     routes = sorted(description["paths"].items(), key=lambda p: "cancel" in p[0] or "close" in p[0])
+    subjects["pipeline"] = flowing.Flowing(submitter).measure().save().batch
     subjects["provenance"] = earlier
     subjects["broadcasts"] = sending.start(submitter, BODIES["broadcasts"], timezone.now())
     for route, operations in routes:

@@ -13,7 +13,7 @@ from tests.languages import pseudo
 
 IDENTIFIERS = [
     *("stdout.txt", "stderr.txt", "{count}", "{input}", "“quick”", "“hooks”"),
-    "fit.json",
+    *("fit.json", "pipeline.toml"),
     *("utf-8", "utf-16le", "windows-1250", "windows-1252", "windows-1256", "macintosh", "gbk"),
     *(zone.replace("_", " ") for zone in available_timezones()),
     *(name for _code, name in settings.LANGUAGES),

@@ -190,6 +190,7 @@ def test_the_rest_api(owner, subtests, monkeypatch):
         "GET batches/{id}/trial/": {"path_parameters": {"id": tried.pk}},
         "POST batches/{id}/proceed/": {"path_parameters": {"id": batches["plots"].pk}},
         "GET batches/{id}/provenance.json": {"path_parameters": {"id": batches["alignments"].pk}},
+        "GET batches/{id}/pipeline/": {"path_parameters": {"id": batches["motion"].pk}},
         "POST batches/{id}/close/": in_rounds,
         "POST batches/{id}/rounds/": in_rounds | {"body": {"items": [1, 2]}},
         "POST batches/{id}/rounds/preview/": in_rounds | {"body": {"items": [1, 2]}},

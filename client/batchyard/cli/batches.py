@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from batchyard.cli import printers, relays, steps, timing, trials
+from batchyard.cli import pipelines, printers, relays, steps, timing, trials
 from batchyard.cli.asking import confirm_deleting
 from batchyard.cli.report import Report, json_option
 from batchyard.cli.waiting import wait_for
@@ -26,7 +26,9 @@ def status(batch: str | None, shared: bool) -> Report:
         return Report(listed, printers.shared_batches if shared else printers.batches)
     found = Client().batch(batch)
     details = (timing.details(found), steps.chain(found.data), trials.details(found))
-    lines = chain(printers.batch(found.data), *details, relays.details(found))
+    lines = chain(
+        printers.batch(found.data), *details, relays.details(found), pipelines.details(found)
+    )
     return Report(found.data, lambda _: lines)
 
 

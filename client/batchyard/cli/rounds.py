@@ -64,7 +64,7 @@ def map_items(batch: str, items: BinaryIO, shared: BinaryIO | None, groups: int 
 @click.argument("batch")
 @json_option
 def close(batch: str) -> Report:
-    """Close an open batch. It finishes with its last job."""
+    """Close an open batch, or end a pipeline's sources. It finishes with its last job."""
     return Report(Client().batch(batch).close().data, printers.changed)
 
 

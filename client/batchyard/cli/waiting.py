@@ -3,7 +3,7 @@
 import time
 from functools import partial
 
-from batchyard.cli import forecasts, printers, steps, trials
+from batchyard.cli import forecasts, pipelines, printers, steps, trials
 from batchyard.cli.report import Report
 from batchyard.cli.text import clean, clean_lines
 from batchyard.sdk import Batch, PausedItself, Stalled, progress
@@ -23,6 +23,7 @@ class Commentary:
         self._busy_since: float | None = None
         self._said: dict[str, object] = {}
         self._forecast: Json | None = None
+        self._pipeline = pipelines.News()
 
     def __call__(self, batch: Batch) -> None:
         if batch.done or batch.data.get("paused_itself") or batch.data.get("stalled"):
@@ -38,6 +39,8 @@ class Commentary:
             self._say(topic, clean_lines(batch.reason), batch.reason_code)
         if batch.state == "paused":
             self._say("paused", f"It is paused. To go on: batchyard resume {clean(batch.id)}")
+        for line in self._pipeline.of(batch):
+            progress.note(line)
         if (forecast := batch.data.get("forecast")) and self._is_news(forecast):
             self._forecast = forecast
             progress.note(f"It should end {forecasts.finish(forecast)}.")
@@ -77,6 +80,8 @@ def wait_for(batch: Batch, timeout: float | None = None) -> Report:
     except KeyboardInterrupt:
         id = clean(batch.id)
         progress.note(f"Batch {id} carries on. To stop it: batchyard cancel {id}")
+        if batch.data.get("is_pipeline"):
+            progress.note(f"To let its stages finish their items first: batchyard close {id}")
         raise
     groups = patiently(batch.failures)[:CAUSES_SHOWN] if batch.counts["failed"] else []
     return Report(batch.data, partial(printers.ended, groups=groups), ok=batch.ok)

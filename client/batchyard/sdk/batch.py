@@ -100,6 +100,10 @@ class Batch(Record):
                 raise
             return []
 
+    def pipeline(self) -> Json:
+        """A pipeline's ``stages`` and ``edges`` with their hosts and rates, and its bottleneck."""
+        return self._connection.json("GET", self._route + "pipeline/", expect="stages")
+
     def provenance(self) -> Json:
         """What it takes to repeat the batch, once it has ended."""
         return self._connection.json("GET", self._route + "provenance.json", expect="format")
@@ -263,7 +267,10 @@ class Batch(Record):
         return self._act("cancel")
 
     def close(self) -> Self:
-        """Tell an open batch that no more rounds will come. It finishes with its last job."""
+        """Tell an open batch that no more rounds will come, or end a pipeline's sources.
+
+        It finishes with its last job.
+        """
         return self._act("close")
 
     def proceed(self) -> Self:
