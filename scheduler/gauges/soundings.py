@@ -1,6 +1,6 @@
 """Having hosts measure their bandwidth, which they do only when a pipeline needs it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime, timedelta
 from functools import partial
@@ -35,6 +35,10 @@ def ask(hosts: Iterable[Host], now: datetime, doubted: Collection[Pair] = ()) ->
     pairs, suspects = {*_pairs_among(hosts), *doubted}, {pk for pair in doubted for pk in pair}
     rows = Bandwidth.objects.filter(receiver__in={receiver for _, receiver in pairs})
     known = {(row.sender_id, row.receiver_id): row for row in rows}
+    # A big pool's likeliest hosts keep changing, and would find new pairs without end.
+    lately = {pair for pair, row in known.items() if now < row.asked_at + FRESH}
+    counts = Counter(receiver for _, receiver in lately)
+    pairs = {p for p in pairs if p in lately or p in doubted or counts[p[1]] < gauges.MAX_SOUNDINGS}
     fresh = {pair for pair, row in known.items() if now < _due_at(row, suspects)}
     if due := sorted(pairs - fresh):
         # No host may be locked after a batch, as the caller's may be.

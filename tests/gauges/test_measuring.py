@@ -43,6 +43,13 @@ def test_free_cores_are_those_idle_and_those_that_jobs_use(processor, idle, own,
     assert processor.load == gauges.Load(free, 25)
 
 
+def test_job_on_a_full_computer_still_gets_its_turn(processor):
+    processor.note(Reading(0, 0, 0), Reading(2, 0, 0, share=0.4))
+
+    assert processor.load.free_cores == 0.4
+    assert 0 < processor.read().share <= 1
+
+
 def test_moment_of_load_counts_for_little_and_a_lasting_one_in_full(processor):
     processor.note(Reading(0, 0, 0), Reading(2, 12, 0))
 

@@ -132,6 +132,8 @@ def test_big_pool_makes_few_soundings(site, ask, monkeypatch):
     ask(peers[::-1])
 
     assert [len(wanted_of(peer)) for peer in peers] == [0, 0, 2, 2, 2, 2]
+    ask(peers[1:])
+    assert Bandwidth.objects.count() == 10  # Only the newcomer has any to spare.
 
 
 def test_figures_that_nobody_needs_are_forgotten(trio, ask):

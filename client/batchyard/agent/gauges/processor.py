@@ -5,11 +5,14 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 import psutil
 
 from batchyard.agent import machine
+from batchyard.agent.attempt import Attempt
+from batchyard.agent.runners.family import cpu_seconds_of
 from batchyard.gauges import Load
 
 _LOOK_SECONDS = 2.0
@@ -18,17 +21,21 @@ _MEMORY_SECONDS = 5.0
 
 
 class Reading(NamedTuple):
-    """Totals in seconds: of the clock, of idle cores, and of the agent with all its jobs."""
+    """Totals in seconds: of the clock, of idle cores, and of the agent with all its jobs.
+
+    ``share`` is what one more busy process would get of a core just now, were none idle.
+    """
 
     clock: float
     idle: float
     own: float
+    share: float = 0
 
 
 class Processor:
-    def __init__(self, percent: int, has_jobs: Callable[[], object]) -> None:
+    def __init__(self, percent: int, running: Callable[[], list[Attempt]]) -> None:
         self._percent = percent
-        self._has_jobs = has_jobs
+        self._running = running
         self._most = min(machine.usable_cpus(), machine.cpu_quota())
         self._free: float | None = None
 
@@ -45,16 +52,23 @@ class Processor:
 
     def note(self, before: Reading, after: Reading) -> None:
         seconds = after.clock - before.clock
-        # A process that its parent has left takes its seconds with it.
+        # A job that is no child of the agent, as in a container, takes its seconds with it.
         had = max(after.idle - before.idle, 0) + max(after.own - before.own, 0)
-        free = min(had / seconds, self._most)
+        free = min(max(had / seconds, after.share), self._most)
         known = free if self._free is None else self._free
         self._free = free + (known - free) * math.exp(-seconds / _MEMORY_SECONDS)
 
     def read(self) -> Reading:
-        agent = psutil.Process()
-        jobs = agent.children(recursive=True) if self._has_jobs() else []
-        return Reading(time.monotonic(), _idle_seconds(), sum(map(_used_by, [agent, *jobs])))
+        jobs = sum(job.cpu_seconds() for attempt in self._running() if (job := attempt.process))
+        own, share = cpu_seconds_of(psutil.Process()) + jobs, machine.usable_cpus() / _runnable()
+        return Reading(time.monotonic(), _idle_seconds(), own, min(share, 1))
+
+
+def _runnable() -> float:
+    """The threads that want a core, with this one."""
+    with suppress(OSError, ValueError, IndexError):
+        return max(int(Path("/proc/loadavg").read_text().split()[3].partition("/")[0]), 1)
+    return os.getloadavg()[0] + 1
 
 
 def _idle_seconds() -> float:
@@ -63,11 +77,3 @@ def _idle_seconds() -> float:
     if hasattr(os, "sched_getaffinity") and max(own := os.sched_getaffinity(0)) < len(cores):
         cores = [cores[number] for number in own]
     return float(sum(core.idle + getattr(core, "iowait", 0) for core in cores))
-
-
-def _used_by(process: psutil.Process) -> float:
-    """With its children that have ended."""
-    with suppress(psutil.Error):
-        times = process.cpu_times()
-        return float(times.user + times.system + times.children_user + times.children_system)
-    return 0
