@@ -29,8 +29,12 @@ def of(needs: Needs, census: Census) -> Reason | None:
 
 def among(needs: Needs, offers: Iterable[Offer]) -> Reason | None:
     """For a few hosts, and not the whole pool."""
-    found = nearest_miss((offer, misfit(needs, offer)) for offer in offers)
-    return _short_of(found[0], needs, found[1]) if found else None
+    if not (found := nearest_miss((offer, misfit(needs, offer)) for offer in offers)):
+        return None
+    miss, nearest = found
+    if miss == Misfit.REQUIREMENT:
+        return because("no_host_passes_all", requirement=needs.requirement)
+    return _short_of(miss, needs, nearest)
 
 
 def _short_of(miss: Misfit, needs: Needs, offers: list[Offer]) -> Reason:
@@ -38,8 +42,6 @@ def _short_of(miss: Misfit, needs: Needs, offers: list[Offer]) -> Reason:
     if miss in _SIMPLE:
         return because(_SIMPLE[miss])
     match miss:
-        case Misfit.REQUIREMENT:
-            return because("no_host_passes_all", requirement=needs.requirement)
         case Misfit.PLATFORM:
             platforms = ", ".join(targets.in_words(needs.targets))
             return because("no_host_for_platform", platforms=platforms)

@@ -78,7 +78,7 @@ class Migration(migrations.Migration):
                     "disbanded",
                     models.PositiveSmallIntegerField(
                         default=0,
-                        help_text="Times in a row that it gave back its slots for want of the rest.",
+                        help_text="Times in a row that it gave back its slots.",
                     ),
                 ),
                 (

@@ -80,7 +80,7 @@ class Costs(Struct, frozen=True):
 
 
 def costs(graph: Graph, meters: Sequence[Meter], speeds: Sequence[float]) -> Costs | None:
-    """None until items have reached every stage that is sent any. ``speeds`` are of each stage's host.
+    """None until items have reached each stage that is sent any. ``speeds`` are of their hosts.
 
     Each stage is measured against its own items, since those before it are ahead by their buffers.
     """

@@ -58,7 +58,7 @@ class Pipeline(models.Model):
 
     obstacle = models.JSONField(null=True, blank=True, help_text="Why it cannot be placed.")
     disbanded = models.PositiveSmallIntegerField(
-        default=0, help_text="Times in a row that it gave back its slots for want of the rest."
+        default=0, help_text="Times in a row that it gave back its slots."
     )
     rests_until = models.DateTimeField(null=True, blank=True, help_text="After that.")
     stored_breaks = models.JSONField(default=list, blank=True)

@@ -5,7 +5,7 @@ The search takes no lock. Its answer is used only if the pipeline is still as it
 
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
@@ -13,12 +13,13 @@ from functools import cached_property
 from scheduler.batches.models import BatchState
 from scheduler.errors import NotFound
 from scheduler.gauges import soundings
-from scheduler.pipelines import gangs, meters, offers, problems, runs
+from scheduler.pipelines import doubts, gangs, meters, offers, problems, runs
 from scheduler.pipelines.gangs import Gang
 from scheduler.pipelines.meters import Costs
-from scheduler.pipelines.models import Phase, Pipeline, Prediction
+from scheduler.pipelines.models import Phase, Pipeline, Prediction, Station
 from scheduler.pipelines.offers import Market
 from scheduler.pipelines.problems import Brief
+from scheduler.policy.bandwidths import Pair
 from scheduler.policy.placement import model, moving, placing
 from scheduler.policy.placement.facts import Placement, Problem, Unmet
 from scheduler.reasons import Reason, because
@@ -109,27 +110,35 @@ class _Planner:
 
     @cached_property
     def _shunned(self) -> dict[int, set[int]]:
-        """The hosts on which each stage has gone wrong since the last save."""
+        """For each stage, the hosts that it goes to only if there is no other way."""
+        movable = (s for s in self._gang.unfinished if not self._gang.keeps_items(s))
+        return {s.number: self._went_wrong_on(s) | self._kept_waiting_by(s) for s in movable}
+
+    def _went_wrong_on(self, station: Station) -> set[int]:
         gang, saved_at = self._gang, self._pipeline.saved_at
         return {
-            station.number: {
-                attempt.host_id
-                for attempt in filter(resting.went_wrong, gang.books.attempts_of(station.job))
-                if not gang.batch.has_forgiven(attempt.created_at)
-                if not (saved_at and attempt.ended_at and attempt.ended_at < saved_at)
-            }
-            for station in gang.unfinished
-            if not gang.keeps_items(station)
+            attempt.host_id
+            for attempt in filter(resting.went_wrong, gang.books.attempts_of(station.job))
+            if not gang.batch.has_forgiven(attempt.created_at)
+            if not (saved_at and attempt.ended_at and attempt.ended_at < saved_at)
         }
+
+    def _kept_waiting_by(self, station: Station) -> set[int]:
+        """A host may have less to give than its jobs suggest, such as a disk that has filled."""
+        placed_at, tries = self._pipeline.placed_at, self._gang.books.attempts_of(station.job)
+        if not (station.host_id and placed_at and self._now - placed_at > runs.PATIENCE):
+            return set()
+        has_had_slot = any(not each.ended_at or each.ended_at > placed_at for each in tries)
+        return set() if has_had_slot else {station.host_id}
 
     def _search(self, problem: Problem) -> Placement | Unmet:
         return placing.place(problem, seed=self._pipeline.pk)
 
-    def _sound(self, problem: Problem) -> bool:
+    def _sound(self, problem: Problem, doubted: Collection[Pair] = ()) -> bool:
         """Have the likeliest hosts measure their links. Says whether first figures are coming."""
         present = set(self._brief.present.values())
         likeliest = sorted(problem.hosts, key=lambda h: (h.id not in present, -model.power(h)))
-        return soundings.ask((self._market.hosts[each.id] for each in likeliest), self._now)
+        return soundings.ask([self._market.hosts[h.id] for h in likeliest], self._now, doubted)
 
     def _place(self) -> None:
         """In room that is free now if it can be, and else in room that jobs will leave."""
@@ -159,7 +168,8 @@ class _Planner:
         )
         problem = brief.problem(self._taken.by_all, self._shunned)
         rooms = {offer.id: offer.room for offer in problem.hosts}
-        if all(rooms[pk].covers(size) for pk, size in wanted.items()):
+        has_room = all(rooms[pk].covers(size) for pk, size in wanted.items())
+        if has_room and not any(map(self._kept_waiting_by, self._gang.unfinished)):
             return
         if not isinstance(found := self._search(problem), Unmet):
             self._if_unchanged(lambda gang: self._put(gang, problem, found))
@@ -173,7 +183,9 @@ class _Planner:
         if not self._market.heard.issuperset(self._placed):
             return  # Its edges or its lease will tell whether it is gone.
         problem = self._brief.problem(self._taken.by_all, self._shunned)
-        self._sound(problem)
+        recent = [station.readings.recent for station in self._gang.stations]
+        expected = (self._measured and self._pipeline.prediction.rate) or 0
+        self._sound(problem, doubts.slow_links(self._gang.graph, self._placed, recent, expected))
         if not self._is_still_allowed:
             self._leave(problem)
             return

@@ -9,7 +9,7 @@ from scheduler.batches.recipes import Entry
 from scheduler.database.sets import chunked
 from scheduler.dispatch import attempts, declared, inline
 from scheduler.dispatch.attempts import Move
-from scheduler.dispatch.models import Attempt, Output, OutputKind
+from scheduler.dispatch.models import Attempt, Output
 from scheduler.errors import Conflict, Refusal, TooLarge
 from scheduler.files import disk
 from scheduler.files.names import Layout, check_path
@@ -61,8 +61,8 @@ def _results_among(
         if not declared.allows(patterns, check_path(name)):
             raise Refusal("bad_name", _("“%(name)s” is not among the stage's outputs."), name=name)
     Layout([FileRef(name, file.sha256, file.size) for name, file in outputs.items()])
-    places = {(OutputKind.OUTPUT.value, name): file for name, file in outputs.items()}
-    return places | {(OutputKind.STDOUT.value, ""): file for file in printed}
+    named = [*outputs.items(), *(("", file) for file in printed)]
+    return {(file.kind.value, name): file for name, file in named}
 
 
 def _inline(kind: str, name: str, file: wire.OutputFile) -> Output:

@@ -126,7 +126,16 @@ class _Choice:
     def is_open(self) -> bool:
         return len(self.picks) < self.limit and bool(self.room.cpus or self.room.ahead)
 
-    def serve(self, drain: Drain, queues: Sequence[Queue], possible: _Test) -> None:
+    def open_with(
+        self, batches: Collection[BatchFacts], queues: Sequence[Queue], possible: _Test
+    ) -> None:
+        """What goes before all ranks: stages for which others wait, or else a drain's jobs."""
+        if any(batch.is_called and batch.only_on == self.host.id for batch in batches):
+            self.fill(queues, lambda batch: batch.is_called and possible(batch), copies=False)
+        elif drain := self.outlook.drain_of(self.host.id, self.now):
+            self._serve(drain, queues, possible)
+
+    def _serve(self, drain: Drain, queues: Sequence[Queue], possible: _Test) -> None:
         """Wide jobs go first, whatever their rank, and the room that more of them need is kept."""
         is_held = drain.held_until is not None
 
@@ -208,7 +217,8 @@ class _Choice:
 
     def _take(self, queue: Queue, batch: BatchFacts, copy: bool) -> None:
         if batch.only_on and not self.room.without(kept := self._kept or Size()).holds(batch):
-            self._kept, self._backfill_seconds = kept.plus(batch.size), 0
+            if self.room.cpus < self.host.cpus:  # Else there is nothing to wait for.
+                self._kept, self._backfill_seconds = kept.plus(batch.size), 0
             self._taken[batch.id] = [1, 0]
             return
         if not self.room.holds(batch):
@@ -246,14 +256,13 @@ def choose(
     reliable = host.reliability >= RELIABLE
 
     def is_possible(batch: BatchFacts) -> bool:
-        if batch.only_on:  # Placement has judged the host.
-            return can_run(batch)
         barred = too_long(batch, host) or awaits_plan(batch, host, outlook, rules)
         if batch.wants:
             to_fetch = locality.bytes_to_fetch(batch.wants, host.holdings)
             barred |= to_fetch > room.disk_bytes
         in_time = room.seconds == math.inf or fits_lifetime(batch, room.seconds, rules, host.pace)
-        return in_time and not barred and can_run(batch)
+        is_placed = bool(batch.only_on)  # Then placement has judged the host.
+        return (is_placed or (in_time and not barred)) and can_run(batch)
 
     def possible(batch: BatchFacts) -> bool:
         if (verdict := verdicts.get(batch.id)) is None:
@@ -270,10 +279,7 @@ def choose(
     def useful(batch: BatchFacts) -> bool:
         return possible(batch) and is_of_use(batch, host, rules, now)
 
-    if any(batch.is_called and batch.only_on == host.id for batch in unusual):
-        choice.fill(queues, lambda batch: batch.is_called and possible(batch), copies=False)
-    elif drain := outlook.drain_of(host.id, now):
-        choice.serve(drain, queues, possible)
+    choice.open_with(unusual, queues, possible)
     choice.fill(queues, preferred, copies=reliable and host.pace >= outlook.fast_pace)
     if choice.is_open:
         fast_enough = host.pace * rules.lateness_factor >= outlook.fast_pace

@@ -29,6 +29,7 @@ from scheduler.submitters import accounts  # noqa: E402
 from tests import factories  # noqa: E402
 from tests.dispatch.checkpointing import save  # noqa: E402
 from tests.environments import steps as environments  # noqa: E402
+from tests.pipelines import rigs  # noqa: E402
 from tests.relays import peers  # noqa: E402
 from tests.rounds import timed  # noqa: E402
 
@@ -102,6 +103,7 @@ def _batches(submitter, host):
     models.Pace.objects.create(batch_id=work.batch, host=host.row, per_item=0.5)
     ends = {"sender": host.row, "receiver": host.row}
     models.Bandwidth.objects.create(**ends, rate=1.25e7, asked_at=timezone.now())
+    _pipeline(submitter, host)
     control.cancel(batch("abandoned", array="1-3"), actor=submitter)
     control.pause(batch("paused", array="1-1000000"), actor=submitter)
     batch("under-way", array="1-4")
@@ -111,6 +113,13 @@ def _batches(submitter, host):
     daily.run(timezone.now())
     for seconds in (0, 10):
         passes.run(timezone.now() + timedelta(seconds=seconds))
+
+
+def _pipeline(submitter, host):
+    """Paused, so that no host takes a stage."""
+    batch = rigs.make_pipeline(submitter, keys={"name": "streaming"}, work={"work": "5ms"})
+    control.pause(batch, actor=submitter)
+    batch.pipeline.stations.update(host=host.row, stored_marks=[{"items": 7, "crc": 9}])
 
 
 def fill_portal():

@@ -81,11 +81,11 @@ class Rig:
     def workers(self):
         return {w.name: w for host in self.hosts.values() for w in host.workers.values()}
 
-    def wait(self, seconds):
+    def wait(self, seconds, *, heard=True):
         self.now += timedelta(seconds=seconds)
-        for host in self.hosts.values():
-            if host.is_up:
-                Host.objects.filter(pk=host.row.pk).update(last_seen=self.now)
+        if heard:
+            up = [name for name, host in self.hosts.items() if host.is_up]
+            Host.objects.filter(name__in=up).update(last_seen=self.now)
 
     def regulate(self):
         self.now += timedelta(milliseconds=1)
@@ -122,6 +122,7 @@ class Rig:
         self.until(lambda: state(batch).saved > saved)
 
     def finish(self, batch, most=100):
+        self.pace = 100
         self.until(lambda: batch.refresh_from_db() or batch.has_ended, most)
 
     def lose(self, name):
@@ -144,6 +145,7 @@ class StageHost(factories.FakeHost):
         return [worker for worker in self.workers.values() if worker.assignment.batch == batch.pk]
 
     def call(self, **room):
+        self.rig.wait(0.001, heard=False)
         self.row.refresh_from_db()
         reports, self.reports = self.reports, []
         for report in reports:
@@ -160,8 +162,11 @@ class StageHost(factories.FakeHost):
         return reply
 
     def turn(self):
+        """A sync would tell a host nothing while its slots are all with stages that go on."""
         if self.is_up:
-            self.call()
+            going = sum(w.assignment.cpus for w in self.workers.values() if w.is_wanted)
+            if self.reports or self.trouble or going < self.machine.cpus:
+                self.call()
             for worker in list(self.workers.values()):
                 worker.flow()
                 worker.tell()
@@ -175,7 +180,7 @@ class Worker:
         self.host, self.rig, self.assignment = host, host.rig, assignment
         self.name, self.part = assignment.job, assignment.part
         self.inlets = [edge for port in self.part.inlets for edge in port.edges]
-        self.sent, self.has_reported = [], False
+        self.sent, self.has_reported, self.is_wanted = [], False, True
         self.begin(Orders())
 
     def begin(self, orders):
@@ -253,6 +258,7 @@ class Worker:
             return statuses.take(*arguments, status, self.rig.now)
         except Conflict as refusal:
             if refusal.code == "not_running":
+                self.is_wanted = False
                 return Orders()
             raise
 

@@ -130,10 +130,12 @@ def test_source_that_has_ended_is_not_repeated_beside_one_that_goes_on(rig, subm
 
 def test_stage_that_has_succeeded_is_left_out_of_the_next_run(rig, submitter):
     batch = started(rig, submitter, FORK)
+    rig.pace = 100
     rig.until(lambda: state(batch).phase == "ending")
-    right = rig.workers["right"]
-    right.host.reports.clear()
-    right.crash()
+    rig.workers["left"].tell()
+    rig.workers["left"].host.call()
+    rig.workers["right"].host.reports.clear()
+    rig.workers["right"].crash()
 
     rig.start(batch)
 
@@ -279,7 +281,7 @@ def test_cancel_keeps_the_parts_and_delete_takes_all(rig, submitter):
     rig.save(batch)
 
     control.cancel(batch, actor=submitter)
-    rig.step()
+    rig.step(2)
 
     assert (states(batch)["record-0001"], rig.workers) == ("succeeded", {})
     deleting.delete(batch)
@@ -315,6 +317,7 @@ def test_live_source_whose_host_comes_back_goes_on_in_a_new_run(rig, submitter):
     rig.step(2)
 
     rig.hosts["a"].is_up = True
+    rig.hosts["a"].call()
     rig.start(batch)
 
     assert batch.jobs.get(name="read").attempts.count() == 1
@@ -376,7 +379,7 @@ class TestDelivery:
         worker, file = rig.workers["record"], factories.output_file("hits.csv", self.BIG)
         stale = factories.output_file("stale.csv", self.BIG)
         file.data = None
-        with pytest.raises(Conflict, match="hits.csv"):
+        with pytest.raises(Conflict, match="hits"):
             self.deliver(rig, file)
 
         for each in (file, stale):
