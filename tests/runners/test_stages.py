@@ -1,0 +1,34 @@
+"""A stage of a pipeline under each runner that isolates it."""
+
+from contextlib import closing
+
+import pytest
+
+from tests.e2e.site import wait_for
+from tests.runners.harness import PROGRAM_OF, need
+from tests.stages.conductor import Host, Pipeline
+
+
+@pytest.mark.parametrize("runner", ["sandbox", "podman", "apptainer"])
+def test_items_pass_through_streams_and_pipes_across_a_save_and_a_new_run(
+    runner, image_for, tmp_path, monkeypatch
+):
+    need(PROGRAM_OF[runner])
+    monkeypatch.setenv("BATCHYARD_RUNNERS", runner)
+    isolated = image_for(runner) | {"own_command": True}
+    with closing(Host(tmp_path, "--allow-scripts")) as host, closing(Pipeline(host)) as pipeline:
+        script = f"echo 1; echo a > side; until [ -e {tmp_path}/go ]; do sleep 0.01; done; echo 2"
+        source = pipeline.stage(script, own_command=False)
+        script = 'pwd >&2; while read -r n; do echo "$n."; done; cat left > right'
+        middle, last = pipeline.stage(script, **isolated), pipeline.stage("cat", own_command=False)
+        source.to(middle).to(last)
+        source.to(middle, "side", "left").to(last, "right")
+        pipeline.start()
+        wait_for(lambda: last.printed == b"1.\n" and middle.taken == 2, "the lone item")
+
+        pipeline.save()
+        pipeline.again()
+        (tmp_path / "go").touch()
+
+        assert sorted(last.lines()) == ["1.", "2.", "a"]
+        assert (middle.result(), middle.log) == (b"", "/job\n" * 2)

@@ -1,0 +1,127 @@
+"""What befalls a stage's host: its owner's wishes, a freeze, a stop."""
+
+import signal
+import socket
+from contextlib import closing
+from pathlib import Path
+
+import psutil
+import pytest
+
+from batchyard.agent.peers.links import Broken, Link
+from batchyard.relays import PeerFault, PeerSource
+from batchyard.stages import subject
+from batchyard.wire import Outcome
+from tests.agent.harness import is_dead, is_frozen, pid_in
+from tests.e2e.site import wait_for
+from tests.stages.conductor import Host, Pipeline, peers
+from tests.stages.test_flowing import numbers
+
+IMPATIENT = """
+from batchyard.agent.peers import links
+links.BEAT_SECONDS, links.SILENT_SECONDS = 0.2, 2
+"""
+
+
+def test_a_frozen_host_is_told_from_a_busy_stage_and_wakes_to_do_no_harm(tmp_path):
+    stack, (near, far) = peers(tmp_path, 2, IMPATIENT)
+    with stack, closing(Pipeline(near)) as pipeline:
+        source, last = pipeline.stage("seq 5000"), pipeline.stage("cat")
+        busy = f"until [ -e {tmp_path}/go ]; do sleep 0.05; done; cat"
+        (middle := source.to(pipeline.stage(busy, on=far))).to(last)
+        pipeline.start()
+        wait_for(lambda: source.meter and source.meter.seconds > 2.5, "longer than a silence")
+        assert [stage.status.cut_off for stage in pipeline.stages] == [[], [], []]
+
+        far.agent.send_signal(signal.SIGSTOP)
+        try:
+            wait_for(lambda: (source.status.cut_off, last.status.cut_off) == ([0], [1]), "both")
+            pipeline.halt()
+            (tmp_path / "go").touch()
+        finally:
+            far.agent.send_signal(signal.SIGCONT)
+        pipeline.run()
+
+        assert last.lines() == numbers(5000)
+        assert middle.result() == b""
+        assert "is cut off: It has gone silent." in near.agent.said()
+
+
+def test_stopped_stages_leave_no_process_thread_or_descriptor(pipeline, far, tmp_path):
+    def left_over():
+        found = []
+        for agent in (psutil.Process(host.agent.pid) for host in (source.host, far)):
+            peers = [c for c in agent.net_connections() if c.raddr and ports & {*c.laddr, *c.raddr}]
+            files = (str(fd.resolve()) for fd in Path(f"/proc/{agent.pid}/fd").iterdir())
+            found += [
+                *peers,
+                *(name for name in files if "attempts" in name or "eventpoll" in name),
+            ]
+        return found
+
+    source = pipeline.stage(f"echo $$ > {tmp_path}/source; exec yes > out", live=True)
+    last = pipeline.stage(f"echo $$ > {tmp_path}/last; exec sleep 600", on=far)
+    source.to(pipeline.stage("cat", on=far), "out").to(last, to_pipe="in")
+    pipeline.start()
+    pids = [pid_in(tmp_path / name) for name in ("source", "last")]
+    ports, threads = {far.syncs[-1].peer.port, source.host.syncs[-1].peer.port}, _threads(far)
+    assert wait_for(lambda: last.taken and left_over())
+
+    pipeline.close()
+
+    wait_for(lambda: all(map(is_dead, pids)) and not left_over(), "all to be gone")
+    wait_for(lambda: not any(stage.folder.exists() for stage in pipeline.stages), "the folders")
+    wait_for(lambda: _threads(far) <= threads - 4, "each stage's two threads to end")
+
+
+def _threads(host):
+    return psutil.Process(host.agent.pid).num_threads()
+
+
+def test_more_edges_than_a_listener_takes_callers_all_connect(pipeline, far):
+    source, last = pipeline.stage("seq 40", writes={"deals": True}), pipeline.stage("cat", on=far)
+    for _ in range(40):
+        source.to(last)
+
+    pipeline.start()
+
+    assert sorted(last.lines(), key=int) == numbers(40)
+
+
+def test_a_sender_that_cannot_be_reached_is_told_of(pipeline, far, monkeypatch):
+    last = pipeline.stage("yes", on=far).to(pipeline.stage("cat"))
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        monkeypatch.setattr(far, "source", lambda _: PeerSource(1, *deaf.getsockname(), "grant"))
+
+        pipeline.start()
+
+        assert wait_for(lambda: last.status.cut_off) == [0]
+
+
+def test_a_call_for_a_stage_that_is_not_there_is_refused(far):
+    wait_for(lambda: far.syncs, "the host")
+    with closing(Link.to(far.source(subject(10**6, 1, 0)), "127.0.0.1")) as link:
+        with pytest.raises(Broken, match="does not have the stage") as refusal:
+            link.receive()
+
+    assert refusal.value.fault is PeerFault.REFUSED
+
+
+def test_the_owner_throttles_each_program_and_may_stop_the_agent(tmp_path):
+    with closing(Host(tmp_path, "--cpu-percent", "50")) as host, closing(Pipeline(host)) as line:
+        source = line.stage("seq inf")
+        last = source.to(line.stage(f"echo $$ >> {tmp_path}/pids; exec cat > /dev/null"))
+        line.start()
+        wait_for(lambda: last.taken, "items")
+        line.save()
+        wait_for(lambda: len((tmp_path / "pids").read_text().split()) == 2, "the second program")
+        pid = int((tmp_path / "pids").read_text().split()[1])
+        wait_for(lambda: is_frozen(pid), "a freeze")
+        wait_for(lambda: not is_frozen(pid), "a thaw")
+
+        host.agent.terminate()
+
+        wait_for(lambda: is_dead(pid), "the program's end")
+        assert host.agent.wait() == 0
+        assert {report.outcome for report in host.reports.values()} <= {Outcome.INTERRUPTED}
