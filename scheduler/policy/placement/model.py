@@ -53,11 +53,14 @@ def power(host: Offer) -> float:
     return host.speed * max(host.free_cores, LEAST_CORES)
 
 
-def bandwidth(problem: Problem, sender: Offer, receiver: Offer) -> float:
-    """Between two different hosts. It is 0 if there is no way."""
-    if sender.circle is None or sender.circle != receiver.circle:
+def byte_seconds(problem: Problem, sender: Offer, receiver: Offer) -> float:
+    """It is 0 within a host, and infinite where there is no way."""
+    if sender is receiver:
         return 0
-    return problem.bandwidth(sender.id, receiver.id)
+    if sender.circle is None or sender.circle != receiver.circle:
+        return math.inf
+    rate = problem.bandwidth(sender.id, receiver.id)
+    return 1 / rate if rate else math.inf
 
 
 def estimate(problem: Problem, placement: Placement) -> Estimate:
@@ -73,8 +76,8 @@ def estimate(problem: Problem, placement: Placement) -> Estimate:
     for number, edge in enumerate(problem.edges):
         sender, receiver = placement[edge.source], placement[edge.target]
         if sender != receiver:
-            rate = bandwidth(problem, hosts[sender], hosts[receiver])
-            seconds = edge.size / rate if rate else math.inf
+            each = byte_seconds(problem, hosts[sender], hosts[receiver])
+            seconds = edge.size * each if each < math.inf else math.inf
             parts.append(Term(seconds, Limit.SENDING, sender, edge.source, number))
             parts.append(Term(seconds, Limit.RECEIVING, receiver, edge.target, number))
     return Estimate(sorted(_summed(parts), key=lambda term: -term.seconds))
