@@ -79,9 +79,10 @@ def paced(rate, start=0.0, size=0, seconds=1.0, lump=4):
         [*paced(1e9, seconds=0.001), *paced(1e6, 0.001, 10**6)],
         [*paced(2e5, seconds=0.25, lump=1), *paced(1e6, 0.25, 48_000)],
         [(0.704 if 0.4 < moment < 0.7 else moment, size) for moment, size in paced(1e6)],
+        [*paced(1e6), (1.4, 1_024_000)],
         [(0, 64_000), (0.0001, 128_000), (0.0641, 192_000)],
     ],
-    ids=["lumps", "burst", "slow start", "lost packet", "three frames"],
+    ids=["lumps", "burst", "slow start", "lost packet", "lost last packet", "three frames"],
 )
 def test_rate_is_the_steady_one(arrivals):
     assert sounding.rate_of(arrivals) == pytest.approx(1e6, rel=0.01)

@@ -9,8 +9,8 @@ import os
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import pairwise
-from statistics import linear_regression
+from itertools import combinations, pairwise
+from statistics import median
 
 import psutil
 
@@ -26,7 +26,8 @@ PATIENCE_SECONDS = 20.0
 """For what is still on its way over a very slow link."""
 _FRAME_BYTES = 32 * 1024
 _LEAST_FRAME_BYTES = 1024
-_WARMING = 1 / 3
+_MOST_POINTS = 50
+_WARMING = 0.2
 """The first part of the time says little: TCP starts slowly, and a rate limiter with a burst."""
 _WITH_HEADERS = 1.12
 """And with the acknowledgements."""
@@ -75,7 +76,7 @@ def take(link: Link, own_ip: str) -> tuple[float, float]:
 
 
 def rate_of(arrivals: Sequence[Arrival]) -> float:
-    """The slope of a line through the later ones.
+    """The median slope between the later ones, which a stall at the end does not bend.
 
     Bytes come in lumps, as after a lost packet, and only a lump's end says what has got through.
     """
@@ -84,8 +85,8 @@ def rate_of(arrivals: Sequence[Arrival]) -> float:
     ends = [(t - first, n) for (t, n), (after, _) in pairwise(arrivals) if after - t >= gap]
     ends.append((seconds, size))
     warm = [(t, n) for t, n in ends if t >= _WARMING * seconds]
-    moments, sizes = zip(*(warm if len(warm) > 1 else ends[-2:]), strict=True)
-    return linear_regression(moments, sizes).slope
+    points = warm[:: len(warm) // _MOST_POINTS + 1] if len(warm) > 1 else ends[-2:]
+    return median((more - n) / (later - t) for (t, n), (later, more) in combinations(points, 2))
 
 
 class _Traffic:
