@@ -222,6 +222,7 @@ RULES = {
     "dispatch:schema": (Rule.PUBLIC, "GET", {}),
     "dispatch:enrol": (Rule.ENROLLING, "POST", {}),
     "dispatch:demand": (Rule.ENROLLING, "POST", {}),
+    "dispatch:stage": (Rule.OWN_ATTEMPT, "POST", {"attempt": "attempt"}),
     "dispatch:checkpoint": (Rule.OWN_ATTEMPT, "POST", {"attempt": "attempt"}),
     "dispatch:environment": (Rule.OWN_ATTEMPT, "POST", {"attempt": "attempt"}),
     "dispatch:join": (Rule.HOST_BY_BODY, "POST", {}),

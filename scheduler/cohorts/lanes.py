@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from scheduler.batches.models import Batch
 from scheduler.cohorts.models import Cohort
-from scheduler.pipelines import calls
+from scheduler.pipelines import queries as pipelines
 from scheduler.policy.facts import BatchFacts
 from scheduler.policy.regulator import BatchPlan
 from scheduler.policy.rules import Rules
@@ -26,7 +26,7 @@ def split(batch: Batch, whole: BatchFacts, rules: Rules) -> list[BatchFacts]:
 
 def _as_stages(batch: Batch, lanes: list[BatchFacts]) -> list[BatchFacts]:
     """Each is ready only for the host that it is placed on, whatever others have fetched."""
-    hosts = calls.hosts_by_cohort(batch) if batch.waiting else {}
+    hosts = dict(pipelines.called_to(batch.pk)) if batch.waiting else {}
     for lane in lanes:
         lane.only_on, lane.wants = hosts.get(-lane.id) or 0, ()
         lane.ready = lane.ready if lane.only_on else 0

@@ -9,9 +9,11 @@ from django.db import models, transaction
 from scheduler.batches import lifecycle
 from scheduler.batches.models import JobState
 from scheduler.dispatch import outcomes
+from scheduler.dispatch import queries as dispatch
 from scheduler.dispatch.books import Books
 from scheduler.dispatch.models import Attempt, Output, OutputKind
 from scheduler.hosts.models import Host
+from scheduler.pipelines import queries
 from scheduler.pipelines.models import Phase, Pipeline, Station
 from scheduler.reasons import Reason
 from scheduler.regulation.models import Regulation
@@ -30,17 +32,16 @@ class Gang:
 
     def __init__(self, batch_id: int, now: datetime) -> None:
         self.now = now
-        self.books = books = Books(Host(), [batch_id], Regulation.load(), now)
+        [regulation] = dispatch.regulation() or [Regulation()]
+        self.books = books = Books(Host(), [batch_id], regulation, now)
         if batch_id not in books.batches:
             raise lifecycle.gone()
         books.load_plans([batch_id])
         self.batch = books.batches[batch_id]
-        self.pipeline = Pipeline.objects.get(batch=batch_id)
+        self.stations = queries.stations_of(batch_id)
+        self.pipeline = self.stations[0].pipeline
         self.pipeline.batch = self.batch
         self.graph = self.pipeline.graph
-        self.stations = list(
-            self.pipeline.stations.select_related("job__cohort").order_by("number")
-        )
         tried = {a.job_id: a.job for a in books.load([s.job_id for s in self.stations]).values()}
         for station in self.stations:
             station.job = tried.get(station.job_id, station.job)

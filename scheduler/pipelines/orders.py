@@ -8,6 +8,7 @@ from batchyard.stages import Orders, Supply
 from scheduler.batches.models import JobState
 from scheduler.hosts.models import Host
 from scheduler.hosts.peers import Peer
+from scheduler.pipelines import queries
 from scheduler.pipelines.models import Phase, Station
 
 AT_ONCE_SECONDS, SOON_SECONDS, USUAL_SECONDS = 0.2, 1, 2
@@ -30,8 +31,8 @@ def of(station: Station, host: Host, now: datetime) -> Orders:
         edges = dict(enumerate(pipeline.graph.edges))
         feeders = {n: edge.source for n, edge in edges.items() if edge.target == station.number}
         fed = {n: edge.target for n, edge in edges.items() if edge.source == station.number}
-        rows = pipeline.stations.filter(number__in=[*feeders.values(), *fed.values()])
-        near = {row.number: row for row in rows.select_related("host", "job")}
+        rows = queries.neighbours(pipeline.pk, [*feeders.values(), *fed.values()])
+        near = {row.number: row for row in rows}
         senders = {edge: near[number].host for edge, number in feeders.items()}
         orders.run, orders.released = pipeline.run, station.released
         orders.supplies = list(_supplies(station, senders, host, now))

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
+from itertools import product
 
 from scheduler.batches.models import BatchState
 from scheduler.errors import NotFound
@@ -140,21 +141,33 @@ class _Planner:
         likeliest = sorted(problem.hosts, key=lambda h: (h.id not in present, -model.power(h)))
         return soundings.ask([self._market.hosts[h.id] for h in likeliest], self._now, doubted)
 
-    def _place(self) -> None:
+    def _any_way(self) -> tuple[Problem, Placement | Unmet]:
         """In room that is free now if it can be, and else in room that jobs will leave."""
-        brief, taken, pipeline = self._brief, self._taken, self._pipeline
-        has_choice = any(len(hosts) > 1 for hosts in brief.allowed.values())
-        if self._sound(brief.problem(taken.by_all)) and has_choice and not pipeline.placed_at:
-            return
         shunning = [self._shunned, {}] if any(self._shunned.values()) else [{}]
-        for problem in (brief.problem(room, shunned) for shunned in shunning for room in taken):
+        for shunned, taken in product(shunning, self._taken):
+            problem = self._brief.problem(taken, shunned)
             if not isinstance(found := self._search(problem), Unmet):
-                self._if_unchanged(lambda gang: self._put(gang, problem, found))  # noqa: B023
-                return
-        obstacle = brief.reason(found)
-        if taken.by_stages and not placing.why_not(brief.problem({})):
+                break
+        return problem, found
+
+    def _awaits_soundings(self) -> bool:
+        """Only a first placement does, and only if there is a choice."""
+        brief, pipeline = self._brief, self._pipeline
+        is_new = not pipeline.placed_at and self._now - pipeline.since < 2 * soundings.PATIENCE
+        has_choice = any(len(hosts) > 1 for hosts in brief.allowed.values())
+        return self._sound(brief.problem(self._taken.by_all)) and is_new and has_choice
+
+    def _place(self) -> None:
+        if self._awaits_soundings():
+            return
+        problem, found = self._any_way()
+        if not isinstance(found, Unmet):
+            self._if_unchanged(lambda gang: self._put(gang, problem, found))
+            return
+        obstacle = self._brief.reason(found)
+        if self._taken.by_stages and not placing.why_not(self._brief.problem({})):
             obstacle = because("pipelines_ahead")
-        if obstacle != pipeline.obstacle or pipeline.phase != Phase.PLACING:
+        if obstacle != self._pipeline.obstacle or self._pipeline.phase != Phase.PLACING:
             self._if_unchanged(lambda gang: _hinder(gang, obstacle))
 
     def _reconsider(self) -> None:
@@ -187,7 +200,7 @@ class _Planner:
         expected = (self._measured and self._pipeline.prediction.rate) or 0
         self._sound(problem, doubts.slow_links(self._gang.graph, self._placed, recent, expected))
         if not self._is_still_allowed:
-            self._leave(problem)
+            self._leave()
             return
         estimate = model.estimate(problem, self._placed)
         if better := self._better(problem, estimate):
@@ -209,12 +222,12 @@ class _Planner:
         age = (self._now - (gang.batch.started_at or self._now)).total_seconds()
         return (found, gain) if moving.is_worth_moving(gain, unsaved, age) else None
 
-    def _leave(self, problem: Problem) -> None:
+    def _leave(self) -> None:
         """A host that takes no more work would never be rid of a stage that has no end."""
-        gang = self._gang
-        if not gang.may_save or self._pipeline.saving:
+        if not self._gang.may_save or self._pipeline.saving:
             return
-        if not isinstance(found := self._search(problem), Unmet):
+        problem, found = self._any_way()
+        if not isinstance(found, Unmet):
             pairs = zip(self._placed, self._brief.allowed.values(), strict=True)
             names = {self._market.hosts[pk].name for pk, allowed in pairs if pk not in allowed}
             reason = because("pipeline_left_hosts", hosts=", ".join(sorted(names)))

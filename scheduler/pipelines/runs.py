@@ -182,6 +182,7 @@ def _gather(gang: Gang) -> None:
     if not gang.may_start:
         gang.unplace()
         gang.dismiss(idle, because("stage_not_wanted"))
+        pipeline.since = pipeline.since if pipeline.placed_at else gang.now  # It has yet to begin.
     elif pipeline.phase == Phase.GATHERING and all(station.ready for station in gang.unfinished):
         _start(gang)
     elif idle and _has_waited_too_long(gang, min(idle.values(), key=lambda a: a.created_at)):

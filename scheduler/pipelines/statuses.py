@@ -5,12 +5,13 @@ from datetime import datetime
 import msgspec
 
 from batchyard.stages import MAX_EDGES, Meter, Orders, Status
+from scheduler.database.writing import save_all
 from scheduler.dispatch import outcomes, transfers
 from scheduler.dispatch.models import Attempt, AttemptState
-from scheduler.errors import Conflict
+from scheduler.errors import Conflict, Refusal
 from scheduler.hosts.models import Host
 from scheduler.phrases import gettext as _
-from scheduler.pipelines import gangs, orders, runs, saves
+from scheduler.pipelines import gangs, orders, queries, runs, saves
 from scheduler.pipelines.gangs import Gang
 from scheduler.pipelines.models import Phase, Station
 
@@ -18,9 +19,8 @@ from scheduler.pipelines.models import Phase, Station
 def take(host: Host, key: str, status: Status, now: datetime) -> Orders:
     """Repeating a status is harmless, and so is one that comes late."""
     attempt = transfers.attempt_of(host, key)
-    station = Station.objects.select_related("pipeline").filter(job=attempt.job_id).first()
-    if not station:
-        raise transfers.not_yours()
+    if not (station := next(iter(queries.station_of(attempt.job_id)), None)):
+        raise Refusal("invalid", _("The attempt is not a stage of a pipeline."))
     station.pipeline.batch = attempt.job.batch
     if status.meter and _is_current(station, attempt, status) and not station.done:
         _note_meter(station, status.meter)
@@ -47,7 +47,7 @@ def _note_meter(station: Station, meter: Meter) -> None:
         meter, taken=meter.taken[:MAX_EDGES], given=meter.given[:MAX_EDGES]
     )
     station.readings = station.readings.after(station.pipeline.run, meter)
-    Station.objects.filter(pk=station.pk).update(stored_readings=station.stored_readings)
+    save_all([station], ["stored_readings"])
 
 
 def _is_news(station: Station, attempt: Attempt, status: Status) -> bool:

@@ -6,8 +6,10 @@ from batchyard import wire
 from scheduler.batches import control
 from scheduler.dispatch import syncing
 from scheduler.dispatch.models import Attempt
+from scheduler.files.intake import Intake
 from scheduler.hosts.models import Standing
 from scheduler.reasons import in_words
+from scheduler.rounds import adding
 from scheduler.submitters.models import Notice
 from tests.batches.helpers import counts
 from tests.factories import FakeHost, make_app, make_batch, settle
@@ -91,6 +93,18 @@ def test_a_broken_host_does_not_pause_a_batch_that_runs_on_a_good_one(submitter)
     work_through([good, broken], lambda host, work: FAILURE if host is broken else None, rounds=4)
 
     assert state_of(batch) == "active"
+
+
+def test_jobs_that_still_run_count_by_their_own_cpus(submitter):
+    batch, host = make_batch(submitter, open=True, cpus=32), FakeHost(cpus=32)
+    with Intake(submitter) as intake:
+        adding.add(batch, intake, {"jobs": [{}] * 100, "needs": {"cpus": 1}})
+    work = host.sync(free_cpus=32).work
+
+    host.sync(host.report(each, **FAILURE) for each in work[:12])
+    assert state_of(batch) == "active"
+    host.sync(host.report(each, **FAILURE) for each in work[12:20])
+    assert state_of(batch) == "paused"
 
 
 def test_a_tiny_batch_just_finishes(submitter, host):

@@ -8,11 +8,14 @@ from django.core.management import CommandError, call_command
 from django.urls import reverse
 
 from scheduler.audit.models import Change
+from scheduler.batches.waiting import Explainer
 from scheduler.boinc import keys, signing
 from scheduler.boinc.models import ProjectKey
+from scheduler.files.intake import Intake
 from scheduler.formats import xml
+from scheduler.rounds import adding
 from tests.boinc.running import Computer, make_plain_app
-from tests.factories import make_batch
+from tests.factories import FakeHost, make_batch
 
 
 def command(*arguments):
@@ -90,6 +93,21 @@ def test_a_new_program_waits_to_be_signed(way, off_server, submitter, admin, cli
 
     assert is_signed(*computer.take())
     assert bool(ProjectKey.objects.get().sealed) == (way == "import")
+
+
+def test_jobs_wait_for_a_signature_only_if_no_agent_meets_their_own_needs(
+    off_server, submitter, tmp_path
+):
+    make_plain_app(tmp_path / "new", "echo new")
+    batch = make_batch(submitter, app="plain", open=True, cpus=64)
+    with Intake(submitter) as intake:
+        adding.add(batch, intake, {"jobs": [{}], "needs": {"cpus": 1}})
+    Computer().take()
+    assert Explainer().obstacle(batch) == {"code": "unsigned"}
+
+    FakeHost()
+
+    assert Explainer().obstacle(batch) is None
 
 
 @pytest.mark.parametrize(

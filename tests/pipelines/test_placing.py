@@ -77,7 +77,7 @@ def test_first_placement_waits_for_the_hosts_to_measure_their_links(rig, submitt
             {"read": {"host": "a"}, "work": {"require": 'host.name == "b"', "beside": "read"}},
             "share.*read, work",
         ),
-        ({"read": {"host": "a"}, "work": {"host": "alone"}}, "cannot pass items.*read"),
+        ({"read": {"host": "a"}, "work": {"host": "alone"}}, "cannot pass items.*work"),
     ],
 )
 def test_constraints_that_no_hosts_can_meet_are_refused_by_name(rig, submitter, own, said):

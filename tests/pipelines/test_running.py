@@ -1,5 +1,8 @@
 """A pipeline's runs and saves, and what faults do to them."""
 
+import io
+import zipfile
+
 import pytest
 
 from batchyard import wire
@@ -9,9 +12,12 @@ from scheduler.batches.models import Batch
 from scheduler.batches.waiting import Explainer
 from scheduler.dispatch import silence, transfers
 from scheduler.errors import Conflict, Refusal
+from scheduler.packages import daily, zips
 from scheduler.pipelines import statuses
+from scheduler.pipelines.models import Pipeline
 from scheduler.reasons import in_words
 from scheduler.rounds import closing
+from scheduler.site import invariants
 from scheduler.submitters import quota
 from tests import factories
 from tests.pipelines.rigs import Rig, history, hosts_of, lines, make_pipeline, printed, state
@@ -84,6 +90,41 @@ def test_save_makes_a_part_of_each_stages_results(rig, submitter):
     rig.finish(batch)
     assert printed(batch) == lines(20)
     assert (batch.total, batch.succeeded) == (4, 4)
+
+
+def test_daily_package_of_a_running_pipeline_has_its_parts(rig, submitter):
+    batch = started(rig, submitter)
+    rig.step(2)
+    rig.save(batch)
+
+    daily.run(rig.now)
+    factories.settle()
+
+    package = zipfile.ZipFile(io.BytesIO(b"".join(zips.of_package(batch.packages.get()))))
+    [name] = (name for name in package.namelist() if "record-0001/" in name)
+    assert package.read(name).decode().split() == printed(batch) != []
+
+
+@pytest.mark.breaks_invariants
+def test_verify_finds_a_part_of_a_save_that_was_never_committed(rig, submitter):
+    batch = started(rig, submitter)
+    rig.step(2)
+    rig.save(batch)
+
+    Pipeline.objects.update(saved=0)
+
+    fault = f"Batch {batch.pk}: It has parts from a save that is not committed."
+    assert invariants.violations() == [fault]
+
+
+def test_outage_of_the_server_ends_no_run(rig, submitter):
+    batch = started(rig, submitter)
+
+    rig.wait(3600, heard=False)
+    silence.sweep(rig.now)
+    rig.finish(batch)
+
+    assert (state(batch).run, printed(batch)) == (1, lines(20))
 
 
 def test_lost_host_costs_only_the_unsaved_work(rig, submitter):

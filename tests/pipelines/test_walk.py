@@ -9,7 +9,7 @@ from batchyard import wire
 from scheduler.batches import control
 from scheduler.dispatch import silence
 from scheduler.hosts.models import Host
-from tests.pipelines.rigs import CHAIN, Rig, lines, make_pipeline, printed, state
+from tests.pipelines.rigs import CHAIN, Rig, lines, make_pipeline, printed
 
 SEEDS = int(os.environ.get("PIPELINE_WALKS", "3"))
 EVENTS = 250
@@ -111,4 +111,3 @@ def test_each_item_is_saved_exactly_once(submitter, seed):
     given = lines(count) + (lines(3, "brief") if edges != CHAIN else [])
     assert sorted(printed(batch) + printed(batch, "other")) == sorted(given)
     assert printed(batch, "copy") == (lines(count) if ("read", "copy") in edges else [])
-    print(state(batch).run, state(batch).saved)

@@ -32,6 +32,7 @@ from scheduler.submitters import accounts
 from tests import showcase
 from tests.environments import steps as environments
 from tests.factories import make_batch, settle
+from tests.pipelines import rigs
 from tests.relays.peers import FakePeer
 
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 4))
@@ -223,6 +224,16 @@ def test_the_rest_api(owner, subtests, monkeypatch):
             fuzz(operation, token, good.get(label, {}), real | {"id": own_ids})
 
 
+def stage_at_a_save(owner):
+    """Returns its host's credential, and its attempt."""
+    rig, on_it = rigs.Rig().add("stager", cpus=3), {"require": 'host.name == "stager"'}
+    Batch.objects.filter(state="active").update(state="paused")
+    rig.start(batch := rigs.make_pipeline(owner, keys=on_it, record={"outputs": ["out"]}))
+    rig.wait(rigs.state(batch).graph.save_every)
+    rig.regulate()
+    return rig.hosts["stager"].credential, rig.workers["record"].assignment.attempt
+
+
 def test_the_dispatch_api(owner, subtests, monkeypatch):
     monkeypatch.setattr("scheduler.dispatch.news.MAX_WAIT_SECONDS", 0)
     upstream, host = caching_peer(1), caching_peer(2)
@@ -255,8 +266,13 @@ def test_the_dispatch_api(owner, subtests, monkeypatch):
         "POST relays/{relay}/report/": {"body": {"legs": [leg]}},
     }
 
-    for label, operation in operations("/dispatch/v1/"):
+    routes = dict(operations("/dispatch/v1/"))
+    of_stages = routes.pop("POST attempts/{attempt}/stage/")
+    for label, operation in routes.items():
         is_new = label in ("POST enrol/", "POST demand/")
         token = enrolling.issue_token("home") if is_new else host.credential
         with subtests.test(label):
             fuzz(operation, token, good.get(label, {}), real)
+    token, attempt = stage_at_a_save(owner)
+    status = {"run": 1, "meter": {"seconds": 1}, "passed": {"save": 1, "files": [file]}}
+    fuzz(of_stages, token, {"body": status}, {"attempt": [attempt], "run": [1, 2], "save": [1]})
