@@ -3,6 +3,7 @@
 import pytest
 
 from tests.e2e.site import PATIENCE, Site, wait_for
+from tests.guides import Guide
 
 PEER = ("--peer", "127.0.0.1")
 SPARE = (*PEER, "--attribute", "spare=true")
@@ -10,7 +11,7 @@ SPARE = (*PEER, "--attribute", "spare=true")
 
 @pytest.fixture(scope="module")
 def pool(tmp_path_factory):
-    with Site(tmp_path_factory.mktemp("site"), {"BATCHYARD_HOST_LEASE": "6s"}) as site:
+    with Site(tmp_path_factory.mktemp("site")) as site:
         site.token = site.add_user("submitter", "--scripts")
         site.start_agent(8, *PEER, name="left")
         site.start_agent(8, *PEER, name="right")
@@ -34,6 +35,12 @@ def printed(batch):
     results = list(batch.as_completed(PATIENCE))
     assert all(result.ok for result in results), batch.failures()
     return "".join(result.stdout for result in results).split()
+
+
+def test_the_manuals_first_pipeline_counts_the_primes(pool, tmp_path):
+    said = Guide("pipelines.md").follow(pool, pool.token, tmp_path, "A first pipeline")
+
+    assert said.split()[-1] == "9592"
 
 
 def test_a_file_that_deals_and_merges_runs_from_the_command_line(pool, tmp_path):
@@ -76,7 +83,10 @@ def test_no_item_is_lost_or_repeated_when_a_host_is_killed(pool, client, tmp_pat
     wait_for(lambda: all(batch.pipeline()["parts"] for batch in batches), "a part of each")
 
     doomed.kill()
+    doomed.wait()
     pool.start_agent(4, *SPARE, name="heir")
+    # It comes back unfit for the stages, which spares the wait for its lease.
+    pool.start_agent(4, *PEER, name="doomed")
     (tmp_path / "hurry").touch()
 
     for batch in batches:

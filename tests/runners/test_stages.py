@@ -23,12 +23,16 @@ def test_items_pass_through_streams_and_pipes_across_a_save_and_a_new_run(
         middle, last = pipeline.stage(script, **isolated), pipeline.stage("cat", own_command=False)
         source.to(middle).to(last)
         source.to(middle, "side", "left").to(last, "right")
+        script = "trap 'echo bye; exit' TERM; echo hello; while :; do sleep 0.1; done"
+        pipeline.stage(script, live=True, **isolated).to(last)
         pipeline.start()
-        wait_for(lambda: last.printed == b"1.\n" and middle.taken == 2, "the lone item")
+        wait_for(lambda: last.taken == middle.taken == 2, "the lone items")
 
         pipeline.save()
         pipeline.again()
         (tmp_path / "go").touch()
+        wait_for(lambda: source.status.done, "the source's end")
+        pipeline.order(close=True)
 
-        assert sorted(last.lines()) == ["1.", "2.", "a"]
+        assert sorted(last.lines()) == ["1.", "2.", "a", "bye", "hello"]
         assert (middle.result(), middle.log) == (b"", "/job\n" * 2)

@@ -2,7 +2,7 @@
 
 import itertools
 import threading
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 
 import msgspec
@@ -114,7 +114,7 @@ class Stage:
 
     @property
     def taken(self):
-        return sum(flow.items for flow in self.meter.taken) if self.meter else 0
+        return sum(flow.items for flow in meter.taken) if (meter := self.meter) else 0
 
     def result(self, name="stdout"):
         """Of all its parts and its report, once it has succeeded."""
@@ -129,7 +129,7 @@ class Pipeline:
     def __init__(self, host):
         self.batch = next(_batches)
         self.stages, self.edges = [], []
-        self.orders = Orders(ask_again_seconds=0.03)
+        self.orders = Orders(ask_again_seconds=0.05)
         self.releases = True
         self._host, self._runs, self._lock = host, itertools.count(1), threading.RLock()
 
@@ -201,10 +201,14 @@ class Pipeline:
             self.order(saved=self.orders.save)
 
 
-def peers(folder, count, prelude=""):
-    """An `ExitStack` of hosts that listen for one another, and the hosts."""
-    stack, flags = ExitStack(), ("--peer", "127.0.0.1")
-    hosts = [Host(folder / str(number), *flags, prelude=prelude) for number in range(count)]
-    for host in hosts:
-        stack.enter_context(closing(host))
-    return stack, hosts
+@contextmanager
+def peers(folder, *preludes):
+    """Hosts that listen for one another, and must come to no harm."""
+    with ExitStack() as stack:
+        hosts = [
+            stack.enter_context(closing(Host(folder / str(n), "--peer", "127.0.0.1", prelude=text)))
+            for n, text in enumerate(preludes)
+        ]
+        yield hosts
+        assert all(host.agent.poll() is None for host in hosts)
+        assert not any("Traceback" in host.agent.said() for host in hosts)

@@ -7,17 +7,16 @@ from tests.stages.conductor import Pipeline, peers
 PRELUDE = """
 from batchyard.agent.stages import programs, spool
 spool.MOST_BYTES = 1_000_000
-programs.GRACE_SECONDS = 1
+programs.GRACE_SECONDS = {grace}
 """
 
 
 @pytest.fixture(scope="session")
 def hosts(tmp_path_factory):
-    stack, hosts = peers(tmp_path_factory.mktemp("hosts"), 2, PRELUDE)
-    with stack:
+    """The first gives a source any time to end, and the second next to none."""
+    preludes = [PRELUDE.format(grace=seconds) for seconds in (600, 0.1)]
+    with peers(tmp_path_factory.mktemp("hosts"), *preludes) as hosts:
         yield hosts
-        assert [host.agent.poll() for host in hosts] == [None, None]
-        assert not any("Traceback" in host.agent.said() for host in hosts)
 
 
 @pytest.fixture

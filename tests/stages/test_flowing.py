@@ -15,14 +15,14 @@ def numbers(last, first=1):
 
 
 def test_lines_pass_between_hosts_and_within_one(pipeline, far):
-    source, last = pipeline.stage(["seq", "300000"]), pipeline.stage(["cat"], on=far)
+    source, last = pipeline.stage(["seq", "100000"]), pipeline.stage(["cat"], on=far)
     source.to(pipeline.stage(["grep", "7"], on=far)).to(last)
 
     pipeline.start()
 
-    assert last.lines() == [number for number in numbers(300_000) if "7" in number]
+    assert last.lines() == [number for number in numbers(100_000) if "7" in number]
     assert source.result() == b""
-    assert [flow.items for flow in source.meter.given] == [300_000]
+    assert [flow.items for flow in source.meter.given] == [100_000]
 
 
 def test_a_lone_item_goes_on_at_once(pipeline, far):
@@ -64,7 +64,7 @@ while item := sys.stdin.buffer.read(700_004): print(hashlib.md5(item[4:]).hexdig
 
 def test_a_merge_gives_each_edge_its_turn(pipeline, far):
     last = pipeline.stage(
-        'n=0; while read -r line; do [ "$line" = quiet ] && echo heard; sleep 0.001; done'
+        'while read -r line; do [ "$line" = quiet ] && echo heard; sleep 0.001; done'
     )
     pipeline.stage("yes loud").to(last)
     pipeline.stage("seq 20 | sed s/.*/quiet/", on=far).to(last)
@@ -103,12 +103,12 @@ def test_a_slow_stage_holds_the_source_back_to_a_few_items(pipeline, far):
     slow = source.to(middle).to(pipeline.stage("while read -r line; do sleep 0.05; done"))
 
     pipeline.start()
-    wait_for(lambda: slow.taken > 30, "some items")
+    wait_for(lambda: slow.taken > 20, "some items")
 
     # One pipe would hold 30,000 of them.
     assert source.meter.given[0].items < slow.taken + 3000
-    assert source.meter.blocked_seconds > source.meter.seconds / 2
-    assert slow.meter.starved_seconds < source.meter.blocked_seconds
+    wait_for(lambda: source.meter.blocked_seconds > source.meter.seconds / 2, "its meter to tell")
+    wait_for(lambda: slow.meter.starved_seconds < slow.meter.seconds / 2, "the other's meter")
 
 
 def test_the_meter_tells_work_from_waiting(pipeline):

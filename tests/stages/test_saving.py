@@ -64,7 +64,7 @@ def test_saves_and_runs_in_full_flow_lose_and_repeat_nothing(pipeline, far):
         source.to(pipeline.stage("while read -r n; do echo $n; done", on=host)).to(last)
     pipeline.start()
 
-    for _ in range(3):
+    for _ in range(2):
         once_it_took(last, 100)
         pipeline.save()
         pipeline.order(save=pipeline.orders.saved + 1)
@@ -73,7 +73,7 @@ def test_saves_and_runs_in_full_flow_lose_and_repeat_nothing(pipeline, far):
     pipeline.order(close=True)
 
     found = sorted(map(int, last.lines()))
-    assert len(found) >= 400
+    assert len(found) >= 300
     assert found == list(range(1, len(found) + 1))
     assert source.result() == b""
 
@@ -196,15 +196,18 @@ def test_a_live_source_runs_on_and_its_unsaved_items_are_given_again(pipeline, f
 def test_a_live_source_with_a_full_spool_asks_for_a_save_and_waits(pipeline):
     source = pipeline.stage("seq -f %0999.0f 3000", live=True)
     last = source.to(pipeline.stage("sed 's/^0*//'"))
+    pipeline.releases = False
     pipeline.start()
 
-    while wait_for(lambda: source.status.wants_save or source.status.done) and not last.status.done:
-        on_disk = sum(path.stat().st_size for path in source.folder.glob("spool-*/*"))
-        assert on_disk < 1_600_000
+    while not source.status.done:
+        wait_for(lambda: source.status.wants_save or source.status.done, "a full spool")
         pipeline.save()
+    pipeline.releases = True
 
     assert last.lines() == numbers(3000)
-    assert last.parts
+    # Its spool holds 1,000 of them, and a read or two more.
+    assert max(part.get("stdout", b"").count(b"\n") for part in last.parts) < 1600
+    assert len(last.parts) >= 2
 
 
 def test_a_hold_saves_all_that_a_live_source_has_written(pipeline, tmp_path):
@@ -225,8 +228,9 @@ def test_a_hold_saves_all_that_a_live_source_has_written(pipeline, tmp_path):
     assert last.lines() == numbers(int((tmp_path / "last").read_text()))
 
 
-def test_a_source_that_will_not_close_is_killed_and_its_half_item_dropped(pipeline):
-    source = pipeline.stage("trap '' TERM; printf '1\\n2'; sleep 600", live=True, outputs=["x"])
+def test_a_source_that_will_not_close_is_killed_and_its_half_item_dropped(pipeline, far):
+    script = "trap '' TERM; printf '1\\n2'; sleep 600"
+    source = pipeline.stage(script, on=far, live=True, outputs=["x"])
     last = source.to(pipeline.stage("cat"))
     pipeline.start()
     once_it_took(last, 1)

@@ -135,9 +135,11 @@ class Sender(Channel):
     @property
     def room(self) -> int:
         """How many items the next chunk may have."""
+        unsent = self._transport.get_write_buffer_size() if self._transport else 0
         has_room = (
             self._items - self._items_taken < self._window
             and self._bytes - self._bytes_taken < self._window_bytes
+            and unsent < WIDE_WINDOW_BYTES  # Whatever the receiver says that it has taken.
         )
         return max(self._window // _CHUNKS_IN_A_WINDOW, 1) if has_room and not self.fault else 0
 

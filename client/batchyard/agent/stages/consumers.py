@@ -6,9 +6,8 @@ from dataclasses import replace
 from batchyard.agent.stages.channels import WIDE_WINDOW_BYTES
 from batchyard.agent.stages.framing import bad_items, name_of
 from batchyard.agent.stages.inlets import Inlet
-from batchyard.agent.stages.outlets import Outlet
 from batchyard.agent.stages.passing import Parcel
-from batchyard.agent.stages.pipes import InPipe, OutPipe
+from batchyard.agent.stages.pipes import InPipe
 from batchyard.agent.stages.runs import Run
 
 
@@ -40,7 +39,7 @@ class ConsumerRun(Run):
             async with asyncio.TaskGroup() as tasks:
                 feeds = list(map(tasks.create_task, map(self._feed, self._inlets, program.inputs)))
                 for outlet, pipe in zip(self._outlets, program.outputs, strict=True):
-                    tasks.create_task(_forward(pipe, outlet))
+                    tasks.create_task(outlet.forward(pipe))
                 await program.finish()
                 for feed in feeds:
                     feed.cancel()
@@ -78,8 +77,3 @@ class ConsumerRun(Run):
                     f"{WIDE_WINDOW_BYTES // 2**20} MiB are waiting on {full}, and nothing on "
                     f"{empty}. If both come from one source, the program must read them in step."
                 )
-
-
-async def _forward(pipe: OutPipe, outlet: Outlet) -> None:
-    while items := await pipe.read():
-        await outlet.give(items)

@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Collection
 
 from batchyard.agent.stages.channels import Sender
+from batchyard.agent.stages.pipes import OutPipe
 from batchyard.agent.stages.waiting import Changes
 from batchyard.stages import Mark
 from batchyard.wire import Port
@@ -23,6 +24,10 @@ class Outlet:
         """While it is held its items wait. Once it is closed they are thrown away."""
         self._changes = changes
         self._turns = [port.edges.index(sender.edge) for sender in self.senders]
+
+    async def forward(self, pipe: OutPipe) -> None:
+        while items := await pipe.read():
+            await self.give(items)
 
     async def give(self, items: list[bytes]) -> None:
         """Each chunk goes to all the edges at once, so there may be a cut whenever this waits."""

@@ -20,7 +20,7 @@ from batchyard.agent.stages.waiting import Changes
 from batchyard.stages import Mark, Meter, Orders
 from batchyard.wire import Assignment, FileKind, Outcome, Part
 
-_LOOK_SECONDS = 0.025
+_LOOK_SECONDS = 0.05
 _LOOKS_TO_SETTLE = 10
 
 

@@ -51,24 +51,30 @@ class RepeatedRun(SourceRun):
         with self._station.programs.start() as program:
             async with asyncio.TaskGroup() as tasks:
                 for outlet, pipe in zip(self._outlets, program.outputs, strict=True):
-                    tasks.create_task(_forward_the_unsaved(program, pipe, outlet))
+                    tasks.create_task(self._forward(program, pipe, outlet))
                 await program.finish(lambda: self._orders.close)
 
+    async def _forward(self, program: Program, pipe: OutPipe, outlet: Outlet) -> None:
+        if outlet.mark.items:
+            with self._clock.stopped():  # Or the few items after these would seem to cost much.
+                seen, rest = await _skip(pipe, outlet.mark.items)
+            if seen != outlet.mark and not program.was_stopped:
+                raise bad_items(
+                    f"The source gave other items the second time: the first {outlet.mark.items:,} "
+                    f"on {name_of(outlet.port, 'output')} are not those that were saved. "
+                    "Make it repeat itself, or mark it with “live = true”."
+                )
+            await outlet.give(rest)
+        await outlet.forward(pipe)
 
-async def _forward_the_unsaved(program: Program, pipe: OutPipe, outlet: Outlet) -> None:
-    saved, seen, rest = outlet.mark, Mark(), []
-    while seen.items < saved.items and (items := await pipe.read()):
-        again, rest = items[: saved.items - seen.items], items[saved.items - seen.items :]
+
+async def _skip(pipe: OutPipe, count: int) -> tuple[Mark, list[bytes]]:
+    """The mark after so many items, and those that were read along with the last."""
+    seen, rest = Mark(), []
+    while seen.items < count and (items := await pipe.read()):
+        again, rest = items[: count - seen.items], items[count - seen.items :]
         seen = Mark(seen.items + len(again), zlib.crc32(b"".join(again), seen.crc))
-    if seen != saved and not program.was_stopped:
-        raise bad_items(
-            f"The source gave other items the second time: the first {saved.items:,} on "
-            f"{name_of(outlet.port, 'output')} are not those that were saved. "
-            "Make it repeat itself, or mark it with “live = true”."
-        )
-    await outlet.give(rest)
-    while items := await pipe.read():
-        await outlet.give(items)
+    return seen, rest
 
 
 class LiveRun(SourceRun):
