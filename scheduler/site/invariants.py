@@ -1,4 +1,7 @@
-"""What must always be true. Every scenario test ends here, and operators run it as ``verify``."""
+"""What must always be true. Every scenario test ends here, and operators run it as ``verify``.
+
+Building these querysets takes far longer than running them, so most are compiled only once.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -8,11 +11,13 @@ from itertools import chain
 from django.core.exceptions import ObjectDoesNotExist
 from django.core.files.storage import default_storage
 from django.db import transaction
-from django.db.models import Count, F, Q, QuerySet, Sum
+from django.db.models import Count, F, Q, QuerySet
 
 from scheduler.apps.models import AppFile
 from scheduler.batches.models import Batch, BatchFile, BatchState, Job, JobState
+from scheduler.database.prepared import prepared
 from scheduler.database.sets import walk
+from scheduler.database.tallies import Figures, Rows, Total, tally
 from scheduler.datasets import invariants as datasets
 from scheduler.datasets.models import DatasetVersion
 from scheduler.dispatch.models import (
@@ -35,7 +40,7 @@ from scheduler.pipelines import invariants as pipelines
 from scheduler.relays import invariants as relays
 from scheduler.steps import invariants as steps
 from scheduler.submitters import usage
-from scheduler.submitters.models import Ledger
+from scheduler.submitters.models import Ledger, Submitter
 
 
 def violations(*, read_files: bool = False) -> list[str]:
@@ -62,23 +67,46 @@ def _differs(what: str, recorded: object, actual: object) -> Iterator[str]:
         yield f"{what} is recorded as {recorded}, but is {actual}."
 
 
-def _any(what: str, rows: QuerySet) -> Iterator[str]:
-    if count := rows.count():
-        yield f"{count} {what}."
+def _any(strays: dict[str, int]) -> Iterator[str]:
+    return (f"{count} {what}." for what, count in strays.items() if count)
 
 
-def _total(rows: QuerySet, field: str = "size") -> int:
-    return rows.aggregate(total=Sum(field, default=0))["total"]
+@prepared
+def _job_states(batch: int) -> QuerySet[Job, tuple[str, int]]:
+    return Job.objects.filter(batch=batch).values_list("state").annotate(Count("pk"))
+
+
+def _with_result(batch: int) -> QuerySet[Job]:
+    accepted = {"accepted__state": AttemptState.ACCEPTED, "accepted__job": F("pk")}
+    return Job.objects.filter(batch=batch, **accepted)
+
+
+def _with_checkpoint(batch: int) -> QuerySet[Job]:
+    saved = CheckpointFile.objects.filter(job__batch=batch, sender=None)
+    has_one = Q(stored_checkpoint__isnull=False) | Q(pk__in=saved.values("job"))
+    return Job.objects.filter(has_one, batch=batch)
+
+
+@tally(Batch)
+def _job_figures(batch: int) -> Figures:
+    jobs = Job.objects.filter(batch=batch)
+    return {
+        "unprepared": Rows(jobs.filter(state=JobState.WAITING, needs_hook=True)),
+        "accepted": Rows(_with_result(batch)),
+        "ended": Rows(jobs.exclude(sequence=None).distinct(), "sequence"),
+    }
 
 
 def _counters(batch: Batch) -> Iterator[str]:
-    states = Counter(dict(batch.jobs.values_list("state").annotate(Count("pk"))))
+    states = Counter(dict(_job_states(batch.pk)))
     yield from _differs("The number of job rows", batch.cursor, states.total())
     states[batch.state_without_row] += batch.total - batch.cursor
     for state in JobState.values:
         yield from _differs(f"The number of {state} jobs", batch.counts[state], states[state])
-    unprepared = batch.jobs.filter(state=JobState.WAITING, needs_hook=True).count()
-    yield from _differs("The number of unprepared jobs", batch.unprepared, unprepared)
+    jobs = _job_figures(batch.pk)
+    yield from _differs("The number of unprepared jobs", batch.unprepared, jobs["unprepared"])
+    yield from _differs("The number of accepted results", batch.succeeded, jobs["accepted"])
+    yield from _differs("The number of ended jobs", batch.succeeded + batch.failed, jobs["ended"])
     if batch.on_trial:
         yield from _differs("The number of jobs on trial", batch.trial, batch.cursor)
         yield from _differs("Awaiting a word", batch.paused_itself, batch.trial_is_over)
@@ -94,69 +122,93 @@ def _counters(batch: Batch) -> Iterator[str]:
         yield from _differs("Having ended", batch.has_ended, batch.done == batch.total)
 
 
-def _attempts(batch: Batch) -> Iterator[str]:
+@tally(Batch)
+def _strays_of_attempts(batch: int) -> Figures:
     # Asked job by job, SQLite would go through every running attempt for each.
     live = Q(pk__in=Attempt.objects.filter(state=AttemptState.RUNNING).values("job"))
     live |= Q(pk__in=Attempt.objects.awaiting_check().values("job"))
-    jobs: QuerySet[Job] = batch.jobs.all()
+    jobs = Job.objects.filter(batch=batch)
     running, succeeded = {"state": JobState.RUNNING}, {"state": JobState.SUCCEEDED}
-    yield from _any("running jobs have no live attempt", jobs.filter(~live, **running))
-    yield from _any(
-        "jobs that do not run have a live attempt", jobs.filter(live).exclude(**running)
-    )
-    with_result = jobs.filter(accepted__state=AttemptState.ACCEPTED, accepted__job=F("pk"))
-    yield from _differs("The number of accepted results", batch.succeeded, with_result.count())
-    yield from _any("unsuccessful jobs have a result", with_result.exclude(**succeeded))
     sound = jobs.exclude(state__in=[JobState.FAILED, JobState.HELD])
-    yield from _any("jobs that did not fail have a cause", sound.exclude(cause=""))
-    yield from _any("held jobs have no cause", jobs.filter(state=JobState.HELD, cause=""))
     pieces = LivePiece.objects.filter(attempt__job__batch=batch)
     in_use = {"attempt__state": AttemptState.RUNNING, "attempt__has_live_log": True}
-    yield from _any("pieces of live log were left behind", pieces.exclude(**in_use))
-    in_sequence = jobs.exclude(sequence=None).values("sequence").distinct().count()
-    yield from _differs("The number of ended jobs", batch.succeeded + batch.failed, in_sequence)
+    return {
+        "running jobs have no live attempt": Rows(jobs.filter(~live, **running)),
+        "jobs that do not run have a live attempt": Rows(jobs.filter(live).exclude(**running)),
+        "unsuccessful jobs have a result": Rows(_with_result(batch).exclude(**succeeded)),
+        "jobs that did not fail have a cause": Rows(sound.exclude(cause="")),
+        "held jobs have no cause": Rows(jobs.filter(state=JobState.HELD, cause="")),
+        "pieces of live log were left behind": Rows(pieces.exclude(**in_use)),
+    }
+
+
+def _attempts(batch: Batch) -> Iterator[str]:
+    return _any(_strays_of_attempts(batch.pk))
+
+
+@tally(Batch)
+def _strays_of_verdicts(batch: int) -> Figures:
+    attempts = Attempt.objects.filter(job__batch=batch)
+    over = attempts.filter(job__state__in=[JobState.SUCCEEDED, JobState.CANCELLED])
+    agreed = attempts.filter(state=AttemptState.AGREED)
+    alone = agreed.exclude(job__accepted__answer=F("answer"))
+    kept = Output.objects.filter(attempt__job__batch=batch, kind=OutputKind.OUTPUT)
+    return {
+        "results of ended jobs have no verdict": Rows(over.filter(state__in=UNDECIDED)),
+        "results agreed with no accepted one": Rows(alone),
+        "outputs were left behind": Rows(kept.exclude(attempt__state__in=WITH_OUTPUTS)),
+    }
 
 
 def _verdicts(batch: Batch) -> Iterator[str]:
-    if not batch.checked:
-        return
-    attempts = Attempt.objects.filter(job__batch=batch)
-    over = attempts.filter(job__state__in=[JobState.SUCCEEDED, JobState.CANCELLED])
-    yield from _any("results of ended jobs have no verdict", over.filter(state__in=UNDECIDED))
-    agreed = attempts.filter(state=AttemptState.AGREED)
-    yield from _any(
-        "results agreed with no accepted one", agreed.exclude(job__accepted__answer=F("answer"))
-    )
-    kept = Output.objects.filter(attempt__job__batch=batch, kind=OutputKind.OUTPUT)
-    yield from _any("outputs were left behind", kept.exclude(attempt__state__in=WITH_OUTPUTS))
+    if batch.checked:
+        yield from _any(_strays_of_verdicts(batch.pk))
+
+
+@tally(Batch)
+def _checkpoint_figures(batch: int) -> Figures:
+    sent_ahead = CheckpointFile.objects.filter(job__batch=batch).exclude(sender=None)
+    jobs = _with_checkpoint(batch)
+    return {
+        "left": Rows(sent_ahead.exclude(sender__state=AttemptState.RUNNING)),
+        "jobs": Rows(jobs),
+        "ended": Rows(jobs.filter(state__in=[JobState.SUCCEEDED, JobState.CANCELLED])),
+    }
 
 
 def _checkpoints(batch: Batch) -> Iterator[str]:
-    files = CheckpointFile.objects.filter(job__batch=batch)
-    sent_ahead = files.exclude(sender=None)
+    counts = _checkpoint_figures(batch.pk)
+    over = counts["jobs" if batch.state == BatchState.CANCELLED else "ended"]
     yield from _any(
-        "checkpoint files were left behind", sent_ahead.exclude(sender__state=AttemptState.RUNNING)
+        {"checkpoint files were left behind": counts["left"], "ended jobs have a checkpoint": over}
     )
-    saved = files.filter(sender=None)
-    jobs = batch.jobs.filter(Q(stored_checkpoint__isnull=False) | Q(pk__in=saved.values("job")))
-    ended = Q(state__in=[JobState.SUCCEEDED, JobState.CANCELLED])
-    over = jobs if batch.state == BatchState.CANCELLED else jobs.filter(ended)
-    yield from _any("ended jobs have a checkpoint", over)
-    for job in chain.from_iterable(walk(jobs)):
+    if not counts["jobs"]:
+        return
+    for job in chain.from_iterable(walk(_with_checkpoint(batch.pk))):
         named = job.checkpoint.files if job.checkpoint else []
-        stored = saved.filter(job=job).values_list("name", "sha256", "size")
+        saved = CheckpointFile.objects.filter(job=job, sender=None)
+        stored = saved.values_list("name", "sha256", "size")
         if sorted(stored) != sorted((file.name, file.sha256, file.size) for file in named):
             yield f"The checkpoint of job {job} is not whole."
 
 
-def _produced(batch: Batch) -> Iterator[str]:
+@tally(Batch)
+def _bytes_of_batch(batch: int) -> Figures:
     outputs, kind = Output.objects.filter(attempt__job__batch=batch), OutputKind.OUTPUT
-    added = PackageFile.objects.filter(package__batch=batch, charged=True)
-    saved = _total(CheckpointFile.objects.filter(job__batch=batch))
-    size = _total(outputs.filter(kind=kind)) + saved
-    yield from _differs("The outputs' size", batch.output_bytes, size)
-    yield from _differs("The logs' size", batch.log_bytes, _total(outputs.exclude(kind=kind)))
-    yield from _differs("The packages' size", batch.package_bytes, _total(added))
+    return {
+        "outputs": Total(outputs.filter(kind=kind), "size"),
+        "logs": Total(outputs.exclude(kind=kind), "size"),
+        "checkpoints": Total(CheckpointFile.objects.filter(job__batch=batch), "size"),
+        "packages": Total(PackageFile.objects.filter(package__batch=batch, charged=True), "size"),
+    }
+
+
+def _produced(batch: Batch) -> Iterator[str]:
+    sizes = _bytes_of_batch(batch.pk)
+    outputs = sizes["outputs"] + sizes["checkpoints"]
+    yield from _differs("The outputs' size", batch.output_bytes, outputs)
+    yield from _differs("The logs' size", batch.log_bytes, sizes["logs"])
+    yield from _differs("The packages' size", batch.package_bytes, sizes["packages"])
 
 
 def _packages(batch: Batch) -> Iterator[str]:
@@ -172,19 +224,33 @@ def _packages(batch: Batch) -> Iterator[str]:
     yield from _differs("The number of packaged results", due, packaged)
 
 
+@tally(Submitter)
+def _bytes_of_submitter(submitter: int) -> Figures:
+    return {
+        "inputs": Total(InputFile.objects.filter(submitter=submitter), "size"),
+        "reserved": Total(Upload.objects.filter(submitter=submitter), "reserved_bytes"),
+    }
+
+
+@tally(Submitter)
+def _strays_of_inputs(submitter: int) -> Figures:
+    holds = BatchFile.objects.filter(batch__submitter=submitter)
+    return {
+        "input files have no holder": Rows(unheld().filter(submitter=submitter)),
+        "holds are on others' files": Rows(holds.exclude(file__submitter=submitter)),
+    }
+
+
 def _ledger(ledger: Ledger) -> Iterator[str]:
     submitter = ledger.submitter
-    inputs = InputFile.objects.filter(submitter=submitter)
+    sizes = _bytes_of_submitter(submitter.pk)
     produced = sum(batch.produced_bytes for batch in submitter.batches.all())
-    reserved = _total(Upload.objects.filter(submitter=submitter), "reserved_bytes")
     itemised = sum(item.bytes for item in usage.itemise(submitter))
-    yield from _differs("The bytes stored", ledger.stored_bytes, _total(inputs) + produced)
-    yield from _differs("The bytes reserved", ledger.reserved_bytes, reserved)
+    yield from _differs("The bytes stored", ledger.stored_bytes, sizes["inputs"] + produced)
+    yield from _differs("The bytes reserved", ledger.reserved_bytes, sizes["reserved"])
     yield from _differs("The sum of the usage rows", itemised, ledger.used_bytes)
-    yield from _any("input files have no holder", unheld().filter(submitter=submitter))
+    yield from _any(_strays_of_inputs(submitter.pk))
     yield from datasets.violations(submitter)
-    holds = BatchFile.objects.filter(batch__submitter=submitter)
-    yield from _any("holds are on others' files", holds.exclude(file__submitter=submitter))
 
 
 def _package_sizes() -> Iterator[str]:

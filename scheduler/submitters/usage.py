@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from uuid import UUID
 
-from django.db.models import Exists, F, OuterRef, Sum
+from django.db.models import Exists, F, OuterRef, QuerySet, Sum
 
 from scheduler.batches.models import Batch, BatchFile
+from scheduler.database.prepared import prepared
 from scheduler.datasets import charges
 from scheduler.files.models import Upload
 from scheduler.steps.models import Loan
@@ -46,20 +47,26 @@ def _datasets(submitter: Submitter) -> list[Item]:
     ]
 
 
-def _batches(submitter: Submitter) -> list[Item]:
+@prepared
+def _inputs_by_batch(submitter: int) -> QuerySet[BatchFile, tuple[int, int, int]]:
+    """Each batch, the bytes of inputs that count under it, and those that deleting it frees."""
     holds = BatchFile.objects.filter(file=OuterRef("file"))
     oldest = ~Exists(holds.filter(batch__lt=OuterRef("batch"))) & ~charges.is_in_dataset()
     alone = ~Exists(holds.exclude(batch=OuterRef("batch"))) & ~charges.is_in_dataset()
     alone_with_no_upload = alone & ~Exists(Upload.objects.filter(file=OuterRef("file")))
-    inputs = {
-        row["batch"]: (row["charged"], row["freed"])
-        for row in BatchFile.objects.filter(batch__submitter=submitter)
-        .values("batch")
+    return (
+        BatchFile.objects.filter(batch__submitter=submitter)
+        .values_list("batch")
         .annotate(
             charged=Sum("file__size", filter=oldest, default=0),
             freed=Sum("file__size", filter=alone_with_no_upload, default=0),
         )
-    }
+    )
+
+
+def _batches(submitter: Submitter) -> list[Item]:
+    # PostgreSQL gives its sums as decimals.
+    inputs = {pk: tuple(map(int, sums)) for pk, *sums in _inputs_by_batch(submitter.pk)}
     items = []
     for batch in Batch.objects.filter(submitter=submitter).defer("prepared").order_by("pk"):
         charged, freed = inputs.get(batch.pk, (0, 0))

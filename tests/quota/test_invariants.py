@@ -7,8 +7,9 @@ from django.core.files.storage import default_storage
 from django.db.models import F
 
 from scheduler.batches.models import Batch, BatchFile, Job
-from scheduler.dispatch.models import Attempt, Output
+from scheduler.dispatch.models import Attempt, CheckpointFile, LivePiece, Output
 from scheduler.files.models import InputFile, Upload, storage_name
+from scheduler.files.staging import Checksums
 from scheduler.packages import building
 from scheduler.packages.models import Package
 from scheduler.site import invariants
@@ -33,6 +34,19 @@ def attempt(name, **changes):
     return lambda: Attempt.objects.filter(job__name=name).update(**changes)
 
 
+def checked(fault):
+    return lambda: (Batch.objects.update(checked=True), fault())
+
+
+def live_piece():
+    LivePiece.objects.create(attempt=Attempt.objects.get(job__name="1"), start=0, end=0)
+
+
+def sent_ahead():
+    sender = Attempt.objects.get(job__name="1")
+    CheckpointFile.objects.create(job=sender.job, sender=sender, **Checksums([b""]).fields())
+
+
 FAULTS = {
     "number of job rows": lambda: Job.objects.filter(name="4").delete(),
     "number of running jobs": more(Batch, "running"),
@@ -45,6 +59,14 @@ FAULTS = {
     "number of accepted results": job("1", accepted=None),
     "unsuccessful jobs have a result": job("1", state="failed"),
     "number of ended jobs": job("2", sequence=1),
+    "did not fail have a cause": job("4", cause="exit"),
+    "held jobs have no cause": job("4", state="held"),
+    "live log were left behind": live_piece,
+    "have no verdict": checked(attempt("1", state="unchecked")),
+    "agreed with no accepted one": checked(attempt("3", state="agreed")),
+    "outputs were left behind": checked(attempt("1", state="invalid")),
+    "checkpoint files were left behind": sent_ahead,
+    "ended jobs have a checkpoint": job("1", stored_checkpoint={}),
     "outputs' size": more(Batch, "output_bytes"),
     "logs' size": more(Batch, "log_bytes"),
     "packages' size": more(Batch, "package_bytes"),
