@@ -1,5 +1,6 @@
 """The ``batchyard-server`` command."""
 
+import gc
 import os
 import sys
 
@@ -15,11 +16,16 @@ _URLS = {
 
 def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "portal.settings")
+    # Imports, migrations and dispatch make objects by the thousand. At the usual threshold,
+    # searching them for cycles would take a sixth of the time or more.
+    gc.set_threshold(20_000)
     try:
         _check_settings()
         execute_from_command_line(["batchyard-server", *sys.argv[1:]])
     except KeyboardInterrupt:
         sys.exit(130)
+    finally:
+        gc.freeze()  # Or Python would search all of Django again on its way out.
 
 
 def _check_settings() -> None:
