@@ -10,6 +10,7 @@ from tests.benchmarks import (
     files,
     latency,
     pages,
+    pipeline,
     policy,
     policy_live,
     pool,
@@ -27,6 +28,7 @@ BENCHMARKS = {
     "rounds": [rounds],
     "research": [research],
     "broadcast": [broadcast],
+    "pipeline": [pipeline],
     "boinc": [boinc],
     "backups": [backups],
 }

@@ -51,3 +51,22 @@ def problem(kind, stages, hosts, seed, uneven=10):
         for other in range(one):
             rates[one][other] = rates[other][one] = LINK * share(uneven)
     return Problem(needs, edges, offers, lambda sender, receiver: rates[sender][receiver])
+
+
+def big_problem(stages, hosts, seed):
+    """One site of unlike hosts. Each has a link of its own, and each stage may use most."""
+    rng = random.Random(seed)
+    links = [LINK * rng.uniform(0.1, 1) for _ in range(hosts)]
+    offers = [
+        Offer(
+            host, Size(4, rng.uniform(4e9, 64e9)), rng.uniform(0.1, 4), rng.uniform(0.5, 2), 0, link
+        )
+        for host, link in enumerate(links)
+    ]
+    allowed = set(rng.sample(range(hosts), hosts * 9 // 10))
+    needs = [
+        StageFacts(rng.uniform(0.004, 0.04), Size(1, rng.choice([1e9, 2e9, 8e9])), allowed)
+        for _ in range(stages)
+    ]
+    edges = [EdgeFacts(*ends, rng.uniform(0.004, 0.04) * LINK) for ends in braid(rng, stages)]
+    return Problem(needs, edges, offers, lambda one, other: min(links[one], links[other]))

@@ -26,6 +26,7 @@ def find(
     for hosts, is_whole in shortlists(problem, units, is_promising):
         search = Search(units, Ground(problem, units, hosts), seed)
         if not (found := fit(search, effort)):
+            effort.left -= len(hosts) * (len(hosts) + len(units))
             effort.has_doubts |= not is_whole
             continue
         if improve:

@@ -2,11 +2,12 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from scheduler.policy.placement import circles, model
+from scheduler.policy.placement import model
+from scheduler.policy.placement.circles import Pool
 from scheduler.policy.placement.facts import Offer, Problem
 from scheduler.policy.placement.seating import seat
 from scheduler.policy.placement.units import SENDS, Unit, candidates, joined
@@ -16,7 +17,7 @@ HOSTS_FOR_A_UNIT = 2
 
 
 class Shortlist(NamedTuple):
-    hosts: list[Offer]
+    hosts: Sequence[Offer]
     is_whole: bool  # No host that might have done was left out.
 
 
@@ -27,44 +28,45 @@ def shortlists(
 
     A graph in several pieces may be in several circles, so it gets one list of them all.
     """
+    if not problem.hosts:
+        return
     ties = ((number, tie.other) for number, unit in enumerate(units) for tie in unit.ties)
     pieces = joined(len(units), ties)
-    if len(pieces) > 1:
+    if len(pieces) == len(units):
+        yield _thinned(problem, units, range(len(units)), problem.hosts)
+    elif len(pieces) > 1:
         yield from _for_pieces(problem, units, pieces)
-        return
-    for circle in circles.possible(units, problem.hosts):
-        if is_promising(circle.least_seconds):
-            hosts = _thinned(problem, units, pieces[0], circle.hosts)
-            yield Shortlist(hosts, len(hosts) == len(circle.hosts))
+    else:
+        for least_seconds, circle in Pool(problem.hosts).possible(units):
+            if is_promising(least_seconds):
+                yield _thinned(problem, units, pieces[0], circle.hosts)
 
 
 def _for_pieces(
     problem: Problem, units: Sequence[Unit], pieces: list[list[int]]
 ) -> Iterator[Shortlist]:
-    members: dict[Hashable, list[Offer]] = {}
-    guests, is_whole = defaultdict(list), True
+    pool, guests, is_whole = Pool(problem.hosts), defaultdict(list), True
     for piece in pieces:
-        possible = circles.possible([units[number] for number in piece], problem.hosts)
-        if not possible:
+        if not (possible := pool.possible([units[number] for number in piece])):
             return
         wanted = FEW_HOSTS + HOSTS_FOR_A_UNIT * len(units)
-        for circle in possible:
+        for _, circle in possible:
             if wanted <= 0:
                 is_whole = False
                 break
             wanted -= len(circle.hosts)
-            members[circle.key] = circle.hosts
-            guests[circle.key] += piece
-    hosts = [h for key in members for h in _thinned(problem, units, guests[key], members[key])]
-    yield Shortlist(hosts, is_whole and len(hosts) == sum(map(len, members.values())))
+            guests[circle] += piece
+    lists = [_thinned(problem, units, numbers, circle.hosts) for circle, numbers in guests.items()]
+    hosts = [host for each in lists for host in each.hosts]
+    yield Shortlist(hosts, is_whole and all(each.is_whole for each in lists))
 
 
 def _thinned(
-    problem: Problem, units: Sequence[Unit], numbers: list[int], hosts: list[Offer]
-) -> list[Offer]:
+    problem: Problem, units: Sequence[Unit], numbers: Sequence[int], hosts: Sequence[Offer]
+) -> Shortlist:
     """Where the units are now, seats for them all, the roomiest, and the cheapest for each."""
     if len(hosts) <= FEW_HOSTS:
-        return hosts
+        return Shortlist(hosts, is_whole=True)
     guests = [units[number] for number in numbers]
     choices = dict(zip(numbers, candidates(guests, hosts), strict=True))
     homes = {unit.home for unit in guests}
@@ -94,4 +96,5 @@ def _thinned(
             way = ways(choices[tie.other][0], tie.side)
             costs = [cost + tie.size * way[at] for cost, at in zip(costs, new, strict=True)]
         kept.update(at for _, at in heapq.nsmallest(share, zip(costs, new, strict=True)))
-    return [hosts[at] for at in sorted(kept)]
+    is_whole = all(map(kept.issuperset, choices.values()))
+    return Shortlist([hosts[at] for at in sorted(kept)], is_whole)

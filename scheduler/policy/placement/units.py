@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, reduce
 from hashlib import blake2s
+from itertools import filterfalse
 from typing import NamedTuple
 
 from scheduler.policy.placement.facts import Offer, Problem, StageFacts
@@ -89,10 +90,13 @@ def _common(one: frozenset[int] | None, other: frozenset[int] | None) -> frozens
 
 def candidates(units: Sequence[Unit], hosts: Sequence[Offer]) -> list[tuple[int, ...]]:
     """For each unit, the positions of the hosts that could take it if it were alone."""
+    biggest = Size(*map(max, zip(*(unit.size for unit in units), strict=True)))
+    small = [at for at, host in enumerate(hosts) if not host.room.covers(biggest)]
 
     @cache
     def roomy(size: Size) -> tuple[int, ...]:
-        return tuple(at for at, host in enumerate(hosts) if host.room.covers(size))
+        too_small = {at for at in small if not hosts[at].room.covers(size)}
+        return tuple(filterfalse(too_small.__contains__, range(len(hosts))))
 
     return [
         roomy(unit.size)
