@@ -27,6 +27,8 @@ IN_LINE = {
     "trial_running",
     "making_room",
     "soonest_host",
+    "pipeline_placing",
+    "stages_await_slots",
 }
 """Reasons that clear by themselves, and so call for no warning."""
 UNITS = [

@@ -19,6 +19,7 @@ HOLDS = (
     *("over_memory", "over_disk"),
 )
 """The reasons for which a job is held. Each is one cause, whatever the job used."""
+BYSTANDER = "other_stage_failed"
 
 ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0e-\x1f\x7f]")
 """Colour codes and other control characters, which are for a terminal."""
@@ -50,6 +51,11 @@ def telling_line(stderr: bytes) -> str:
     """The last line that says something."""
     lines = ESCAPES.sub("", stderr.decode(errors="replace")).splitlines()
     return next((line for line in lines[::-1] if not _TRAILER.match(line)), "").strip()[:MAX_LINE]
+
+
+def is_bystander(job: Job) -> bool:
+    """It has failed only because another stage of its pipeline did."""
+    return (job.reason or {}).get("code") == BYSTANDER
 
 
 def key(reason: Reason, line: str = "", job: Job | None = None) -> str:

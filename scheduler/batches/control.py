@@ -9,6 +9,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from scheduler.batches import failures, false_starts, jobs, lifecycle, limits
+from scheduler.batches.causes import is_bystander
 from scheduler.batches.lifecycle import BatchMove, JobMove
 from scheduler.batches.models import ENDED, Batch, BatchState, Job, JobState
 from scheduler.batches.rules import Rules
@@ -18,7 +19,6 @@ from scheduler.database.sets import chunked
 from scheduler.datasets import using
 from scheduler.dispatch import attempts, news
 from scheduler.errors import Conflict
-from scheduler.pipelines.runs import BYSTANDER
 from scheduler.reasons import because
 from scheduler.site.models import SiteSettings
 from scheduler.steps.models import UNFIT
@@ -147,7 +147,7 @@ def _change_cohorts(
 ) -> dict[str, Any]:
     """Only jobs like those of ``rows`` get the ``needs``. Returns what is left for the batch."""
     meant = cohorts.meant_by_retry(batch, rows)
-    meant = [job for job in meant if (job.reason or {}).get("code") != BYSTANDER]
+    meant = [job for job in meant if not is_bystander(job)]
     own = {name: value for name, value in needs.items() if name in Cohort.NEEDS}
     for job, cohort in ((job, job.cohort) for job in meant if job.cohort):
         for name in (name for name in own if own[name] != getattr(cohort, name)):

@@ -56,7 +56,10 @@ class _Tally:
 
 
 def groups(batch: Batch) -> list[Group]:
-    """The largest groups, largest first. They may add up to less than ``batch.to_retry``."""
+    """The largest groups, largest first. They may add up to less than ``batch.to_retry``.
+
+    The stage that brought a pipeline down comes before those that went with it.
+    """
     found = _tallies(batch) | _held_tallies(batch)
     ranked = sorted(found.items(), key=lambda item: (-item[1].count, item[1].first))
     if not (tallies := dict(ranked[:MAX_GROUPS])):
@@ -64,11 +67,12 @@ def groups(batch: Batch) -> list[Group]:
     firsts = batch.jobs.filter(index__in=[tally.first for tally in tallies.values()])
     samples = {job.index: job for job in jobs.with_attempts(firsts)}
     hosts = _hosts(batch, tallies)
-    return [
+    largest = [
         Group(cause, job.reason, job.error_line, tally.count, hosts[cause][:MAX_HOSTS], job)
         for cause, tally in tallies.items()
         if (job := samples.get(tally.first))
     ]
+    return sorted(largest, key=lambda group: causes.is_bystander(group.sample))
 
 
 def state_of(cause: str) -> JobState:

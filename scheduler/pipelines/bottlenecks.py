@@ -36,8 +36,8 @@ ADVICE = {
         "Make them smaller, or let the two stages share a host."
     ),
     PROGRAM: _(
-        "The program of “%(stage)s” sets the pace, with CPU to spare. It may wait for a device, "
-        "a disk or a clock, so a faster host would gain little."
+        "“%(stage)s” sets the pace, though it uses little CPU. See whether its program waits for "
+        "a device, a disk or a clock, or its host is overloaded."
     ),
 }
 

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from scheduler.batches.models import Job
+from scheduler.batches import causes
+from scheduler.batches.models import Job, JobState
 
 
 @dataclass
@@ -17,6 +18,11 @@ class StageFigures:
     cores: float | None = None
     starved: float | None = None
     blocked: float | None = None
+
+    @property
+    def is_at_fault(self) -> bool:
+        has_stopped = self.job.state in (JobState.FAILED, JobState.HELD)
+        return has_stopped and not causes.is_bystander(self.job)
 
 
 @dataclass

@@ -83,7 +83,7 @@ class PipelineReport:
         """In items of the sources. Once they are done, what they gave may still be on its way."""
         sources = ports.sources(self.graph)
         going = [n for n in sources if not (self._stations[n].done or self.batch.has_ended)]
-        if not all(self._meters[number] for number in going or sources):
+        if self.batch.failed or not all(self._meters[number] for number in going or sources):
             return None
         if going:
             return sum(self.stages[number].rate or 0 for number in going)

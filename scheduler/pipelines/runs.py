@@ -6,6 +6,7 @@ Nothing tells it of those changes. `advance` finds them, and twice is the same a
 from datetime import timedelta
 
 from scheduler.batches import lifecycle
+from scheduler.batches.causes import BYSTANDER
 from scheduler.batches.lifecycle import JobMove, move_job
 from scheduler.batches.models import BatchState, JobState
 from scheduler.dispatch.models import Attempt
@@ -15,7 +16,6 @@ from scheduler.pipelines.models import Break, Phase, Station
 from scheduler.reasons import because
 from scheduler.site.models import SiteSettings
 
-BYSTANDER = "other_stage_failed"
 PATIENCE = timedelta(minutes=2)
 """How long slots are first held for stages that have none. It doubles each time that is in vain."""
 MOST_DOUBLINGS = 6

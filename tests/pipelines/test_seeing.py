@@ -9,7 +9,7 @@ from scheduler.pipelines.models import Pipeline, Prediction
 from scheduler.policy.placement.model import Limit, Term
 from tests.factories import make_batch
 from tests.pages.reading import queries, refreshes, words
-from tests.pipelines import flowing
+from tests.pipelines import flowing, rigs
 
 
 @pytest.fixture
@@ -93,6 +93,23 @@ def test_an_ended_pipeline_keeps_its_hosts_and_mean_rates(browser, flow):
     assert marked(page) == "▲ detect camera-pc 25 items/s"
     assert 'id="close"' not in page.text
     assert 'id="charts"' not in page.text
+
+
+def test_a_failed_pipeline_points_to_the_stage_at_fault(browser, api, submitter):
+    rig = rigs.Rig(items=1000).add("lab-1", cpus=3)
+    batch = rigs.make_pipeline(submitter)
+    for _ in range(3):
+        rig.start(batch)
+        rig.step()
+        rig.workers["work"].crash()
+    rig.finish(batch)
+
+    page = words(browser.get(batch.get_absolute_url()))
+
+    assert "read lab-1 stopped work lab-1 failed record lab-1 stopped" in page
+    assert "Mean throughput —" in page
+    causes = api.get(f"/api/v1/batches/{batch.pk}/failures/").json()["results"]
+    assert [(cause["sample"], cause["count"]) for cause in causes] == [("work", 1), ("read", 2)]
 
 
 def test_a_pipeline_between_runs_shows_no_stale_rate(api, flow):
