@@ -72,8 +72,8 @@ class PipelineForm(SubmissionForm):
             if not self._written.keys() & {"stages", "stage"}:
                 text = _("Give each stage a section such as [stages.read], with a “command”.")
                 raise Refusal("invalid", str(text))
-            kept = self.earlier.files() if self.earlier else []
-            written.check_sent(self._written, [f.name for f in (*self.chosen["files"], *kept)])
+            kept = [file.name for file in self.earlier.files()] if self.earlier else []
+            written.check_sent(self._written, [file.name for file in self.chosen["files"]] + kept)
         except Refusal as refusal:
             self.refuse(refusal)
 

@@ -1,23 +1,27 @@
 """A batch.toml or a pipeline.toml that is sent as it was written, with its files beside it."""
 
+import fnmatch
+import io
 import json
 import re
 import tomllib
 from collections.abc import Mapping
+from pathlib import PurePosixPath
 from typing import Any
 
-from batchyard.names import matches
+from batchyard.names import MAX_PATH_BYTES
 from batchyard.units import decimal_as_typed
 from scheduler import phrases
 from scheduler.errors import FaultList, Refusal, TooLarge, suggestion
 from scheduler.files.multipart import StagedFile
+from scheduler.files.names import folders_of
 from scheduler.phrases import gettext as _
 from scheduler.reasons import storable
 
 Keys = dict[str, Any]
 
 MAX_BYTES = 500_000
-MAX_NAMES = 1000
+NAMES_CHECKED = 100
 _KEY = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
 _DEEP_KEY = re.compile(rf"(?:^[ \t]*+\[{{0,2}}|[{{,])(?:{_KEY}\.){{50}}", re.MULTILINE)
 """tomllib's time and memory grow with the square of a dotted key's length."""
@@ -26,8 +30,8 @@ _DEEP_KEY = re.compile(rf"(?:^[ \t]*+\[{{0,2}}|[{{,])(?:{_KEY}\.){{50}}", re.MUL
 def text_of(part: StagedFile) -> str:
     _check_length(part.staged.size, name := str(part.name))
     try:
-        with part.staged.open() as file:
-            return file.read().decode("utf-8-sig")
+        with io.TextIOWrapper(part.staged.open(), "utf-8-sig") as file:
+            return file.read()
     except UnicodeDecodeError as error:
         text = _("%(path)s is not UTF-8 text. Save it again as UTF-8.")
         raise Refusal("bad_encoding", text, path=name) from error
@@ -54,22 +58,20 @@ def read(source: str, name: str) -> Keys:
 
 
 def check_sent(keys: Mapping[str, Any], sent: list[str]) -> None:
-    """Each name, folder or glob in ``files`` must stand for some of the files that were sent."""
+    """The names, folders and globs in ``files`` must stand for some of those that were sent."""
     named = keys.get("files", [])
-    names = [storable(str(name)) for name in (named if isinstance(named, list) else [named])]
+    names = named[:NAMES_CHECKED] if isinstance(named, list) else [named]
+    paths = {*sent, *(folder for name in sent for folder in folders_of(name[:MAX_PATH_BYTES]))}
     text = _("“files” names “%(name)s”, which was not sent. Send it under that name. %(hint)s")
-    known = set(sent)
     with FaultList() as faults:
-        for name in names[:MAX_NAMES]:
-            pattern = name.removeprefix("./").removesuffix("/")
-            if pattern not in known and not any(_stands_for(pattern, each) for each in sent):
-                hint = suggestion(name, sent[:MAX_NAMES])
+        for name in (storable(str(name), MAX_PATH_BYTES) for name in names):
+            if (path := _as_sent(name)) not in paths and not fnmatch.filter(paths, path):
+                hint = suggestion(name, sent[:NAMES_CHECKED])
                 faults.add(Refusal("missing_file", text, field="files", name=name, hint=hint))
 
 
-def _stands_for(pattern: str, name: str) -> bool:
-    """The client sends a file from outside the current folder under its last name alone."""
-    is_outside = pattern.startswith(("/", "~", "../"))
-    return pattern in (".", "") or matches(
-        name, pattern.rpartition("/")[2] if is_outside else pattern
-    )
+def _as_sent(typed: str) -> str:
+    """What lies outside the current folder goes under its last name alone."""
+    path = PurePosixPath(typed.replace("**/", "*"))
+    is_outside = typed.startswith(("/", "~", "../"))
+    return str(path) if path.name and not is_outside else path.name or "*"

@@ -75,7 +75,8 @@ def check(
 ) -> None:
     """Each stage must be a job that could be submitted alone, with room for its pipes."""
     site = SiteSettings.load().rules
-    inputs = {each.name.partition("/")[0] for each in (*recipe.files, *recipe.datasets)}
+    inputs = {file.name.partition("/")[0] for file in recipe.files}
+    inputs |= {dataset.name for dataset in recipe.datasets}
     with FaultList() as faults:
         for number, (stage, entry) in enumerate(zip(graph.stages, entries(graph), strict=True)):
             try:

@@ -39,6 +39,17 @@ def test_dry_run_shows_the_consequences_and_submits_nothing(cli, server):
     assert server.seen("POST", "batches/") == []
 
 
+@pytest.mark.parametrize(("host", "words"), [("lab-1", "about 1,200 items"), (None, "would wait")])
+def test_dry_run_shows_where_a_pipelines_stages_would_go(cli, server, write, host, words):
+    stages = [{"name": "read", "command": ["cat", "a b"], "host": host, "feeds": ["x", "y"]}]
+    server.on("POST", "batches/preview/", a_preview(stages=stages, items_per_second=1234.5))
+
+    run = cli("submit", str(write("pipeline.toml", "[stages.read]")), "--dry-run")
+
+    assert f"read {host or ''} x, y cat 'a b'".split() in map(str.split, run.out.splitlines())
+    assert words in run.out
+
+
 @pytest.mark.parametrize(
     ("end", "code"),
     [

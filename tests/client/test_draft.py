@@ -40,6 +40,15 @@ def test_unknown_keys_and_wrong_types_are_left_for_the_server_to_judge(write):
     assert body("batch.toml") == {"ouputs": ["a"], "table": 3, "files": [True], "params": "x"}
 
 
+def test_a_pipeline_takes_pythons_own_spellings():
+    stages = {"a": {"work": timedelta(milliseconds=5), "time_limit": timedelta(seconds=100)}}
+
+    assert body(stages=stages, edges=({"from_": "a", "to": "b"}, ("b", "c"))) == {
+        "stages": {"a": {"work": "0.005s", "time_limit": "100s"}},
+        "edges": [{"from": "a", "to": "b"}, ["b", "c"]],
+    }
+
+
 def test_paths_start_from_the_file_that_names_them(write):
     write("sub/batch.toml", 'files = "fit.py"')
     write("sub/fit.py", "inner")

@@ -137,10 +137,21 @@ def test_json_and_form_fields_give_the_same_graph(api, post):
     assert graph_of(post_form(api, *fields, "save_every=2m", "param=level=1", SCRIPT)) == GRAPH
 
 
-def test_a_file_as_windows_saves_it_gives_the_same_graph(api):
-    saved = FILE.replace("\n", "\r\n").encode("utf-8-sig")
+def test_a_file_with_other_line_ends_and_a_mark_gives_the_same_graph(api):
+    for line_end in ("\r\n", "\r"):
+        saved = FILE.replace("\n", line_end).encode("utf-8-sig")
 
-    assert graph_of(post_form(api, ("batch", "PIPELINE.TOML", saved), SCRIPT)) == GRAPH
+        assert graph_of(post_form(api, ("batch", "PIPELINE.TOML", saved), SCRIPT)) == GRAPH
+
+
+def test_the_file_may_name_those_sent_with_it_as_the_client_would_find_them(api):
+    named = ["./a[1].py", "lib/", ".", "*.py", "**/a*.py", "lib/**/*.txt", "../else/t.csv"]
+    source = f'files = {json.dumps(named)}\ncommand = "echo {{x}}"\ntable = "t.csv"'.encode()
+    parts = [("files", name, b"") for name in ("a[1].py", "lib/x.txt")]
+
+    response = post_form(api, ("batch", "b.toml", source), ("table", "t.csv", b"x\n1\n2"), *parts)
+
+    assert response.json()["jobs"]["total"] == 2
 
 
 def test_the_ways_that_people_type_a_graph_all_mean_the_same(post):
