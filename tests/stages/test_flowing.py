@@ -34,6 +34,21 @@ def test_a_lone_item_goes_on_at_once(pipeline, far):
     assert wait_for(lambda: last.printed) == b"lone\n"
 
 
+def test_python_loses_nothing_when_a_signal_cuts_its_write_short(pipeline):
+    """As freezing does, on a throttled host."""
+    write = """import signal
+signal.signal(signal.SIGALRM, lambda *_: None)
+signal.setitimer(signal.ITIMER_REAL, 0.001, 0.001)
+print("x" * 20_000_000, flush=True)
+signal.setitimer(signal.ITIMER_REAL, 0)"""
+    last = pipeline.stage("wc -c")
+    pipeline.stage([sys.executable, "-c", write]).to(last)
+
+    pipeline.start()
+
+    assert last.lines() == ["20000001"]
+
+
 def test_a_last_line_is_given_its_newline_so_that_it_runs_into_no_other(pipeline):
     last = pipeline.stage("sort")
     for word in "ab":
@@ -112,7 +127,7 @@ def test_a_slow_stage_holds_the_source_back_to_a_few_items(pipeline, far):
 
 
 def test_the_meter_tells_work_from_waiting(pipeline):
-    burn = "import time\nwhile time.process_time() < 0.3: pass\nprint(1)\ntime.sleep(600)"
+    burn = "import time\nwhile time.process_time() < 0.3: pass\nprint(1, flush=True)\ntime.sleep(600)"
     source = pipeline.stage([sys.executable, "-c", burn])
     last = source.to(pipeline.stage("cat"))
 

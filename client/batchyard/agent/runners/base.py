@@ -88,11 +88,13 @@ class Job:
     def variables(self, *, private: str, progress: str) -> dict[str, str]:
         """Those that a job has under every runner."""
         assignment = self.assignment
+        # Unbuffered, Python drops the rest of a write to a full pipe if it is frozen meanwhile.
+        prints_items = assignment.part and not all(port.pipe for port in assignment.part.outlets)
         return {
             "HOME": private,
             "TMPDIR": private,
             "LANG": "C.UTF-8",
-            "PYTHONUNBUFFERED": "1",
+            "PYTHONUNBUFFERED": "" if prints_items else "1",
             "BATCHYARD_BATCH": str(assignment.batch),
             "BATCHYARD_JOB": assignment.job,
             "BATCHYARD_CPUS": str(assignment.cpus),
