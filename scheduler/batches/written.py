@@ -14,7 +14,7 @@ from batchyard.units import decimal_as_typed
 from scheduler import phrases
 from scheduler.errors import FaultList, Refusal, TooLarge, suggestion
 from scheduler.files.multipart import StagedFile
-from scheduler.files.names import folders_of
+from scheduler.files.names import check_path, folders_of
 from scheduler.phrases import gettext as _
 from scheduler.reasons import storable
 
@@ -61,7 +61,8 @@ def check_sent(keys: Mapping[str, Any], sent: list[str]) -> None:
     """The names, folders and globs in ``files`` must stand for some of those that were sent."""
     named = keys.get("files", [])
     names = named[:NAMES_CHECKED] if isinstance(named, list) else [named]
-    paths = {*sent, *(folder for name in sent for folder in folders_of(name[:MAX_PATH_BYTES]))}
+    paths = {check_path(name.removeprefix("./")) for name in sent}
+    paths |= {folder for path in paths for folder in folders_of(path)}
     text = _("“files” names “%(name)s”, which was not sent. Send it under that name. %(hint)s")
     with FaultList() as faults:
         for name in (storable(str(name), MAX_PATH_BYTES) for name in names):
