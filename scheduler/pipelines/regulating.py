@@ -217,6 +217,8 @@ class _Planner:
             return None
         if pipeline.saving or pipeline.closing or isinstance(found := self._search(problem), Unmet):
             return None
+        if soundings.are_under_way({*self._placed, *found}, self._now):
+            return None
         gain = present.seconds / (model.estimate(problem, found).seconds or math.inf)
         unsaved = (self._now - gang.unsaved_since).total_seconds()
         age = (self._now - (gang.batch.started_at or self._now)).total_seconds()

@@ -262,6 +262,16 @@ class TestMoving:
         assert "It moved to hosts on which it should be 2.0 times as fast." in history(batch)
         assert printed(batch) == lines(10)
 
+    def test_it_lets_soundings_end_before_it_moves(self, rig, batch):
+        rig.add("free")
+        Bandwidth.objects.update(is_awaited=True, asked_at=rig.now)
+
+        self.review(rig, 11)
+        assert hosts_of(batch)["record"] == "loaded"
+        self.review(rig, 10)
+
+        assert hosts_of(batch)["record"] == "free"
+
     def test_it_stays_for_a_small_gain(self, rig, batch):
         rig.add("freer", load=Load(0.6))
 

@@ -12,7 +12,7 @@ from scheduler.hosts.models import Host
 from tests.pipelines.rigs import CHAIN, Rig, lines, make_pipeline, printed
 
 SEEDS = int(os.environ.get("PIPELINE_WALKS", "3"))
-EVENTS = 250
+EVENTS = 200
 GRAPHS = [
     (CHAIN, {}),
     ([("read", "work"), ("brief", "work"), ("work", "record"), ("read", "copy")], {}),
@@ -31,15 +31,28 @@ class Walk:
         weights = {
             self.work: 100,
             self.sync: 20,
-            self.rig.regulate: 15,
+            self.rig.regulate: 20,
             self.repeat: 10,
-            self.pass_time: 6,
-            self.mishap: 3,
+            self.pass_time: 10,
+            self.mishap: 4,
             self.steer: 1,
         }
         for event in self.dice.choices(list(weights), list(weights.values()), k=EVENTS):
             self.rig.wait(0.01, heard=False)
             event()
+
+    def end(self):
+        """With no more faults, though the pipeline may have to rest first."""
+        self.rig.pace = 100
+        for _ in range(20):
+            self.mend()
+            if self.batch.has_succeeded:
+                return
+            for host in self.rig.hosts.values():
+                host.call()
+            self.rig.step(5)
+            self.rig.wait(20)
+        raise AssertionError("The pipeline is stuck.")
 
     def worker(self):
         workers = [w for host in self.rig.hosts.values() for w in host.workers.values()]
@@ -60,7 +73,7 @@ class Walk:
             worker.send(self.dice.choice(worker.sent[-4:]))
 
     def pass_time(self):
-        self.rig.wait(10)
+        self.rig.wait(5)
 
     def mishap(self):
         if not (worker := self.worker()) or worker.has_reported:
@@ -97,16 +110,11 @@ def test_each_item_is_saved_exactly_once(submitter, seed):
     edges, keys = GRAPHS[seed % len(GRAPHS)]
     count = (40, 8, 20)[seed // len(GRAPHS) % 3]
     rig = Rig(items={"read": count, "brief": 3}, pace=2).add("a", "b", "c", cpus=2)
-    batch = make_pipeline(submitter, edges, save_every="10s", work=keys)
+    batch = make_pipeline(submitter, edges, save_every="5s", work=keys)
     walk = Walk(rig, batch, seed)
 
     walk.go()
-    while not batch.has_succeeded:
-        walk.mend()
-        rig.wait(300)
-        for host in rig.hosts.values():
-            host.call()
-        rig.finish(batch)
+    walk.end()
 
     given = lines(count) + (lines(3, "brief") if edges != CHAIN else [])
     assert sorted(printed(batch) + printed(batch, "other")) == sorted(given)
