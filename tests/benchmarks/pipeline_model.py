@@ -12,8 +12,8 @@ from tests.benchmarks.pipeline_baselines import Annealing, exhaustive, is_allowe
 # Both the search and annealing were tuned on the seeds from 1000 up.
 SEEDS = range(60)
 
-# Steps, and the first and last temperature. Each kind has the best of those tried, and the length
-# beyond which twice the steps gained less than 1%.
+# Steps, and the first and last temperature. Each kind's are from the range that did best,
+# and twice the steps gained less than 1%.
 SCHEDULES = {"compute-bound": (10_000, 0.005, 0.001), "communication-bound": (400_000, 0.06, 0.023)}
 
 

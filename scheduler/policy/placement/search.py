@@ -6,6 +6,8 @@ then too full, or too far. A unit that is left with none sends the search back.
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 from scheduler.policy.placement.ground import Ground, members
@@ -18,7 +20,8 @@ class Found(NamedTuple):
     hosts: dict[int, int]  # Each unit's position on the ground.
 
 
-class _Loads(NamedTuple):
+@dataclass(slots=True)
+class _Loads:
     """What the units that are placed so far take of each host."""
 
     seconds: float  # The largest term.
@@ -38,6 +41,10 @@ class Search:
         self.steps = 0  # How often it has tried a unit on a host.
         self._order = ranked(units, ground.shared.usual, ground.ways[SENDS][0].usual, seed)
         self._blame = [1.0] * len(units)
+        # The same few rooms and masks come up again and again.
+        self._minus, self._covers = cache(Size.minus), cache(Size.covers)
+        self._members = cache(lambda mask: list(members(mask)))
+        self._with_neighbours = [{n, *(tie.other for tie in u.ties)} for n, u in enumerate(units)]
         self._fewest_cpus = min(unit.size.cpus for unit in units)
 
     def within(
@@ -77,14 +84,15 @@ class Search:
             if self.steps >= self._last_step:
                 break
             self.steps += 1
-            after = self._with(loads, number, at)
-            if after.seconds >= self._limit:
+            if not (after := self._with(loads, number, at)):
                 self._blame[number] += 0.5
                 continue
             left = self._narrowed(after, number, open_hosts)
-            if not all(left.values()):
-                for stuck in (number, *(other for other in left if not left[other])):
-                    self._blame[stuck] += 1
+            if 0 in left.values():
+                self._blame[number] += 1
+                for other, mask in left.items():
+                    if not mask:
+                        self._blame[other] += 1
             elif found := self._extend(after, left):
                 return found
         return None
@@ -104,37 +112,43 @@ class Search:
             return [mask.bit_length() - 1] if mask else []
         unit, ground, work = self.units[number], self.ground, loads.work
         shared, alone = ground.shared.costs, ground.alone.costs
-        costs = {
-            at: max((work[at] + unit.work) * shared[at], unit.longest * alone[at])
-            for at in members(mask)
-        }
-        for other, size, side in unit.ties:
-            if other in loads.hosts:
-                way = ground.ways[1 - side][loads.hosts[other]].costs
-                for at in costs:
-                    costs[at] += size * way[at]
+        transfers = [
+            (size, ground.ways[1 - side][loads.hosts[other]].costs)
+            for other, size, side in unit.ties
+            if other in loads.hosts
+        ]
+        costs = {}
+        for at in self._members(mask):
+            together, by_itself = (work[at] + unit.work) * shared[at], unit.longest * alone[at]
+            cost = together if together > by_itself else by_itself
+            for size, way in transfers:
+                cost += size * way[at]
+            costs[at] = cost
         order = sorted(costs, key=costs.__getitem__)
         if self._liked:
             own, taken = self._liked.get(number), set(self._liked.values())
             order.sort(key=lambda at: (at != own, at in taken))
         return order
 
-    def _with(self, loads: _Loads, number: int, at: int) -> _Loads:
-        unit, ground = self.units[number], self.ground
-        seconds, hosts, rooms, work, (sending, receiving) = loads
-        hosts, rooms, work = {**hosts, number: at}, rooms.copy(), work.copy()
-        traffic = sending.copy(), receiving.copy()
-        rooms[at] = rooms[at].minus(unit.size)
+    def _with(self, loads: _Loads, number: int, at: int) -> _Loads | None:
+        """None if its transfers together reach the limit."""
+        unit, ground, hosts = self.units[number], self.ground, loads.hosts
+        work, traffic = loads.work.copy(), (loads.traffic[0].copy(), loads.traffic[1].copy())
         work[at] += unit.work
-        terms = [seconds, work[at] * ground.shared.costs[at], unit.longest * ground.alone.costs[at]]
+        computing = work[at] * ground.shared.costs[at], unit.longest * ground.alone.costs[at]
+        terms = [loads.seconds, *computing]
         for other, size, side in unit.ties:
             if other in hosts:
-                there = hosts[other]
+                there, own, theirs = hosts[other], traffic[side], traffic[1 - side]
                 transfer = size * ground.ways[1 - side][there].costs[at]
-                traffic[side][at] += transfer
-                traffic[1 - side][there] += transfer
-                terms += traffic[side][at], traffic[1 - side][there]
-        return _Loads(max(terms), hosts, rooms, work, traffic)
+                own[at] += transfer
+                theirs[there] += transfer
+                terms += own[at], theirs[there]
+        if (seconds := max(terms)) >= self._limit:
+            return None
+        rooms = loads.rooms.copy()
+        rooms[at] = self._minus(rooms[at], unit.size)
+        return _Loads(seconds, hosts | {number: at}, rooms, work, traffic)
 
     def _narrowed(self, loads: _Loads, number: int, open_hosts: dict[int, int]) -> dict[int, int]:
         """What is open to the other units, now that this one is placed."""
@@ -147,20 +161,20 @@ class Search:
             left = open_hosts.copy()
             for other, mask in left.items():
                 if mask >> at & 1 and not (
-                    units[other].work < spare and room.covers(units[other].size)
+                    units[other].work < spare and self._covers(room, units[other].size)
                 ):
                     left[other] = mask & elsewhere
         del left[number]
         self._keep_near(loads, number, left)
-        for tie in units[number].ties:
-            if tie.other not in left:
-                self._keep_near(loads, tie.other, left)
         return left
 
     def _keep_near(self, loads: _Loads, number: int, left: dict[int, int]) -> None:
-        """Strike the hosts that a placed unit has no time to send to, or to receive from."""
-        at = loads.hosts[number]
-        for other, size, side in self.units[number].ties:
-            if other in left:
-                spare = self._limit - loads.traffic[side][at]
-                left[other] &= self.ground.ways[side][at].below(spare / size)
+        """Strike the hosts that it, or a neighbour, has no time to send to or to receive from."""
+        units, hosts, ways = self.units, loads.hosts, self.ground.ways
+        for placed in self._with_neighbours[number]:
+            if placed in hosts:
+                at = hosts[placed]
+                for other, size, side in units[placed].ties:
+                    if other in left:
+                        spare = self._limit - loads.traffic[side][at]
+                        left[other] &= ways[side][at].below(spare / size)

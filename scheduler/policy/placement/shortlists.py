@@ -7,7 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 from scheduler.policy.placement import model
-from scheduler.policy.placement.circles import Pool
+from scheduler.policy.placement.circles import Circle, Pool
 from scheduler.policy.placement.facts import Offer, Problem
 from scheduler.policy.placement.seating import seat
 from scheduler.policy.placement.units import SENDS, Unit, candidates, joined
@@ -45,7 +45,8 @@ def shortlists(
 def _for_pieces(
     problem: Problem, units: Sequence[Unit], pieces: list[list[int]]
 ) -> Iterator[Shortlist]:
-    pool, guests, is_whole = Pool(problem.hosts), defaultdict(list), True
+    guests: defaultdict[Circle, list[int]] = defaultdict(list)
+    pool, is_whole = Pool(problem.hosts), True
     for piece in pieces:
         if not (possible := pool.possible([units[number] for number in piece])):
             return
