@@ -18,6 +18,8 @@ from scheduler.policy.bandwidths import Pair, after_sounding, pairs_to_measure
 MAX_HOSTS = 16
 PATIENCE = timedelta(seconds=6)
 """How long a first figure is worth waiting for."""
+UNDER_WAY = timedelta(seconds=20)
+"""How long a sounding that has no answer keeps a pipeline from moving."""
 FRESH = timedelta(minutes=10)
 RETRY = timedelta(minutes=2)
 """For a pair that has no way, or gave no answer."""
@@ -44,6 +46,12 @@ def ask(hosts: Iterable[Host], now: datetime, doubted: Collection[Pair] = ()) ->
         # No host may be locked after a batch, as the caller's may be.
         transaction.on_commit(partial(_order, due, now), robust=True)
     return any(pair not in known or _is_coming(known[pair], now) for pair in pairs)
+
+
+def are_under_way(hosts: Collection[int], now: datetime) -> bool:
+    """Between any of them. A link that has slowed may then be known for only some of its pairs."""
+    awaited = Bandwidth.objects.filter(is_awaited=True, asked_at__gt=now - UNDER_WAY)
+    return awaited.filter(sender__in=hosts, receiver__in=hosts).exists()
 
 
 def _pairs_among(hosts: Iterable[Host]) -> list[Pair]:

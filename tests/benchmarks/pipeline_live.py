@@ -15,12 +15,12 @@ from tests.benchmarks.pipeline_baselines import matchmaker
 from tests.benchmarks.pipeline_site import (
     FAR,
     HOSTS,
-    MBIT,
     SLOW_MBIT,
     THROTTLE,
     THROTTLED,
     WORK,
     Stream,
+    revive,
     uneven_site,
 )
 
@@ -44,8 +44,8 @@ def measure(folder):
         yield from timed(stream, "with detect pinned to the throttled host")
         stream.cancel()
         yield from moved(site, ours)
-        yield from slowed(site, ours)
         yield from killed(site)
+        yield from slowed(site, ours)
 
 
 def timed(stream, what):
@@ -91,7 +91,7 @@ def against_matchmaker(site, ours):
 def moved(site, ours):
     """With the last stage pinned, one that has big items must be far or throttled."""
     stream = Stream(site, pins={"record": "plain-1"}, estimates=False)
-    yield Figure("with no estimates, at first", stream.rate(), "items/s")
+    yield Figure("with no estimates, at first", stream.rate(3), "items/s")
     yield from recovery(stream, stream.arrivals[0][0], ours)
     stream.cancel()
 
@@ -99,20 +99,19 @@ def moved(site, ours):
 def slowed(site, ours):
     stream = Stream(site)
     stream.next_item(time.time())
-    cable = stream.host_of("filter").machine.cable
-    cable.limit(SLOW_MBIT)
+    stream.host_of("filter").machine.cable.limit(SLOW_MBIT)
     since = time.time()
-    yield Figure("with the link of filter's host slowed to a tenth", stream.rate(), "items/s")
+    yield Figure("with the link of filter's host slowed to a tenth", stream.rate(3), "items/s")
     yield from recovery(stream, since, ours)
     stream.cancel()
-    cable.limit(MBIT)
 
 
 def recovery(stream, since, ours):
-    run = stream.batch.pipeline()["run"]
-    stream.when(lambda report: report["run"] > run, "the regulator to move it")
+    stream.when(lambda report: report["run"] > 1, "the regulator to move it")
     yield Figure("  the regulator has moved it after", time.time() - since, "s")
-    yield Figure("  and it has, of the first rate", 100 * stream.rate() / ours, "%", at_least=80)
+    yield Figure(
+        "  and then it has, of the best rate above", 100 * stream.rate() / ours, "%", at_least=80
+    )
 
 
 def killed(site):
@@ -125,11 +124,13 @@ def killed(site):
     victim.agent.kill_all()
     lost_at, reached = time.time(), len(stream.arrivals)
     assert 0 < report["saved_items"] < reached < ITEMS
-    stream.when(lambda later: later["run"] > report["run"], "another run")
-    flows_at = stream.next_item(lost_at + 2)
+    # What was already past the lost stage has arrived within a second or two.
+    flows_at = stream.next_item(lost_at + 4)
+    assert stream.batch.pipeline()["run"] > report["run"]
     yield Figure("a stage's host is killed: items flow again after", flows_at - lost_at, "s")
     output = stream.output()
     missing, repeated = set(range(ITEMS)) - set(output), len(output) - len(set(output))
     yield Figure(f"  of {ITEMS} items, the output lacks", len(missing), "items", at_most=0)
     yield Figure("  and repeats", repeated, "items", at_most=0)
     yield Figure("  the last stage has worked twice on", len(stream.arrivals) - ITEMS, "items")
+    revive(site, victim)

@@ -19,7 +19,9 @@ WORK = {"read": 0.001, "filter": 0.004, "detect": 0.015, "record": 0.0005}
 """The seconds of a core that each stage takes for an item."""
 SIZES = {"read": 400_000, "filter": 400_000, "detect": 1000}
 """The bytes of the items that each gives."""
-WARM_SECONDS, TIMED_SECONDS = 2, 6
+WARM_SECONDS = 2
+SETTLING_SECONDS = 6
+"""The agents share this computer, so each sees the start of the others as its owner's load."""
 ENDLESS = 10**9
 
 
@@ -33,13 +35,21 @@ def rounds_a_second():
 @contextmanager
 def uneven_site(folder):
     with NetworkSite.fresh(folder, MBIT) as site:
-        flags = {}
-        for name in HOSTS:
-            machine = site.network.add_machine(name, mbit=SLOW_MBIT if name == FAR else MBIT)
-            percent = THROTTLE if name == THROTTLED else 100
-            flags[machine] = ["--peer", "eth0", "--cpu-percent", str(percent)]
-        site.start_hosts(flags)
+        add = site.network.add_machine
+        machines = [add(name, mbit=SLOW_MBIT if name == FAR else MBIT) for name in HOSTS]
+        site.start_hosts({machine: _flags(machine.name) for machine in machines})
+        time.sleep(SETTLING_SECONDS)
         yield site
+
+
+def _flags(name):
+    return ["--peer", "eth0", "--cpu-percent", str(THROTTLE if name == THROTTLED else 100)]
+
+
+def revive(site, host):
+    site.hosts.remove(host)
+    host.machine.cable.plug_in()
+    site.start_hosts({host.machine: _flags(host.name)})
 
 
 class Stream:
@@ -79,6 +89,7 @@ class Stream:
 
         def report():
             found = self.batch.pipeline()
+            assert found["state"] != "ended", list(self.batch.events())
             return found if condition(found) else time.sleep(0.3)
 
         return wait_for(report, what)
@@ -91,11 +102,11 @@ class Stream:
 
         return wait_for(first, "an item")
 
-    def rate(self):
+    def rate(self, seconds=6):
         """The items a second that reach the last stage, once they flow steadily."""
         run = self.batch.pipeline()["run"]
         begin = self.next_item(time.time()) + WARM_SECONDS
-        self.next_item(begin + TIMED_SECONDS)
+        self.next_item(begin + seconds)
         assert self.batch.pipeline()["run"] <= max(run, 1), "It started again while it was timed."
         moments = [moment - begin for moment, _ in self.arrivals if moment >= begin]
         return linear_regression(moments, range(len(moments))).slope

@@ -4,7 +4,6 @@ pipeline_stage.py read|pass|record ROUNDS BYTES [COUNT | TRACE]
 """
 
 import hashlib
-import os
 import struct
 import sys
 import time
@@ -25,7 +24,7 @@ def _numbers_read():
 
 
 def main(role, rounds, size, last=""):
-    filler = os.urandom(int(size))
+    filler = hashlib.shake_128(b"filler").digest(int(size))
     for number in range(int(last)) if role == "read" else _numbers_read():
         compute(int(rounds))
         if role == "record":

@@ -56,6 +56,7 @@ class Cable:
 
     outer: Port
     inner: Port
+    switch: str
 
     def limit(self, mbit):
         self.outer.limit(mbit)
@@ -64,6 +65,9 @@ class Cable:
     def cut(self):
         """Packets vanish, and neither end is told."""
         self.inner.set("nomaster")
+
+    def plug_in(self):
+        self.inner.set(f"master {self.switch} up")
 
 
 @dataclass
@@ -137,10 +141,10 @@ class Network:
         return Machine(name, address, own, cable)
 
     def _lay(self, name, outer, switch, mbit):
-        cable = Cable(outer, inner := Port(self._switches, f"to-{name}"))
+        cable = Cable(outer, inner := Port(self._switches, f"to-{name}"), switch.name)
         peer = f"peer name {outer.device} netns {outer.namespace.pid}"
         self._switches.run(f"ip link add name {inner.device} type veth {peer}")
-        inner.set(f"master {switch.name} up")
+        cable.plug_in()
         outer.set("up")
         if mbit:
             cable.limit(mbit)
