@@ -16,10 +16,10 @@ from portal.admin.base import (
     ActionsOnly,
     Logged,
     MadeElsewhere,
+    act_on_each,
     action_data,
     actor,
     ask_first,
-    refusal_as_warning,
     say_changed,
 )
 from scheduler.admission import approval, belongings, ending
@@ -93,12 +93,7 @@ def deactivate(
 
 @admin.action(description=_("Reactivate, or drop the end date"), permissions=["change"])
 def reactivate(_admin: Any, request: HttpRequest, accounts: QuerySet[Submitter]) -> None:
-    count = 0
-    for account in accounts.exclude(is_active=True, ends_at=None):
-        with refusal_as_warning(request, account):
-            ending.reactivate(account, actor=actor(request))
-            count += 1
-    say_changed(request, count)
+    act_on_each(request, accounts.exclude(is_active=True, ends_at=None), ending.reactivate)
 
 
 @admin.action(description=_("Turn off two-factor authentication"), permissions=["change"])

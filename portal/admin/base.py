@@ -1,6 +1,6 @@
 """What the admin's pages share."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from typing import Any, cast
@@ -162,6 +162,16 @@ def refusal_as_warning(request: HttpRequest, row: Model) -> Iterator[None]:
         yield
     except Refusal as refusal:
         messages.warning(request, f"{row}: {refusal}")
+
+
+def act_on_each(request: HttpRequest, rows: Iterable[Model], act: Callable[..., object]) -> None:
+    """A row that is refused gets a warning, and does not stop the rest."""
+    count = 0
+    for row in rows:
+        with refusal_as_warning(request, row):
+            act(row, actor=actor(request))
+            count += 1
+    say_changed(request, count)
 
 
 def say_changed(request: HttpRequest, count: int) -> None:

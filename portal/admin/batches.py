@@ -12,14 +12,13 @@ from django.utils.translation import gettext_lazy as _
 from portal.admin.base import (
     ActionsOnly,
     Logged,
+    act_on_each,
     action_data,
-    actor,
     ago,
     ask_first,
     badge,
     exact,
     refusal_as_warning,
-    say_changed,
 )
 from portal.forms.durations import SecondsField
 from portal.templatetags import wording
@@ -30,6 +29,7 @@ from scheduler.batches.models import Batch, BatchState
 from scheduler.batches.waiting import Explainer
 from scheduler.reasons import in_words
 from scheduler.steps import chains
+from scheduler.submitters.models import Submitter
 
 EVENTS_SHOWN = 200
 
@@ -85,16 +85,14 @@ class BatchAdmin(ActionsOnly, Logged):
         return False
 
     def _as_admin(self, request: HttpRequest, batches: QuerySet[Batch], act: Callable) -> None:
-        count = 0
-        for batch in batches:
-            with refusal_as_warning(request, batch):
-                before = log.snapshot(batch)
-                act(batch, actor=actor(request))
-                # Its counters change by themselves meanwhile.
-                chosen = {name: before[name] for name in ("state", "extended_to")}
-                log.changed(batch, chosen, actor=actor(request))
-                count += 1
-        say_changed(request, count)
+        def logged(batch: Batch, *, actor: Submitter) -> None:
+            before = log.snapshot(batch)
+            act(batch, actor=actor)
+            # Its counters change by themselves meanwhile.
+            chosen = {name: before[name] for name in ("state", "extended_to")}
+            log.changed(batch, chosen, actor=actor)
+
+        act_on_each(request, batches, logged)
 
     @admin.action(description=_("Pause"), permissions=["change"])
     def pause(self, request: HttpRequest, batches: QuerySet[Batch]) -> None:

@@ -9,10 +9,8 @@ from portal.admin.base import (
     ActionsOnly,
     Logged,
     MadeElsewhere,
-    actor,
+    act_on_each,
     badge,
-    refusal_as_warning,
-    say_changed,
 )
 from portal.admin.overview import MAY_GRANT
 from portal.templatetags.wording import size
@@ -55,9 +53,4 @@ class QuotaRequestAdmin(MadeElsewhere, ActionsOnly, Logged):
         return ["grant", "decline"] if asked.state == QuotaRequest.State.OPEN else []
 
     def _answer(self, request: HttpRequest, chosen: QuerySet[QuotaRequest], act: Callable) -> None:
-        count = 0
-        for asked in chosen.filter(state=QuotaRequest.State.OPEN):
-            with refusal_as_warning(request, asked):
-                act(asked, actor=actor(request))
-                count += 1
-        say_changed(request, count)
+        act_on_each(request, chosen.filter(state=QuotaRequest.State.OPEN), act)
