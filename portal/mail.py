@@ -25,10 +25,10 @@ def send_due(now: datetime, renew: Callable[[], None] = lambda: None) -> None:
     due = unmailed.filter(created_at__gt=now - STALE, submitter__is_active=True)
     due = due.exclude(submitter__email="") if settings.SENDS_MAIL else due.none()
     unmailed.filter(created_at__lte=now).exclude(pk__in=due).update(mailed=True)
-    if not (batch := list(due.select_related("submitter").order_by("pk")[:500])):
+    if not (waiting := list(due.select_related("submitter").order_by("pk")[:500])):
         return
     with get_connection() as connection:
-        for notice in batch:
+        for notice in waiting:
             try:
                 connection.send_messages([_message(notice)])
             except (smtplib.SMTPRecipientsRefused, smtplib.SMTPDataError, ValueError) as error:

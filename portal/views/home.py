@@ -18,7 +18,7 @@ from scheduler.site.models import Article, SiteSettings
 from scheduler.submitters import quota
 from scheduler.submitters.models import Submitter
 
-OPEN, ENDED_LATELY, NEWS = 10, 5, 3
+UNDER_WAY, ENDED_LATELY, NEWS = 10, 5, 3
 """How many of each the dashboard shows."""
 
 
@@ -41,9 +41,9 @@ def _dashboard(user: Submitter) -> dict[str, Any]:
     mine = Batch.objects.owned_by(user).defer("prepared")
     unfinished = mine.exclude(state__in=ENDED)
     ended = mine.filter(state__in=ENDED).order_by("-finished_at")
-    shown = rows_of(unfinished.order_by("-pk")[:OPEN], user)
+    shown = rows_of(unfinished.order_by("-pk")[:UNDER_WAY], user)
     return {
-        "open": shown,
+        "under_way": shown,
         "more": unfinished.count() - len(shown),
         "ended": rows_of(ended[:ENDED_LATELY], user),
         "ledger": quota.current(user.pk),
