@@ -33,6 +33,8 @@ def detail(request: SignedIn, pk: int) -> HttpResponse:
     batch = get_object_or_404(reading.marked(Batch.objects.readable_by(user)), pk=pk)
     waits = batch.state == BatchState.ACTIVE and batch.waiting > 0
     is_owner = batch.submitter_id == user.pk
+    jobs = JobTable(batch, **JobFilter(request.GET).wanted()) if batch.total else None
+    pipeline = pipelines.section(batch) if batch.is_pipeline else None
     context = {
         "batch": batch,
         "is_owner": is_owner,
@@ -47,9 +49,10 @@ def detail(request: SignedIn, pk: int) -> HttpResponse:
         "environment": records.of(batch),
         "relays": reading.of_batch(batch, LATEST),
         "rounds": rounds.section(batch) if batch.in_rounds else None,
-        "pipeline": pipelines.section(batch) if batch.is_pipeline else None,
+        "pipeline": pipeline,
         "charts": _charts(batch) if _has_charts(batch) else None,
-        "jobs": JobTable(batch, **JobFilter(request.GET).wanted()) if batch.total else None,
+        "jobs": jobs,
+        "is_costly": (jobs and jobs.is_costly) or (pipeline and pipeline["is_costly"]),
         "retention_days": site.retention_days,
         "expires_at": retention.expires_at(batch, site),
         "packages": batch.packages.order_by("-number")[:LATEST],

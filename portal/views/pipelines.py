@@ -9,6 +9,8 @@ from scheduler.batches.models import Batch
 from scheduler.pipelines.models import Phase
 from scheduler.pipelines.reading import PipelineReport
 
+MANY_EDGES = 40
+"""A page with more is slow to make, and so is refreshed less often."""
 PHASES = {
     Phase.PLACING.value: pgettext_lazy("a pipeline", "waiting for hosts"),
     Phase.GATHERING.value: pgettext_lazy("a pipeline", "starting"),
@@ -24,6 +26,7 @@ def section(batch: Batch) -> dict[str, Any]:
     bottleneck = report.bottleneck
     return {
         "report": report,
+        "is_costly": len(pairs) > MANY_EDGES,
         "phase": PHASES.get(report.state),
         "slowest": bottleneck and (bottleneck.edge or bottleneck.stage),
         "wide": _drawn(report, charts.for_page(count, pairs, rtl=rtl)),
