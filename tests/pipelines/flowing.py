@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from batchyard import wire
 from batchyard.stages import Flow, Mark, Meter, Passed, Status
+from scheduler.hosts.models import Host
 from scheduler.pipelines import regulating, statuses
 from tests.factories import FakeHost, make_batch, output_file
 
@@ -23,13 +24,21 @@ def submit(owner, names=STAGES, edges=EDGES):
 class Flowing:
     def __init__(self, owner):
         self.host = FakeHost("camera-pc", cpus=len(STAGES), keeps=[wire.STAGE])
-        self.host.sync()
+        self._stay_in_touch()
         self.batch = submit(owner)
         regulating.run(timezone.now())
         work = {each.job: each for each in self.host.sync(free_cpus=len(STAGES)).work}
         self.work = [work[name] for name in STAGES]
+        self._stay_in_touch()
         for number in range(len(STAGES)):
             self.say(number, run=0)
+
+    def _stay_in_touch(self):
+        """However long the test takes."""
+        self.host.sync()
+        Host.objects.filter(pk=self.host.row.pk).update(
+            last_seen=timezone.now() + timedelta(hours=1)
+        )
 
     def say(self, number, run=1, **status):
         key = self.work[number].attempt
