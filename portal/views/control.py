@@ -20,7 +20,6 @@ from scheduler.batches.models import Batch
 from scheduler.rounds import closing
 from scheduler.steps import chains
 from scheduler.submitters import usage
-from submit_api.views.scheduling import ExtensionSerializer
 
 
 @require_POST
@@ -68,7 +67,7 @@ def keep(request: SignedIn, pk: int) -> HttpResponse:
 def extend(request: SignedIn, pk: int) -> HttpResponse:
     batch = managed_batch(request, pk)
     with refusal_as_message(request):
-        seconds = ExtensionSerializer.read({"by": request.POST.get("by")})["by"]
+        seconds = spec.Extension.read({"by": request.POST.get("by")})["by"]
         control.extend(batch, timedelta(seconds=seconds), actor=request.user)
         messages.success(request, _("Extended the deadline."))
     return redirect(batch)

@@ -161,6 +161,10 @@ class Submission(keys.NeedsKeys, Again, StepKeys, PipelineKeys):
         return attrs
 
 
+class Extension(keys.Keys):
+    by = keys.DurationField()
+
+
 class Retry(keys.Keys):
     cause = serializers.CharField(required=False, max_length=200, help_text="From `failures/`.")
     cpus = keys.NeedsKeys._declared_fields["cpus"]

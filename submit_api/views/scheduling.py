@@ -10,7 +10,7 @@ from rest_framework.response import Response
 
 from scheduler import keys
 from scheduler.batches import control, why
-from scheduler.batches.spec import PriorityField
+from scheduler.batches.spec import Extension, PriorityField
 from scheduler.regulation import statements
 from submit_api import parsing
 from submit_api.serializers.batches import BatchSerializer
@@ -18,17 +18,13 @@ from submit_api.serializers.scheduling import ShareSerializer, WhySerializer
 from submit_api.views.base import BatchView, SubmitterView
 
 
-class ExtensionSerializer(keys.Keys):
-    by = keys.DurationField()
-
-
 class Extend(BatchView):
     serializer_class = BatchSerializer
 
-    @extend_schema(request=ExtensionSerializer)
+    @extend_schema(request=Extension)
     def post(self, request: Request, id: int) -> Response:
         """Move the deadline of the batch, and of its running attempts."""
-        seconds = ExtensionSerializer.read(parsing.body(request))["by"]
+        seconds = Extension.read(parsing.body(request))["by"]
         control.extend(self.batch, timedelta(seconds=seconds), actor=self.submitter)
         return Response(self.get_serializer(self.batch).data)
 
