@@ -29,6 +29,7 @@ TEXTS: dict[str, Any] = {
     ),
     "bad_output_name": _("The output “%(detail)s” has a name that cannot be stored. Rename it."),
     "kernel_panic": _("The kernel of its virtual machine panicked. See the console in its log."),
+    "bad_items": _("Its items could not be passed on. %(detail)s"),
     "over_time": _(
         "The job was stopped at its time limit, after %(used_seconds)s. Retry with a higher time "
         "limit: the pool allows %(most_seconds)s."

@@ -114,8 +114,9 @@ def test_the_items_of_a_dropped_edge_are_thrown_away(pipeline):
 
 
 def test_a_slow_stage_holds_the_source_back_to_a_few_items(pipeline, far):
-    source, middle = pipeline.stage("yes"), pipeline.stage("cat", on=far)
-    slow = source.to(middle).to(pipeline.stage("while read -r line; do sleep 0.05; done"))
+    source = pipeline.stage("yes")
+    middle = source.to(pipeline.stage("cat", on=far)).to(pipeline.stage("cat"))
+    slow = middle.to(pipeline.stage("while read -r line; do sleep 0.05; done"))
 
     pipeline.start()
     wait_for(lambda: slow.taken > 20, "some items")
@@ -127,7 +128,9 @@ def test_a_slow_stage_holds_the_source_back_to_a_few_items(pipeline, far):
 
 
 def test_the_meter_tells_work_from_waiting(pipeline):
-    burn = "import time\nwhile time.process_time() < 0.3: pass\nprint(1, flush=True)\ntime.sleep(600)"
+    burn = (
+        "import time\nwhile time.process_time() < 0.3: pass\nprint(1, flush=True)\ntime.sleep(600)"
+    )
     source = pipeline.stage([sys.executable, "-c", burn])
     last = source.to(pipeline.stage("cat"))
 
@@ -151,6 +154,20 @@ def test_two_branches_are_joined_in_step_although_one_buffers(pipeline, far):
     pipeline.start()
 
     assert last.lines() == [f"{number}\t-{number}" for number in numbers(3000)]
+
+
+def test_a_program_that_reads_two_branches_out_of_step_is_told_why_it_is_stuck(pipeline):
+    source = pipeline.stage("cat /dev/zero", writes={"framing": Framing.FIXED, "item_bytes": 10**6})
+    last = pipeline.stage("cat left right > /dev/null")
+    source.to(last, to_pipe="left")
+    source.to(last, to_pipe="right")
+
+    pipeline.start()
+
+    wait_for(lambda: last.taken, "an item")
+    said = wait_for((last.folder / "stderr").read_text, "a line in its log")
+    assert "32 MiB are waiting on the pipe right, and nothing on the pipe left" in said
+    assert last.taken < 45
 
 
 def test_pipes_may_be_opened_late_again_and_in_any_order(pipeline):

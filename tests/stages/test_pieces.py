@@ -9,7 +9,8 @@ from batchyard.agent.errors import Failed
 from batchyard.agent.live_logs import LiveLogs
 from batchyard.agent.stages import meters, spool
 from batchyard.agent.stages.framing import Splitter
-from batchyard.wire import FileKind, Framing, Held, Port, SyncReply, SyncRequest
+from batchyard.wire import FileKind, Framing, Held, Outcome, Port, SyncReply, SyncRequest
+from scheduler.reasons import because, in_words
 
 MAKERS = {
     Framing.LINES: lambda dice: bytes(dice.choices(b"a\r\0\xff", k=dice.randrange(9))) + b"\n",
@@ -78,3 +79,9 @@ def test_a_live_log_goes_on_where_a_save_took_it_away(tmp_path):
     attempt.log(FileKind.STDOUT).write_bytes(b"4\n")
 
     assert [(piece.start, piece.data) for piece in logs.pieces([attempt])] == [(6, b"4\n")]
+
+
+def test_the_server_has_words_for_bad_items():
+    reason = because(Outcome.BAD_ITEMS.value, detail="A line is too long.")
+
+    assert in_words(reason) == "Its items could not be passed on. A line is too long."

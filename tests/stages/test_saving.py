@@ -144,6 +144,17 @@ def test_without_a_save_a_missing_output_fails_the_stage(pipeline):
     assert (last.report.outcome, last.report.detail) == (Outcome.OUTPUT_MISSING, "typo")
 
 
+def test_a_stage_that_has_printed_half_of_what_it_may_asks_for_a_save(pipeline):
+    last = pipeline.stage("seq 200; sleep 600").to(pipeline.stage("cat", max_output_bytes=1000))
+    pipeline.start()
+    wait_for(lambda: last.status.wants_save, "it to ask")
+
+    pipeline.save()
+
+    assert not last.status.wants_save
+    assert last.parts[0]["stdout"].startswith(b"1\n2\n")
+
+
 def test_a_held_source_gives_nothing_after_its_cut(pipeline):
     source = pipeline.stage("seq inf")
     last = source.to(pipeline.stage("tail -n 1"))

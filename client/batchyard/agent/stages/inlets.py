@@ -1,7 +1,7 @@
 """One input of a stage: merging its edges, and letting in no more than it will soon use.
 
 A cut waits behind all that was let in, and a pipe alone holds hours of a slow program's short
-lines. So the window is counted in items, and is what the program has taken in the last moment.
+lines. So the window is counted in items, and is what the program takes in a moment.
 """
 
 import asyncio
@@ -15,6 +15,8 @@ from batchyard.agent.stages.waiting import Changes
 from batchyard.wire import Port
 
 _WINDOW_SECONDS = 0.5
+_MEMORY_SECONDS = 2
+"""The pace is taken over longer than a window, or each stage of a chain would magnify a burst."""
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.001, 0.02
 _STALL_SECONDS = 0.1
 
@@ -92,7 +94,7 @@ class Inlet:
         await pipe.write(chunk)
 
     def _window(self) -> int:
-        long_ago = time.monotonic() - _WINDOW_SECONDS
+        long_ago = time.monotonic() - _MEMORY_SECONDS
         while self._recent and self._recent[0][0] < long_ago:
             self._recent_items -= self._recent.popleft()[1]
-        return LEAST_WINDOW + self._recent_items
+        return LEAST_WINDOW + int(self._recent_items * _WINDOW_SECONDS / _MEMORY_SECONDS)
