@@ -205,7 +205,7 @@ def test_two_agents_find_default_folders_of_their_own_and_drain_together(
 ):
     both = [agents.start(default_folder=True) for _ in range(2)]
 
-    eventually(lambda: len(server.syncs) >= 2)
+    eventually(lambda: sum(bool(request.machine) for request in server.syncs) >= 2)
 
     assert len(list(tmp_path.rglob("credential.json"))) == 2
     # Other agents of this user are none of the test's business.

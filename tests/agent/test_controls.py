@@ -63,16 +63,18 @@ def test_suspending_freezes_jobs_hands_back_the_queue_and_tells_the_server(host,
 
 
 def test_frozen_time_does_not_count_and_a_throttle_does_not_undo_a_suspension(host, tmp_path):
-    attempt, pid = gated(host, tmp_path, limits=Limits(seconds=1))
+    attempt, pid = gated(host, tmp_path, limits=Limits(seconds=10))
     host.do("controls.throttle(frozen=True); controls.suspend('in_use')")
-    host.do("controls.throttle(frozen=False)")
     eventually(lambda: is_frozen(pid))
+    host.do("controls.throttle(frozen=False)")
+    assert is_frozen(pid)
     (tmp_path / "go").touch()
 
-    host.do("time.sleep(1.3); controls.carry_on()")
+    host.do("time.monotonic = lambda before=time.monotonic: before() + 11")
+    host.do("time.sleep(0.5); controls.carry_on()")  # The limits are looked at meanwhile.
 
     assert host.report(attempt).exit_code == 0
-    assert host.report(attempt).elapsed_seconds < 1
+    assert host.report(attempt).elapsed_seconds < 10
 
 
 def test_no_job_starts_in_a_throttles_pause_and_the_server_is_not_told(host):

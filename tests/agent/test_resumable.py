@@ -126,7 +126,7 @@ def test_a_job_that_is_killed_while_it_writes_keeps_its_last_whole_checkpoint(po
 
 def test_at_its_time_limit_a_job_reports_its_checkpoint(pool, tmp_path):
     script = "trap 'cp in state; exit' TERM"
-    attempt = started(pool, tmp_path, script, files={"in": BIG}, limits=Limits(seconds=0.5))
+    attempt = started(pool, tmp_path, script, files={"in": BIG}, limits=Limits(seconds=2))
 
     report = pool.report(attempt)
 

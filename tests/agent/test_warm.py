@@ -9,7 +9,6 @@ from tests.agent import warm
 from tests.agent.harness import eventually, is_dead, is_frozen, pid_in
 from tests.agent.steered import OBEYING_STDIN, steered
 
-PRELUDE = "import batchyard.agent.warm.worker as w; w.PATIENCE_SECONDS = 0.3"
 _batches = itertools.count(100)
 
 
@@ -153,7 +152,7 @@ def test_a_job_with_a_line_break_in_an_argument_runs_cold(batch):
     [
         ("exit 3", Limits(), (Outcome.EXITED, 3)),
         ("kill -9 $$", Limits(), (Outcome.EXITED, -9)),
-        ("sleep 60", Limits(seconds=0.5), (Outcome.OVER_TIME, None)),
+        ("sleep 60", Limits(seconds=2), (Outcome.OVER_TIME, None)),
         ("x=$(head -c 30000000 /dev/zero | tr '\\0' x)", Limits(memory_bytes=2 * 10**7), None),
         ("head -c 200000 /dev/urandom > $TMPDIR/x", Limits(disk_bytes=10**5), None),
         ("echo done > $BATCHYARD_REPLY; sleep 60", Limits(), (Outcome.NOT_STARTED, None)),
@@ -180,9 +179,18 @@ def test_a_wrong_reply_is_named(pool):
     )
 
 
-@pytest.mark.parametrize("then", ["exit 1", "sleep 60", "sleep 0.1"])
-def test_a_worker_that_dies_hangs_or_replies_again_between_jobs_fails_none(batch, then):
+@pytest.mark.parametrize("then", ["exit 1", "sleep 0.1"])
+def test_a_worker_that_dies_or_replies_again_between_jobs_fails_none(batch, then):
     first = batch.load(f"echo 0 > $BATCHYARD_REPLY; {then}")
+
+    assert batch.load() != first
+
+
+def test_a_worker_that_hangs_between_jobs_fails_none(server, agents):
+    """It has an agent of its own, since on a busy machine this one gives up on sound workers."""
+    agents.start(prelude="import batchyard.agent.warm.worker as w; w.PATIENCE_SECONDS = 0.3")
+    batch = Batch(server)
+    first = batch.load("echo 0 > $BATCHYARD_REPLY; sleep 60")
 
     assert batch.load() != first
 

@@ -27,10 +27,11 @@ files = ["stamp.sh"]
 outputs = ["stamped"]
 params.folder.type = "text"
 """
-# The first job's output needs two parts. The later jobs wait at a gate.
+# The first job's output needs two parts. The later jobs wait at a gate, and the last at another.
 JOB = """
 echo "$1" >> "$2/runs"
 while [ "$1" -ge 4 ] && [ ! -e "$2/gate" ]; do sleep 0.1; done
+while [ "$1" = 11 ] && [ ! -e "$2/last-gate" ]; do sleep 0.1; done
 { echo "$1"; if [ "$1" = 0 ]; then cat big big; else head -c 3000000 big; fi; } > stamped
 """
 HOOKS = f"""
@@ -136,6 +137,7 @@ def test_a_batch_runs_right_while_a_web_node_and_a_worker_are_killed(cluster, ng
     webs[1].kill_all()
     workers[0].kill_all()
     assert batch.refresh().state == "active"
+    (tmp_path / "last-gate").touch()
     assert batch.wait().ok
 
     by_hosts = [line for line in nginx.log() if line["path"].startswith("/dispatch/")]
@@ -158,7 +160,7 @@ def test_a_batch_runs_right_while_a_web_node_and_a_worker_are_killed(cluster, ng
 
 
 def test_a_node_that_disagrees_says_so_and_does_not_start(cluster, s3):
-    first = cluster.start_node("first", "--roles=beat")
+    first = cluster.migrated().start_node("first", "--roles=beat")
     first.expect("running as beat")
     other = s3.new_bucket() | {"BATCHYARD_SECRET_KEY": "", "REDIS_URL": ""}
 

@@ -79,7 +79,7 @@ def test_readiness_names_missing_workers_and_a_broker_that_hangs(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as mute:
         env = {"REDIS_URL": f"redis://127.0.0.1:{mute.getsockname()[1]}/0"}
         with closing(Site(tmp_path, EMBEDDED | env)) as site:
-            site.start("--roles", "web")
+            site.migrated().start("--roles", "web")
 
             assert readiness(site)["down"] == ["broker", "worker", "beat"]
             assert requests.get(f"{site.url}/healthz").ok

@@ -69,9 +69,10 @@ def test_slow_hooks_show_progress_and_hold_up_no_other_batch(live, sdk):
     live.manage("addapp", Path.cwd())
     slow = [sdk.submit(app="slow") for _ in range(5)]
     halfway = {"fraction": 0.5, "message": "thinking"}
-    wait_for(lambda: all(batch.refresh().progress == halfway for batch in slow[:3]), "progress")
+    wait_for(lambda: sum(batch.refresh().progress == halfway for batch in slow) == 3, "progress")
 
-    assert slow[4].refresh().reason_code == "awaits_preparing"
+    in_line = [batch.refresh() for batch in slow if batch.progress != halfway]
+    assert [batch.reason_code for batch in in_line] == ["awaits_preparing"] * 2
     other = live.client(live.add_user("unhindered"))
     fasta = {"name": "one.fa", "content": ">one\nACGT\n"}
     assert other.submit(app="fasta-stats", files=[fasta]).wait().ok

@@ -37,8 +37,8 @@ def test_edits_and_a_new_language_need_no_restart(tmp_path):
 
             site.manage("shell", "-c", EDITOR)
 
-            wait_for(lambda: "לתוכן" in home("he"), "the web process", seconds=3)
-            wait_for(lambda: "Zur Sache" in worker.output, "the worker", seconds=3)
+            wait_for(lambda: "לתוכן" in home("he"), "the web process")
+            wait_for(lambda: "Zur Sache" in worker.output, "the worker")
             assert "Zur Sache" in home("de")
             assert '<html lang="he" dir="rtl"' in home("he")
         finally:

@@ -60,7 +60,7 @@ def assert_served(lab, token):
 def test_one_submitters_slow_hooks_delay_nobody_else(lab):
     with lab.site.client(lab.token) as client:
         slow = [client.submit(app="pauses", params={"pause": 3600}) for _ in range(20)]
-        wait_for(lambda: slow[0].refresh().progress["fraction"], "a slow hook to start")
+        wait_for(lambda: any(b.refresh().progress["fraction"] for b in slow), "a slow hook")
 
         assert_served(lab, lab.bystander)
 

@@ -9,7 +9,8 @@ from tests.e2e.site import alive, wait_for
 
 def gated(gate):
     """A command that runs until the file exists, then prints its index."""
-    return ["sh", "-c", f"until test -e '{gate}'; do sleep 0.1; done; echo {{index}}"]
+    wait = f"touch '{gate}.reached'; until test -e '{gate}'; do sleep 0.1; done"
+    return ["sh", "-c", f"{wait}; echo {{index}}"]
 
 
 @pytest.fixture
@@ -19,9 +20,10 @@ def client(own_site):
 
 
 def test_server_killed_mid_batch_loses_nothing(own_site, client, tmp_path):
+    own_site.env["BATCHYARD_HOST_LEASE"] = "10m"  # From its restart, however long that takes.
     agent = own_site.start_agent()
-    batch = client.submit(command=gated(tmp_path / "gate"), array="1-40")
-    wait_for(lambda: batch.refresh().counts["running"], "jobs to start")
+    batch = client.submit(command=gated(tmp_path / "gate"), array="1-40", copies=False)
+    wait_for((tmp_path / "gate.reached").exists, "jobs to start")
 
     own_site.kill()
     (tmp_path / "gate").touch()
@@ -37,7 +39,7 @@ def test_server_killed_mid_batch_loses_nothing(own_site, client, tmp_path):
 def test_job_of_a_killed_agent_runs_elsewhere(own_site, client, tmp_path):
     doomed = own_site.start_agent(name="doomed")
     batch = client.submit(command=gated(tmp_path / "gate"), array="1-1")
-    wait_for(lambda: len(doomed.descendants()) > 1, "the job to start beside the guardian")
+    wait_for((tmp_path / "gate.reached").exists, "the job to start")
     processes = doomed.descendants()
 
     doomed.kill()

@@ -38,7 +38,7 @@ def test_demo_runs_its_batch_and_finds_it_the_second_time(new_site):
 
     new_site.server.send_signal(signal.SIGINT)
     assert new_site.server.wait(30) == 0
-    wait_for(lambda: not alive(processes), "everything to stop", seconds=10)
+    wait_for(lambda: not alive(processes), "everything to stop")
 
     assert run_demo(new_site) == password
     assert "earlier run, number 1." in new_site.server.output
@@ -70,7 +70,7 @@ def test_dead_children_are_restarted_and_none_outlives_the_server(own_site, tmp_
         wait_for(lambda batch=endless: batch.refresh().progress["fraction"], "the hook to start")
         processes = own_site.server.descendants()
         end()
-        wait_for(lambda left=processes: not alive(left), "everything to stop", seconds=10)
+        wait_for(lambda left=processes: not alive(left), "everything to stop")
 
 
 def test_two_servers_can_start_at_once_on_one_new_data_folder(new_site):

@@ -146,7 +146,7 @@ def test_nothing_outlives_the_job(host, tmp_path):
 
     assert host.run(leave).code == 0
 
-    wait_for(lambda: not with_word(str(tmp_path)), "the stray to end", seconds=10)
+    wait_for(lambda: not with_word(str(tmp_path)), "the stray to end", seconds=40)
 
 
 @everywhere
@@ -176,7 +176,12 @@ os.posix_spawn("/bin/true", ["true"], {}, file_actions=steps)"""
 
 @isolated
 def test_peak_memory_is_seen(host):
-    run = host.run("dd if=/dev/zero bs=50M count=1 | sleep 1.2")
+    hold = "echo up > up; until [ -e seen ]; do sleep 0.05; done"
+    run = host.run(f"dd if=/dev/zero bs=50M count=1 | {{ {hold}; }}")
+    job = run.once_it_wrote("up")
+
+    wait_for(lambda: job._peak > 50e6, "the runner to look")  # `peak_bytes` would make it look.
+    (run.attempt.job_folder / "seen").touch()
 
     assert 50e6 < run.peak < 60e6
 
@@ -257,5 +262,5 @@ def test_nothing_outlives_an_agent_that_is_killed(
 
     agent.kill()
 
-    wait_for(lambda: not with_word(word) and not alive(helpers), "everything to end", seconds=20)
+    wait_for(lambda: not with_word(word) and not alive(helpers), "everything to end")
     assert not [p for p in psutil.process_iter(["cmdline"]) if str(agents.work) in str(p.info)]

@@ -127,4 +127,4 @@ def test_machine_does_not_outlive_an_agent_that_is_killed(server, agents, tmp_pa
 
     agent.kill()
 
-    wait_for(lambda: not alive(machines), "the machine to end", seconds=10)
+    wait_for(lambda: not alive(machines), "the machine to end")

@@ -46,7 +46,9 @@ def submit(client, sdk, tmp_path):
     (word := tmp_path / "word.txt").write_text("squared")
 
     def submit(array, gate="/"):
-        return sdk.submit(app="square", array=array, files=[word], params={"gate": str(gate)})
+        # The client is so slow to report that an agent's copies could win all its jobs.
+        keys = {"files": [word], "params": {"gate": str(gate)}, "copies": False}
+        return sdk.submit(app="square", array=array, **keys)
 
     return submit
 
@@ -77,7 +79,7 @@ def test_twenty_jobs_succeed_beside_one_whose_stderr_shows_on_its_page(
 
     assert_squares(batch, range(1, 21), tmp_path)
 
-    wait_for(lambda: failing.job("666")["attempts"][0]["exit_code"] == 3, "the failure")
+    wait_for(lambda: 3 in [a["exit_code"] for a in failing.job("666")["attempts"]], "the failure")
     shown = page(project, f"/batches/{failing.id}/jobs/0/?attempt=1")
     assert "café" in shown
     assert html.escape("<b>no & good ]]>\n</stderr_out>\n</result>") in shown
@@ -123,7 +125,7 @@ def test_agent_and_client_serve_one_batch_and_a_cancel_stops_the_next(
 
     assert_squares(batch, range(1, 7), tmp_path)
     assert len({job["host"] for job in batch.jobs()}) == 2
-    wait_for(lambda: not client.jobs(), "the cancelled jobs to stop", seconds=45)
+    wait_for(lambda: not client.jobs(), "the cancelled jobs to stop")
     ids = {str(a["id"]) for job in range(1, 7) for a in cancelled.job(str(job))["attempts"]}
 
     def aborted():
