@@ -3,6 +3,7 @@
 import gc
 import os
 import shutil
+import uuid
 
 import pytest
 from django.db import connection
@@ -13,11 +14,12 @@ from scheduler.site import invariants
 from scheduler.submitters import accounts
 from tests import blanks, factories
 
+# As in a web process. The collector would else take an eighth of the suite's time.
+gc.set_threshold(20_000)
+
 
 def pytest_collection_finish():
-    """As in a web process. The collector would else take an eighth of the suite's time."""
     gc.freeze()
-    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session")
@@ -27,6 +29,7 @@ def django_db_modify_db_settings(django_db_modify_db_settings_parallel_suffix):
     if connection.vendor == "sqlite":
         shutil.copy(blanks.sqlite_file(), test["NAME"])
     else:
+        test["NAME"] = f"test_{uuid.uuid4().hex}"  # Other runs may share the server.
         test["TEMPLATE"] = blanks.postgresql_template(os.environ["DATABASE_URL"])
 
 
