@@ -23,7 +23,7 @@ Seconds = Annotated[float, Meta(ge=0, le=1e12)]
 
 
 class Mark(Struct, frozen=True):
-    """How many items an outlet of a source had given at a save, and the CRC-32 of them all."""
+    """How many items an outlet had given at a save, and the CRC-32 of them all."""
 
     items: Number = 0
     crc: Number = 0
