@@ -12,16 +12,13 @@ from django.utils import timezone
 
 from scheduler.hosts import traits
 from scheduler.hosts.models import Host, Standing, in_touch
-from scheduler.hosts.profiles import AppNames, Profile, column
+from scheduler.hosts.profiles import FOR_FITTING, AppNames, Profile, column
 from scheduler.policy import requirements
 from scheduler.policy.locality import Want, bytes_to_fetch
 from scheduler.policy.matching import Misfit, Needs, Offer, misfit
 from scheduler.policy.sieve import Sieve
 
-_ALIKE = (
-    *("cpus", "gpus", "runners", "pool", "platform", "targets", "allow_scripts", "allow_network"),
-    *("only_apps", "only_submitters", "app_names"),
-)
+_ALIKE = ("cpus", *FOR_FITTING)
 _SAME = attrgetter(*_ALIKE, "longest_job_seconds")
 _SUSPENDED = ("host_in_use", "host_on_battery", "host_off_hours")
 

@@ -23,6 +23,11 @@ _JSON = {
     **dict.fromkeys(("stored_record", "attributes"), dict),
 }
 _NO_APP = -1
+FOR_FITTING = (
+    *("gpus", "runners", "pool", "platform", "targets", "allow_scripts", "allow_network"),
+    *("only_apps", "only_submitters", "app_names"),
+)
+"""The columns of an offer, but for CPUs, memory and disk, and those that follow."""
 FOR_WANTS = ("keeps", "cache_bytes", "holdings")
 """The columns that matter only to a batch with wants."""
 

@@ -8,13 +8,14 @@ from dataclasses import replace
 from datetime import datetime
 from functools import cache, reduce
 from itertools import chain, compress
+from operator import attrgetter
 
 from django.db.models.functions import Coalesce
 
 from scheduler.database.expressions import Epoch
 from scheduler.hosts import traits
 from scheduler.hosts.models import Host
-from scheduler.hosts.profiles import FOR_WANTS, Profile
+from scheduler.hosts.profiles import FOR_FITTING, FOR_WANTS, Profile
 from scheduler.policy.capacity import Capacity
 from scheduler.policy.facts import HostFacts
 from scheduler.policy.matching import Needs, Offer, misfit
@@ -23,6 +24,7 @@ from scheduler.policy.sieve import both, either
 EXPECTED_AT = Epoch(Coalesce("due_at", "last_seen"))
 _PACE_STEP = 1.05
 """Hosts whose paces are this close are planned with as one."""
+_ALIKE = attrgetter(*FOR_FITTING, "keeps", "cache_bytes")
 
 
 _Size = tuple[int, int]
@@ -47,8 +49,9 @@ class Pool:
         self._places: dict[int, int] = {}  # Of each host, in the two lists.
         self._groups: list[int] = []
         self._sizes: list[_Size] = []
+        self._numbers: dict[Offer, int] = {}  # Of each group.
+        self._met: dict[object, int] = {}
         choosy = [kind for kind in kinds if kind.requirement]
-        numbers: dict[Offer, int] = {}
         described = []
 
         online = Host.objects.online(now)
@@ -56,19 +59,20 @@ class Pool:
         rows = online.profiles("owner", "group", EXPECTED_AT, without=unasked)
         for place, (profile, owner, group, expected_at) in enumerate(rows):
             host = self.hosts[profile.id] = profile.facts
+            pace = host.pace
             self.expected_at[host.id], self._places[host.id] = expected_at, place
             given = self.given_by_group if group else self.given_by_owner
-            given[group or owner] += host.cpus * host.pace
-            self._groups.append(numbers.setdefault(self._rounded(profile), len(numbers)))
+            given[group or owner] += host.cpus * pace
+            self._groups.append(self._group_of(profile))
             # Rounded down, so that each host reaches any pace that is asked of its class.
-            self._sizes.append((math.floor(math.log(host.pace, _PACE_STEP)), host.cpus))
+            self._sizes.append((math.floor(math.log(pace, _PACE_STEP)), host.cpus))
             if choosy:
                 described.append(profile)
 
-        self._sizes_in: dict[int, list[_Size]] = defaultdict(list)
-        for number, size in zip(self._groups, self._sizes, strict=True):
-            self._sizes_in[number].append(size)
-        self._fitting = _fitting(kinds, numbers)
+        self._sizes_in: dict[int, Counter[_Size]] = defaultdict(Counter)
+        for (number, size), count in Counter(zip(self._groups, self._sizes, strict=True)).items():
+            self._sizes_in[number][size] = count
+        self._fitting = _fitting(kinds, self._numbers)
         self._of_groups, self._members = cache(self._sum_up), cache(self._members_of)
         sieve = traits.sieve(described)
         self._picked = {
@@ -76,18 +80,21 @@ class Pool:
             for kind in choosy
         }
 
-    def _rounded(self, host: Profile) -> Offer:
-        """The least offer that fits the same batches."""
-        if host.holdings:
-            host = host._replace(holdings=sorted(self._wanted.intersection(host.holdings)))
-        return host.offer_of(
+    def _group_of(self, host: Profile) -> int:
+        """That of the least offer which fits the same batches. Like hosts make only one offer."""
+        holdings = tuple(sorted(self._wanted.intersection(host.holdings))) if host.holdings else ()
+        rounded = (
             self._cpus[bisect_right(self._cpus, host.cpus) - 1],
             self._memory[bisect_right(self._memory, host.memory_bytes) - 1],
             self._disk[bisect_right(self._disk, host.disk_bytes) - 1],
         )
+        if (key := (rounded, holdings, _ALIKE(host))) not in self._met:
+            offer = host._replace(holdings=holdings).offer_of(*rounded)
+            self._met[key] = self._numbers.setdefault(offer, len(self._numbers))
+        return self._met[key]
 
     def _sum_up(self, groups: frozenset[int]) -> Capacity:
-        return _capacity(chain.from_iterable(self._sizes_in[number] for number in groups))
+        return _capacity(*(self._sizes_in[number] for number in groups))
 
     def _members_of(self, groups: frozenset[int]) -> bytes:
         return bytes(map(groups.__contains__, self._groups))
@@ -102,7 +109,7 @@ class Pool:
 
     def capacity_for(self, kind: Needs) -> Capacity:
         if kind.requirement:
-            return _capacity(compress(self._sizes, self._picked[kind]))
+            return _capacity(Counter(compress(self._sizes, self._picked[kind])))
         return self._of_groups(self._fitting[kind])
 
     def capacity(self) -> Capacity:
@@ -112,7 +119,7 @@ class Pool:
         if not self._picked:
             return self._of_groups(whole)
         usable = reduce(either, self._picked.values(), self._members(whole))
-        return _capacity(compress(self._sizes, usable))
+        return _capacity(Counter(compress(self._sizes, usable)))
 
 
 def _fitting(kinds: Iterable[Needs], groups: dict[Offer, int]) -> dict[Needs, frozenset[int]]:
@@ -131,10 +138,10 @@ def _fitting(kinds: Iterable[Needs], groups: dict[Offer, int]) -> dict[Needs, fr
     return {kind: meeting(replace(kind, requirement="")) for kind in kinds}
 
 
-def _capacity(sizes: Iterable[_Size]) -> Capacity:
+def _capacity(*groups: Counter[_Size]) -> Capacity:
     cpus: Counter[int] = Counter()
     hosts: Counter[int] = Counter()
-    for (step, width), count in Counter(sizes).items():
+    for (step, width), count in chain.from_iterable(group.items() for group in groups):
         cpus[step] += width * count
         hosts[step] += count
     return Capacity.of_groups((_PACE_STEP**step, cpus[step], hosts[step]) for step in cpus)
