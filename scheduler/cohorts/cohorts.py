@@ -12,6 +12,7 @@ from scheduler.errors import Refusal, TooLarge
 from scheduler.hosts import lacks
 from scheduler.hosts.census import Census
 from scheduler.phrases import gettext as _
+from scheduler.phrases import ngettext
 from scheduler.site.models import SiteSettings
 
 MAX_UNDER_WAY = 500
@@ -28,9 +29,11 @@ def find(batch: Batch, given: Mapping[str, Any]) -> Cohort:
     terms = _columns(Cohort(), Cohort.OWN) | _columns(batch, Cohort.NEEDS) | dict(given)
     cohort = batch.cohorts.get_or_create(**terms)[0]
     if batch.cohorts.exclude(pk=cohort.pk).under_way().count() >= MAX_UNDER_WAY:
-        text = _(
+        text = ngettext(
+            "A batch can have jobs with %(most)d need under way. Wait for them to end.",
             "A batch can have jobs with %(most)d different needs under way. "
-            "Round the needs up, or wait for some jobs to end."
+            "Round the needs up, or wait for some jobs to end.",
+            MAX_UNDER_WAY,
         )
         raise TooLarge("too_many_needs", text, field="needs", most=MAX_UNDER_WAY)
     batch.mixed = True
