@@ -14,12 +14,13 @@ from typing import BinaryIO
 from batchyard.agent.attempt import Attempt
 from batchyard.agent.download import download, extent_of
 from batchyard.agent.entries import SEALED_MTIME, Entry, Loan, stamp_of
-from batchyard.agent.errors import Abandoned, Failed
+from batchyard.agent.errors import Failed
 from batchyard.agent.holdings import FILES, Holdings
 from batchyard.agent.origin import Input, Origin
 from batchyard.agent.parts import Part
 from batchyard.agent.peers.exchange import Exchange
 from batchyard.agent.server import Server
+from batchyard.agent.turns import turn
 from batchyard.relays import RELAY_BYTES
 from batchyard.units import format_size
 from batchyard.wire import InputFile, Outcome
@@ -75,7 +76,7 @@ class Cache:
             entry, loan = self._pin(_key(file), file.size), None
         try:
             self._make_room(self._limit)
-            with turn(entry.lock, attempt):
+            with turn(entry.lock, attempt.cancelled):
                 self._complete(Input(self._server, attempt, file), entry)
                 # Jobs that write to this file get copies from then on. None may write to a dataset.
                 if may_link and file.size >= LINK_BYTES and not (entry.written_to or entry.keepers):
@@ -160,7 +161,7 @@ class Cache:
     def link(self, attempt: Attempt, file: InputFile, target: Path, at_hand: Path | None) -> bool:
         """Put a kept file at ``target``, and say whether as a link. ``at_hand`` may be its like."""
         entry = self._entries[_key(file)]
-        with turn(entry.lock, attempt):
+        with turn(entry.lock, attempt.cancelled):
             self._complete(Input(self._server, attempt, file), entry, at_hand)
             if not (is_linked := entry.link(target)):
                 create(target, b"", executable=False)
@@ -222,7 +223,7 @@ class Cache:
         with self._lock:
             entry = self._pin(key, size)
         try:
-            with turn(entry.lock, origin):
+            with turn(entry.lock, origin.cancelled):
                 yield entry
         finally:
             self._unpin(entry)
@@ -324,15 +325,3 @@ def create(target: Path, content: bytes, *, executable: bool) -> None:
 def _key(file: InputFile) -> str:
     """Links share their mode, so the run bit is part of it."""
     return file.sha256 + ("-x" if file.executable else "")
-
-
-@contextmanager
-def turn(lock: threading.Lock, waiter: Attempt | Origin) -> Iterator[None]:
-    """Wait for whoever is downloading, unless the ``waiter`` is cancelled first."""
-    while not lock.acquire(timeout=0.2):
-        if waiter.cancelled.is_set():
-            raise Abandoned
-    try:
-        yield
-    finally:
-        lock.release()

@@ -14,13 +14,14 @@ from pathlib import Path
 
 from batchyard import listings, wire
 from batchyard.agent.attempt import Attempt
-from batchyard.agent.cache import Cache, turn
+from batchyard.agent.cache import Cache
 from batchyard.agent.datasets.changes import Changes
 from batchyard.agent.datasets.folders import Folder
 from batchyard.agent.datasets.local import LocalCopy
 from batchyard.agent.datasets.trees import Tree
 from batchyard.agent.errors import Failed, readable
 from batchyard.agent.holdings import Holdings
+from batchyard.agent.turns import turn
 from batchyard.agent.workdir import remove_tree
 from batchyard.names import path_fault
 from batchyard.wire import InputFile, Outcome
@@ -59,7 +60,7 @@ class Datasets:
         if folder := self._local_folder(attempt, wanted):
             yield folder
             return
-        with turn(self._turns[wanted.sha256], attempt):
+        with turn(self._turns[wanted.sha256], attempt.cancelled):
             tree = self._sound_tree(wanted) or self._new_tree(attempt, wanted)
         try:
             yield tree
@@ -82,7 +83,7 @@ class Datasets:
     def _local_folder(self, attempt: Attempt, wanted: InputFile) -> Folder | None:
         for local in self._local:
             if local.name == wanted.name or local.digest == wanted.sha256:
-                with turn(local.lock, attempt):
+                with turn(local.lock, attempt.cancelled):
                     local.refresh(Folder.check)
                     self._announce()
                     if local.digest == wanted.sha256:

@@ -13,7 +13,7 @@ import msgspec
 
 from batchyard.agent.environments.ready import Activation, Environment
 from batchyard.agent.environments.workshop import SCRATCH
-from batchyard.agent.errors import Abandoned
+from batchyard.agent.turns import turn
 from batchyard.agent.workdir import remove_tree, write_atomically
 
 _FILES = "env"
@@ -51,14 +51,9 @@ class Store:
         cancelled: threading.Event,
     ) -> Iterator[Environment]:
         """``build`` makes and fills the folder, and says with how much."""
-        with self._in_use(digest) as turn:
-            while not turn.acquire(timeout=0.2):
-                if cancelled.is_set():
-                    raise Abandoned
-            try:
+        with self._in_use(digest) as lock:
+            with turn(lock, cancelled):
                 entry = self._whole(digest, prefix) or self._build(digest, build)
-            finally:
-                turn.release()
             yield Environment(self.folder_of(digest), entry.activation)
 
     def empty(self) -> None:
@@ -69,9 +64,9 @@ class Store:
     def _in_use(self, digest: str) -> Iterator[threading.Lock]:
         with self._lock:
             self._users[digest] += 1
-            turn = self._turns[digest]
+            lock = self._turns[digest]
         try:
-            yield turn
+            yield lock
         finally:
             with self._lock:
                 self._users[digest] -= 1
