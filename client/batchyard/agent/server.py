@@ -22,7 +22,6 @@ T = TypeVar("T")
 CHUNK_BYTES = 256 * 1024
 _CONNECT_SECONDS = 10
 _WAIT_SECONDS = 20
-_JSON = {"Content-Type": "application/json"}
 
 
 class _Problem(msgspec.Struct):
@@ -41,14 +40,12 @@ class Server:
         self._local = threading.local()
 
     def enrol(self, machine: wire.Machine) -> wire.Enrolled:
-        body = msgspec.json.encode(wire.Enrolment(wire.VERSION, machine))
-        return self._ask(wire.Enrolled, "POST", "enrol/", data=body, headers=_JSON)
+        return self._post(wire.Enrolled, "enrol/", wire.Enrolment(wire.VERSION, machine))
 
     def sync(self, request: wire.SyncRequest) -> wire.SyncReply:
         """Afterwards ``request`` is what was sent, which is less if the whole was too large."""
         try:
-            body = msgspec.json.encode(request)
-            return self._ask(wire.SyncReply, "POST", "sync/", data=body, headers=_JSON)
+            return self._post(wire.SyncReply, "sync/", request)
         except Refused as refusal:
             if refusal.status != 413 or not shed(request):
                 raise
@@ -108,10 +105,9 @@ class Server:
     def checkpoint(self, attempt: str, files: list[wire.OutputFile]) -> bool:
         """Replace the attempt's checkpoint. False if its big files must be sent again first."""
         path = f"attempts/{quote(attempt)}/checkpoint/"
-        body = msgspec.json.encode(wire.Checkpoint(files))
         with _while_ours():
             try:
-                with self._request("POST", path, data=body, headers=_JSON):
+                with self._request("POST", path, **_as_json(wire.Checkpoint(files))):
                     return True
             except Refused as refusal:
                 if refusal.code == "missing_file":
@@ -120,27 +116,23 @@ class Server:
 
     def stage(self, attempt: str, status: stages.Status) -> stages.Orders | None:
         """None if the big files of what it has passed must be sent again first."""
-        path, body = f"attempts/{quote(attempt)}/stage/", msgspec.json.encode(status)
         with _while_ours():
             try:
-                return self._ask(stages.Orders, "POST", path, data=body, headers=_JSON)
+                return self._post(stages.Orders, f"attempts/{quote(attempt)}/stage/", status)
             except Refused as refusal:
                 if refusal.code == "missing_file":
                     return None
                 raise
 
     def build(self, attempt: str, report: BuildReport) -> BuildOrder:
-        path, body = f"attempts/{quote(attempt)}/environment/", msgspec.json.encode(report)
         with _while_ours():
-            return self._ask(BuildOrder, "POST", path, data=body, headers=_JSON)
+            return self._post(BuildOrder, f"attempts/{quote(attempt)}/environment/", report)
 
     def join(self, join: relays.Join) -> relays.Place:
-        body = msgspec.json.encode(join)
-        return self._ask(relays.Place, "POST", "relays/", data=body, headers=_JSON)
+        return self._post(relays.Place, "relays/", join)
 
     def report_relay(self, relay: int, report: relays.RelayReport) -> None:
-        body = msgspec.json.encode(report)
-        with self._request("POST", f"relays/{relay}/report/", data=body, headers=_JSON):
+        with self._request("POST", f"relays/{relay}/report/", **_as_json(report)):
             pass
 
     def list_broadcasts(self) -> broadcasts.WantedFiles:
@@ -162,9 +154,11 @@ class Server:
             yield response.iter_content(CHUNK_BYTES)
 
     def tell_progress(self, broadcast: int, progress: broadcasts.Progress) -> broadcasts.Noted:
-        path, body = f"broadcasts/{broadcast}/progress/", msgspec.json.encode(progress)
         with _while_ours():
-            return self._ask(broadcasts.Noted, "POST", path, data=body, headers=_JSON)
+            return self._post(broadcasts.Noted, f"broadcasts/{broadcast}/progress/", progress)
+
+    def _post(self, answer: type[T], path: str, message: msgspec.Struct) -> T:
+        return self._ask(answer, "POST", path, **_as_json(message))
 
     def _ask(self, answer: type[T], method: str, path: str, **options: Any) -> T:
         with self._request(method, path, **options) as response:
@@ -221,6 +215,10 @@ class Server:
     def _authorise(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
         request.headers["Authorization"] = f"Bearer {self._token}"
         return request
+
+
+def _as_json(message: msgspec.Struct) -> dict[str, Any]:
+    return {"data": msgspec.json.encode(message), "headers": {"Content-Type": "application/json"}}
 
 
 def _labels(file: wire.OutputFile) -> dict[str, Any]:

@@ -1,7 +1,5 @@
 """Asking the portal how much work waits for a pilot."""
 
-import msgspec
-
 from batchyard import wire
 from batchyard.agent.errors import Fatal, Refused
 from batchyard.agent.server import Server
@@ -21,15 +19,14 @@ class Portal(Server):
             )
         refusal = f"{url} does not accept this enrolment token. Get a new one from its Hosts page."
         super().__init__(url, token, if_unauthorised=refusal)
-        self._question = msgspec.json.encode(question)
+        self._question = question
         self._folder = folder
         self._has_answered = False
 
     def demand(self) -> wire.Demand:
         """A first refusal is a mistake of the user's. A later one may be a proxy's in an outage."""
-        options = {"data": self._question, "headers": {"Content-Type": "application/json"}}
         try:
-            demand = self._ask(wire.Demand, "POST", "demand/", **options)
+            demand = self._post(wire.Demand, "demand/", self._question)
         except Refused as refusal:
             if self._has_answered:
                 raise
