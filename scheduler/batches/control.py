@@ -211,7 +211,7 @@ def _siblings(batch: Batch) -> QuerySet[Batch]:
 
 
 def has_rival(batch: Batch) -> bool:
-    """Whether its submitter has another open batch that it does not outrank already."""
+    """Whether its submitter has another batch under way that it does not outrank already."""
     return _siblings(batch).filter(priority__gte=batch.priority).exists()
 
 

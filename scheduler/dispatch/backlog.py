@@ -1,4 +1,4 @@
-"""The open batches as the policy sees them. A process keeps them from one request to the next.
+"""The batches under way, as the policy sees them. A process keeps them between requests.
 
 They only say which batches to lock: what is then claimed depends on the locked rows alone. They
 are read again whenever there is news, and otherwise as often as the regulator runs. In between,
