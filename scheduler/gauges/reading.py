@@ -18,7 +18,7 @@ def bandwidths(hosts: Iterable[Host]) -> Bandwidths:
     """What a host has shown with one that has left still counts. It takes one query."""
     racks = {host.pk: str(host.attributes.get("rack", "")) for host in hosts}
     rows = Bandwidth.objects.exclude(rate=None).values_list("sender", "receiver", "rate")
-    return Bandwidths({(s, r): rate for s, r, rate in rows if s in racks or r in racks}, racks)
+    return Bandwidths({(s, r): rate or 0 for s, r, rate in rows if s in racks or r in racks}, racks)
 
 
 class Neighbour(NamedTuple):

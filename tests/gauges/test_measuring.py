@@ -88,6 +88,17 @@ def test_rate_is_the_steady_one(arrivals):
     assert sounding.rate_of(arrivals) == pytest.approx(1e6, rel=0.01)
 
 
+@pytest.mark.parametrize(
+    ("sent", "received", "beside"), [(1050, 40, 0), (2050, 40, 1000), (1550, 900, 900)]
+)
+def test_other_traffic_is_that_of_the_busier_way(monkeypatch, sent, received, beside):
+    counts = iter([(0, 0), (sent, received)])
+    monkeypatch.setattr(sounding._Traffic, "_counts", lambda self: next(counts))
+    monkeypatch.setattr(sounding._Traffic, "seconds", 1)
+
+    assert sounding._Traffic(LOOPBACK).beside(given=1000) == pytest.approx(beside)
+
+
 class Host:
     def __init__(self, listener, serve=None):
         self.answers = SimpleQueue()

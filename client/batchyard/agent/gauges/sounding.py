@@ -29,8 +29,9 @@ _LEAST_FRAME_BYTES = 1024
 _MOST_POINTS = 50
 _WARMING = 0.2
 """The first part of the time says little: TCP starts slowly, and a rate limiter with a burst."""
-_WITH_HEADERS = 1.12
-"""And with the acknowledgements."""
+_WITH_HEADERS = 1.05
+_ACKNOWLEDGED = 0.1
+"""Other traffic up to this part of the filler is taken for its acknowledgements."""
 
 Arrival = tuple[float, int]
 """A moment, and the bytes that had come by then."""
@@ -50,7 +51,7 @@ def give(link: Link, own_ip: str) -> None:
     link.send(Kind.END)
     link.deadline = time.monotonic() + PATIENCE_SECONDS
     link.receive(most=0)
-    link.say(Kind.REPORT, traffic.beside(size + link.resent_bytes()))
+    link.say(Kind.REPORT, traffic.beside(given=size + link.resent_bytes()))
 
 
 def _is_enough(size: int, seconds: float) -> bool:
@@ -70,7 +71,7 @@ def take(link: Link, own_ip: str) -> tuple[float, float]:
         kind, filler = link.receive()
     if kind != Kind.END or len(arrivals) < 2:
         raise Broken(PeerFault.REFUSED, "It gave too little or too much")
-    here = traffic.beside(size)
+    here = traffic.beside(taken=size)
     link.send(Kind.END)
     return rate_of(arrivals), max(here, link.expect(Kind.REPORT, float, most=100))
 
@@ -90,27 +91,29 @@ def rate_of(arrivals: Sequence[Arrival]) -> float:
 
 
 class _Traffic:
-    """What passes the interface that has an address, from now on.
-
-    Both ways count, since traffic in the other holds up the acknowledgements.
-    """
+    """What passes the interface that has an address, from now on."""
 
     def __init__(self, ip: str) -> None:
         self._ip = ip
-        self._before, self._began = self._count(), time.perf_counter()
+        self._before, self._began = self._counts(), time.perf_counter()
 
     @property
     def seconds(self) -> float:
         return time.perf_counter() - self._began
 
-    def beside(self, size: int) -> float:
-        """The bytes a second, apart from ``size`` bytes of filler."""
-        return max(self._count() - self._before - size * _WITH_HEADERS, 0) / self.seconds
+    def beside(self, *, given: int = 0, taken: int = 0) -> float:
+        """The bytes a second, apart from the filler, in the busier way.
 
-    def _count(self) -> int:
+        Traffic against the filler counts too, since it holds up the acknowledgements.
+        """
+        ways = zip(self._counts(), self._before, (given, taken), strict=True)
+        others = max(now - before - own * _WITH_HEADERS for now, before, own in ways)
+        return (others if others > _ACKNOWLEDGED * (given + taken) else 0) / self.seconds
+
+    def _counts(self) -> tuple[int, int]:
         with suppress(OSError):
             counters = psutil.net_io_counters(pernic=True)
             for name, addresses in psutil.net_if_addrs().items():
                 if name in counters and any(each.address == self._ip for each in addresses):
-                    return int(counters[name].bytes_sent + counters[name].bytes_recv)
-        return 0
+                    return counters[name].bytes_sent, counters[name].bytes_recv
+        return 0, 0
