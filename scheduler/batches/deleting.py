@@ -44,11 +44,14 @@ def purge(batch: Batch, renew: Callable[[], None] = lambda: None) -> None:
     Pipeline.objects.filter(batch=batch).delete()
     while ids := list(batch.jobs.values_list("pk", flat=True)[:CHUNK]):
         renew()
+        # To delete by a join, Django joins the table to itself too. With stale statistics
+        # PostgreSQL then takes time by the cube of the rows.
+        attempts = Attempt.objects.filter(job__in=ids)
         with transaction.atomic():
             Loan.objects.filter(job__in=ids).delete()
-            Output.objects.filter(attempt__job__in=ids).delete()
-            LivePiece.objects.filter(attempt__job__in=ids).delete()
+            Output.objects.filter(attempt__in=attempts).delete()
+            LivePiece.objects.filter(attempt__in=attempts).delete()
             CheckpointFile.objects.filter(job__in=ids).delete()
-            Attempt.objects.filter(job__in=ids).delete()
+            attempts.delete()
             Job.objects.filter(pk__in=ids).delete()
     Batch.objects.filter(pk=batch.pk).delete()
