@@ -15,7 +15,7 @@ from axe_playwright_python.base import AXE_SCRIPT
 
 from tests import chromium, crawling, showcase
 
-pytestmark = pytest.mark.timeout(900)
+pytestmark = pytest.mark.timeout(1500)
 
 PHONE, DESK = {"width": 375, "height": 700}, {"width": 1200, "height": 700}
 LAPTOP = {"width": 992, "height": 700}
@@ -55,7 +55,8 @@ def visits(tour, url, label, **options):
     """Open each page, and yield it with its name and what went wrong in its console."""
     with chromium.launched() as browser:
         for stop in tour:
-            with browser.new_context(base_url=url, **options) as context:
+            # Drawing the frames of a change of colours would take as long as loading the page.
+            with browser.new_context(base_url=url, reduced_motion="reduce", **options) as context:
                 context.add_cookies(stop.cookies)
                 page, errors = context.new_page(), []
                 page.on("pageerror", lambda error, errors=errors: errors.append(str(error)))
@@ -96,26 +97,32 @@ def test_axe_notices_a_fault():
         assert "scrollable-region-focusable" in on_a_phone(page)[0]
 
 
-def test_axe_finds_nothing_serious_in_light_or_dark(tour, live_server):
-    faults = {}
-    for name, page, errors in visits(tour, live_server.url, "en", viewport=DESK):
-        faults[name] = serious(page) + errors
+def faults_in_light_or_dark(tour, url):
+    for name, page, errors in visits(tour, url, "en", viewport=DESK):
+        yield name, serious(page) + errors
         page.emulate_media(color_scheme="dark")
         page.wait_for_function(IS_DARK)
         photograph(page, f"dark {name}")
-        faults[f"{name} in the dark"] = serious(page, runOnly=COLOUR_RULES)
+        yield f"{name} in the dark", serious(page, runOnly=COLOUR_RULES)
         page.emulate_media(color_scheme="light")
 
-    assert {name: found for name, found in faults.items() if found} == {}
+
+def faults_on_a_phone(tour, url, language):
+    for name, page, _errors in visits(tour, url, language, locale=language, viewport=PHONE):
+        yield name, on_a_phone(page)
 
 
-@pytest.mark.parametrize("language", ["de", "ar"])
-def test_every_page_fits_a_phone(tour, live_server, language):
-    pages = visits(tour, live_server.url, language, locale=language, viewport=PHONE)
+def test_every_page_passes_axe_and_fits_a_phone(tour, live_server, subtests):
+    """They are one test because the tour is slow to make."""
+    audits = {
+        "axe, in light and dark": faults_in_light_or_dark(tour, live_server.url),
+        "a phone, in German": faults_on_a_phone(tour, live_server.url, "de"),
+        "a phone, in Arabic": faults_on_a_phone(tour, live_server.url, "ar"),
+    }
 
-    faults = {name: found for name, page, _errors in pages if (found := on_a_phone(page))}
-
-    assert faults == {}
+    for audit, faults in audits.items():
+        with subtests.test(audit):
+            assert {name: found for name, found in faults if found} == {}
 
 
 def test_the_menu_fits_where_it_first_unfolds(live_server, submitter, transactional_db, settings):
