@@ -32,9 +32,7 @@ def deliver(gang: Gang, station: Station, attempt: Attempt, passed: Passed) -> N
     files = _results_among(passed.files, attempt)
     sent = {(o.kind, o.name, o.sha256, o.size): o for o in gang.results_at(station)}
     named = {(*place, file.sha256, file.size): file for place, file in files.items()}
-    new = [
-        _inline(kind, name, named[kind, name, *rest]) for kind, name, *rest in named.keys() - sent
-    ]
+    new = [_inline(key[0], key[1], file) for key, file in named.items() if key not in sent]
     disk.require_room(sum(output.size for output in new))
     for key in sent.keys() - named:
         gang.books.drop_output(attempt, sent[key])

@@ -226,8 +226,8 @@ def test_the_rest_api(owner, subtests, monkeypatch):
 
 def stage_at_a_save(owner):
     """Returns its host's credential, and its attempt."""
-    rig, on_it = rigs.Rig().add("stager", cpus=3), {"require": 'host.name == "stager"'}
     Batch.objects.filter(state="active").update(state="paused")
+    rig, on_it = rigs.Rig().add("stager", cpus=3), {"require": 'host.name == "stager"'}
     rig.start(batch := rigs.make_pipeline(owner, keys=on_it, record={"outputs": ["out"]}))
     rig.wait(rigs.state(batch).graph.save_every)
     rig.regulate()
@@ -237,11 +237,11 @@ def stage_at_a_save(owner):
 def test_the_dispatch_api(owner, subtests, monkeypatch):
     monkeypatch.setattr("scheduler.dispatch.news.MAX_WAIT_SECONDS", 0)
     upstream, host = caching_peer(1), caching_peer(2)
-    make_batch(
+    batch = make_batch(
         owner, array="1-50", files=[("in", INPUT)], outputs=["out"], priority=9, resumable="out"
     )
     attempts = [work.attempt for work in host.take(40) if work.outputs == ["out"]][:3]
-    environments.add_to(Batch.objects.get(priority=9))
+    environments.add_to(batch)
     real = {"attempt": attempts, "sha256": [SHA256], "version": [1], "request_id": ["r1"]}
     ids, relay = broadcast_to([upstream, host], owner)
     real |= {"id": ids, "broadcast": [0, *ids], "relay": [relay], "host": [host.id, upstream.id]}
