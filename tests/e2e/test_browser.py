@@ -2,14 +2,14 @@
 
 import csv
 import os
-import shutil
 import zipfile
 from hashlib import sha256
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from tests.chromium import launched
 from tests.e2e.site import PATIENCE, wait_for
 
 CHUNK = 16 * 1024 * 1024
@@ -22,16 +22,8 @@ expect.set_options(timeout=PATIENCE * 1000)
 @pytest.fixture(scope="module")
 def chromium():
     # Playwright runs an event loop, under which Django refuses queries: so it ends with the module.
-    with sync_playwright() as playwright:
-        names = (
-            "chromium",
-            "chromium-browser",
-            "google-chrome",
-            playwright.chromium.executable_path,
-        )
-        if not (program := next(filter(None, map(shutil.which, names)), None)):
-            pytest.skip("Chromium is not installed.")
-        yield playwright.chromium.launch(executable_path=program)
+    with launched() as browser:
+        yield browser
 
 
 @pytest.fixture
