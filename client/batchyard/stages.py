@@ -69,6 +69,7 @@ class Status(Struct):
 
     It is ``done`` once its program has ended well and all its items have gone. ``cut_off`` are the
     edges that have broken in this run. A live source that ``wants_save`` is running out of room.
+    One that has ``crashed`` reports that only once its items are saved, or it is ``released``.
     """
 
     run: Number = 0
@@ -77,6 +78,7 @@ class Status(Struct):
     done: bool = False
     cut_off: list[Number] = []
     wants_save: bool = False
+    crashed: bool = False
 
 
 class Supply(Struct):
