@@ -1,13 +1,16 @@
-"""Framing, spools, meters and live logs, each by itself."""
+"""Framing, channels, spools, meters and live logs, each by itself."""
 
 import random
+from types import SimpleNamespace
 
 import pytest
 
 from batchyard.agent.attempt import Attempt
 from batchyard.agent.errors import Failed
 from batchyard.agent.live_logs import LiveLogs
+from batchyard.agent.peers.links import HEADER, Kind
 from batchyard.agent.stages import meters, spool
+from batchyard.agent.stages.channels import LEAST_WINDOW, Receiver, Sender
 from batchyard.agent.stages.framing import Splitter
 from batchyard.wire import FileKind, Framing, Held, Outcome, Port, SyncReply, SyncRequest
 from scheduler.reasons import because, in_words
@@ -30,6 +33,45 @@ def test_items_are_the_same_however_the_reads_fall(framing):
         rest = rest[size:]
 
     assert found + splitter.finish() == items
+
+
+def frame(kind, number=None, data=b""):
+    payload = b"" if number is None else number.to_bytes(8) + data
+    return HEADER.pack(kind, len(payload)) + payload
+
+
+ITEM = frame(Kind.ITEMS, 1, b"a\n")
+
+
+@pytest.mark.parametrize(
+    ("end", "right", "wrong"),
+    [
+        (Receiver, ITEM * LEAST_WINDOW, ITEM),
+        (Receiver, ITEM, frame(Kind.ITEMS, 0, b"a\n")),
+        (Receiver, ITEM, frame(Kind.ITEMS, 2**64 - 1, b"a\n")),
+        (Receiver, ITEM, frame(Kind.CUT)),
+        (Receiver, frame(Kind.CUT, 1), frame(Kind.CUT, 2)),
+        (Receiver, frame(200, 1), HEADER.pack(Kind.ITEMS, 2**31)),
+        (Sender, frame(Kind.BEAT), frame(Kind.END)),
+    ],
+    ids=["window", "no items", "too many", "short", "two cuts", "long", "early end"],
+)
+def test_an_edge_is_cut_off_when_its_other_end_breaks_the_rules(end, right, wrong):
+    channel = end(0, SimpleNamespace(note=lambda: None))
+    channel.data_received(right)
+    assert not channel.fault
+
+    channel.data_received(wrong)
+
+    assert channel.fault
+
+
+def test_nothing_is_kept_that_comes_after_an_edges_end():
+    receiver = Receiver(0, SimpleNamespace(note=lambda: None))
+
+    receiver.data_received(frame(Kind.END) + ITEM)
+
+    assert (receiver.is_over, receiver.waiting_items) == (True, 0)
 
 
 def test_a_spool_gives_its_items_again_from_any_that_is_not_forgotten(tmp_path, monkeypatch):

@@ -27,6 +27,7 @@ _FIRST_WORD_SECONDS = 30
 _NUMBER = struct.Struct("!Q")
 _CREDIT = struct.Struct("!4Q")  # The items and bytes taken so far, then the window in both.
 _GARBLED = "It does not answer like an agent"
+_TOO_MUCH = "It sends more than it may"
 
 
 class Chunk(NamedTuple):
@@ -127,6 +128,7 @@ class Sender(Channel):
         super().__init__(edge, changes)
         self._items = self._bytes = self._items_taken = self._bytes_taken = 0
         self._window, self._window_bytes = LEAST_WINDOW, WINDOW_BYTES
+        self._has_ended = False
 
     @property
     def flow(self) -> Flow:
@@ -151,14 +153,17 @@ class Sender(Channel):
         self._send(Kind.CUT, _NUMBER.pack(save))
 
     def end(self) -> None:
+        self._has_ended = True
         self._send(Kind.END)
 
     def _hear(self, kind: int, payload: memoryview) -> None:
         if kind == Kind.CREDIT:
             self._items_taken, self._bytes_taken, self._window, most = _CREDIT.unpack(payload)
             self._window_bytes = min(most, WIDE_WINDOW_BYTES)
-        elif kind == Kind.END:
+        elif kind == Kind.END and self._has_ended:
             self.is_over = self._is_closed = True
+        elif kind == Kind.END:
+            self._break(_GARBLED)
 
 
 class Receiver(Channel):
@@ -167,6 +172,8 @@ class Receiver(Channel):
         self.waiting_items = self.waiting_bytes = 0
         self._queue: deque[Chunk | Cut] = deque()
         self._items = self._bytes = 0
+        self._allowed_items = LEAST_WINDOW
+        self._has_cut = False
 
     @property
     def flow(self) -> Flow:
@@ -195,23 +202,37 @@ class Receiver(Channel):
         assert isinstance(cut, Cut)
         if cut.save:
             self._queue.popleft()
+            self._has_cut = False
         return cut.save
 
     def allow(self, window: int, window_bytes: int = WINDOW_BYTES) -> None:
+        self._allowed_items = max(self._allowed_items, self._items + window)
         if not self.is_over:
             self._send(Kind.CREDIT, _CREDIT.pack(self._items, self._bytes, window, window_bytes))
 
     def _hear(self, kind: int, payload: memoryview) -> None:
-        if kind == Kind.ITEMS and self.waiting_bytes >= WIDE_WINDOW_BYTES:
-            self._break("It sends more than it may")
-        elif kind == Kind.ITEMS:
+        if self.is_over:
+            return
+        if kind == Kind.ITEMS:
             [items] = _NUMBER.unpack_from(payload)
-            self._queue.append(chunk := Chunk(items, payload[_NUMBER.size :]))
-            self.waiting_items += chunk.items
-            self.waiting_bytes += len(chunk.data)
+            self._add(Chunk(items, payload[_NUMBER.size :]))
+        elif kind == Kind.CUT and self._has_cut:  # No save begins before the last one is passed.
+            self._break(_TOO_MUCH)
         elif kind == Kind.CUT:
             self._queue.append(Cut(*_NUMBER.unpack(payload)))
+            self._has_cut = True
         elif kind == Kind.END:
             self._queue.append(Cut())
             self._send(Kind.END)  # The sender hangs up, once it has heard this.
             self.is_over = True
+
+    def _add(self, chunk: Chunk) -> None:
+        is_allowed = self._items + self.waiting_items < self._allowed_items
+        if not 0 < chunk.items <= len(chunk.data):
+            self._break(_GARBLED)
+        elif not is_allowed or self.waiting_bytes >= WIDE_WINDOW_BYTES:
+            self._break(_TOO_MUCH)
+        else:
+            self._queue.append(chunk)
+            self.waiting_items += chunk.items
+            self.waiting_bytes += len(chunk.data)
