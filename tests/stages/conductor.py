@@ -9,12 +9,18 @@ import msgspec
 
 from batchyard import grants, wire
 from batchyard.relays import PeerSource
-from batchyard.stages import Orders, Status, Supply, subject
+from batchyard.stages import Meter, Orders, Status, Supply, subject
 from tests.agent.fake_dispatch import FakeDispatch, Handler
 from tests.agent.harness import Agents
 from tests.e2e.site import wait_for
 
 _batches = itertools.count(1)
+PATIENT = """
+from batchyard.agent.peers import links
+from batchyard.agent.stages import programs
+links.SILENT_SECONDS = programs.GRACE_SECONDS = 600
+"""
+"""However loaded the machine, no edge is given up and no source is killed."""
 
 
 class StageHandler(Handler):
@@ -38,7 +44,7 @@ class Host(FakeDispatch):
         folder.mkdir(exist_ok=True)
         self._agents = Agents(self.url, folder)
         self.work = self._agents.work
-        self.agent = self._agents.start("--slots", "24", *flags, prelude=prelude)
+        self.agent = self._agents.start("--slots", "24", *flags, prelude=PATIENT + prelude)
 
     def close(self):
         self.agent.terminate()
@@ -103,18 +109,29 @@ class Stage:
     @property
     def printed(self):
         """So far, since the last cut."""
+        return self._so_far("stdout")
+
+    @property
+    def said(self):
+        return self._so_far("stderr").decode()
+
+    def _so_far(self, log):
         try:
-            return (self.folder / "stdout").read_bytes()
+            return (self.folder / log).read_bytes()
         except FileNotFoundError:
             return b""
 
     @property
     def meter(self):
-        return self.status and self.status.meter
+        return getattr(self.status, "meter", None) or Meter()
 
     @property
     def taken(self):
-        return sum(flow.items for flow in meter.taken) if (meter := self.meter) else 0
+        return sum(flow.items for flow in self.meter.taken)
+
+    @property
+    def given(self):
+        return sum(flow.items for flow in self.meter.given)
 
     def result(self, name="stdout"):
         """Of all its parts and its report, once it has succeeded."""
@@ -182,12 +199,13 @@ class Pipeline:
                 if receiver is stage and run
             ]
             done = all(s.status and s.status.done and s.status.run == run for s in self.stages)
+            is_over = self.releases and done and self.orders.save == self.orders.saved
             return msgspec.structs.replace(
                 self.orders,
                 taken=stage.passed.save if stage.passed else self.orders.saved,
                 marks=stage.marks,
                 supplies=supplies,
-                released=self.releases and done and self.orders.save == self.orders.saved,
+                released=self.orders.released or is_over,
             )
 
     def _source(self, sender, receiver, what):

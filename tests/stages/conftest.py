@@ -5,16 +5,15 @@ import pytest
 from tests.stages.conductor import Pipeline, peers
 
 PRELUDE = """
-from batchyard.agent.stages import programs, spool
+from batchyard.agent.stages import spool
 spool.MOST_BYTES = 1_000_000
-programs.GRACE_SECONDS = {grace}
 """
 
 
 @pytest.fixture(scope="session")
 def hosts(tmp_path_factory):
     """The first gives a source any time to end, and the second next to none."""
-    preludes = [PRELUDE.format(grace=seconds) for seconds in (600, 0.1)]
+    preludes = [PRELUDE, f"{PRELUDE}programs.GRACE_SECONDS = 0.1"]
     with peers(tmp_path_factory.mktemp("hosts"), *preludes) as hosts:
         yield hosts
 

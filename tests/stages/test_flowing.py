@@ -119,10 +119,10 @@ def test_a_slow_stage_holds_the_source_back_to_a_few_items(pipeline, far):
     slow = middle.to(pipeline.stage("while read -r line; do sleep 0.05; done"))
 
     pipeline.start()
-    wait_for(lambda: slow.taken > 20, "some items")
+    wait_for(lambda: source.given > slow.taken > 20, "some items")
 
     # One pipe would hold 30,000 of them.
-    assert source.meter.given[0].items < slow.taken + 3000
+    assert source.given < slow.taken + 3000
     wait_for(lambda: source.meter.blocked_seconds > source.meter.seconds / 2, "its meter to tell")
     wait_for(lambda: slow.meter.starved_seconds < slow.meter.seconds / 2, "the other's meter")
 
@@ -164,10 +164,9 @@ def test_a_program_that_reads_two_branches_out_of_step_is_told_why_it_is_stuck(p
 
     pipeline.start()
 
-    wait_for(lambda: last.taken, "an item")
-    said = wait_for((last.folder / "stderr").read_text, "a line in its log")
+    said = wait_for(lambda: last.said, "a line in its log")
     assert "32 MiB are waiting on the pipe right, and nothing on the pipe left" in said
-    assert last.taken < 45
+    assert wait_for(lambda: last.taken) < 45
 
 
 def test_pipes_may_be_opened_late_again_and_in_any_order(pipeline):

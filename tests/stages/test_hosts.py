@@ -18,10 +18,7 @@ from tests.e2e.site import wait_for
 from tests.stages.conductor import Host, Pipeline, peers
 from tests.stages.test_flowing import numbers
 
-IMPATIENT = """
-from batchyard.agent.peers import links
-links.BEAT_SECONDS, links.SILENT_SECONDS = 0.1, 0.8
-"""
+IMPATIENT = "links.BEAT_SECONDS, links.SILENT_SECONDS = 0.1, 0.8"
 
 
 def test_a_frozen_host_is_told_from_a_busy_stage_and_wakes_to_do_no_harm(tmp_path):
@@ -34,9 +31,9 @@ def test_a_frozen_host_is_told_from_a_busy_stage_and_wakes_to_do_no_harm(tmp_pat
     with peers(tmp_path, IMPATIENT, IMPATIENT) as (near, far), closing(Pipeline(near)) as pipeline:
         source, last = pipeline.stage("seq 5000"), pipeline.stage("cat")
         busy = f"until [ -e {tmp_path}/go ]; do sleep 0.05; done; cat"
-        source.to(pipeline.stage(busy, on=far)).to(last)
+        (middle := source.to(pipeline.stage(busy, on=far))).to(last)
         pipeline.start()
-        wait_for(lambda: in_one_run(lambda: source.meter and source.meter.seconds > 1.2))
+        wait_for(lambda: in_one_run(lambda: middle.taken and middle.meter.seconds > 1.2))
 
         far.agent.send_signal(signal.SIGSTOP)
         try:
@@ -65,7 +62,7 @@ def test_stopped_stages_leave_no_process_thread_or_descriptor(pipeline, hosts, f
     wait_for(lambda: all(map(is_dead, pids)), "the programs to end")
     wait_for(lambda: not any(map(_held_for_stages, hosts)), "the descriptors to be closed")
     wait_for(lambda: not any(stage.folder.exists() for stage in pipeline.stages), "the folders")
-    wait_for(lambda: _threads(far) <= threads - 4, "each stage's two threads to end")
+    wait_for(lambda: len(threads - _threads(far)) >= 4, "each stage's two threads to end")
 
 
 def _held_for_stages(host):
@@ -79,7 +76,7 @@ def _held_for_stages(host):
 
 
 def _threads(host):
-    return psutil.Process(host.agent.pid).num_threads()
+    return set(Path(f"/proc/{host.agent.pid}/task").iterdir())
 
 
 def test_more_edges_than_a_listener_takes_callers_all_connect(pipeline, far):

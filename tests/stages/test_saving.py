@@ -2,7 +2,8 @@
 
 import pytest
 
-from batchyard.wire import Outcome
+from batchyard.wire import Framing, Outcome
+from tests.agent.test_datasets import offered
 from tests.e2e.site import wait_for
 from tests.stages.test_flowing import numbers
 
@@ -25,7 +26,7 @@ def once_it_took(stage, count):
 
 def test_a_save_takes_the_outputs_so_far_and_starts_the_program_again(pipeline, far, gates):
     source = pipeline.stage(f"seq 9000; {gates('a')}; seq 9001 9010")
-    command = "echo started >&2; tee out/all.txt | wc -l"
+    command = "echo started >&2; tee out/all.txt | wc -l; chmod 555 out"
     last = source.to(pipeline.stage("cat")).to(pipeline.stage(command, on=far, outputs=["out/"]))
     far.lose_next_upload = True
     pipeline.start()
@@ -56,6 +57,24 @@ def test_a_new_run_goes_back_to_the_last_save(pipeline, far, gates):
     gates.open("b")
 
     assert last.lines() == last.lines("all") == numbers(300)
+
+
+def test_saves_and_runs_keep_a_dataset_and_follow_no_link(pipeline, far, gates, tmp_path):
+    (tmp_path / "mine").mkdir()
+    (mine := tmp_path / "mine/a.txt").write_text("mine")
+    source = pipeline.stage(f"echo 1; {gates('a')}; echo 2")
+    script = f"cat db/a.txt -; rm -rf out; ln -s {mine.parent} out; ln -sf {mine} b.txt"
+    fields = {"datasets": [offered(far, {"a.txt": b"db\n"})], "outputs": ["out/", "**/*.txt"]}
+    last = source.to(pipeline.stage(script, on=far, **fields))
+    pipeline.start()
+    once_it_took(last, 1)
+
+    pipeline.save()
+    pipeline.again()
+    gates.open("a")
+
+    assert last.lines() == ["db", "1", "db", "2"]
+    assert (list(last.parts[0]), mine.read_text()) == (["stdout"], "mine")
 
 
 def test_saves_and_runs_in_full_flow_lose_and_repeat_nothing(pipeline, far):
@@ -237,6 +256,42 @@ def test_a_hold_saves_all_that_a_live_source_has_written(pipeline, tmp_path):
     pipeline.order(close=True)
 
     assert last.lines() == numbers(int((tmp_path / "last").read_text()))
+
+
+def test_a_live_source_that_crashes_reports_once_its_whole_items_are_saved(pipeline, far):
+    source = pipeline.stage("seq 3000; printf half; exit 3", live=True)
+    last = source.to(pipeline.stage("cat", on=far))
+    pipeline.start()
+    wait_for(lambda: source.status.crashed, "the crash")
+
+    pipeline.again()
+    pipeline.save()
+
+    assert source.report.exit_code == 3
+    assert last.parts[0]["stdout"].decode().split() == numbers(3000)
+
+
+def test_the_items_before_a_live_sources_broken_one_are_saved_too(pipeline):
+    writes = {"framing": Framing.FIXED, "item_bytes": 3}
+    source = pipeline.stage("printf abcdefg", live=True, writes=writes)
+    last = source.to(pipeline.stage("cat"))
+    pipeline.start()
+    wait_for(lambda: source.status.crashed, "the failure")
+
+    pipeline.save(hold=True)
+
+    assert (source.report.outcome, last.parts) == (Outcome.BAD_ITEMS, [{"stdout": b"abcdef"}])
+
+
+@pytest.mark.parametrize(("script", "released"), [("exit 3", False), ("echo 1; exit 3", True)])
+def test_a_crash_waits_for_no_save_that_is_needless_or_will_not_come(pipeline, script, released):
+    source = pipeline.stage(script, live=True)
+    source.to(pipeline.stage("cat"))
+    pipeline.order(released=released)
+
+    pipeline.start()
+
+    assert source.report.exit_code == 3
 
 
 def test_a_source_that_will_not_close_is_killed_and_its_half_item_dropped(pipeline, far):

@@ -17,7 +17,7 @@ from batchyard.agent.stages.framing import bad_items
 from batchyard.agent.stages.pipes import Pipe
 from batchyard.agent.workdir import remove_tree
 from batchyard.names import path_fault
-from batchyard.wire import FileKind, Outcome, Port
+from batchyard.wire import FileKind, InputFile, Outcome, Port
 
 
 class Folder:
@@ -28,6 +28,11 @@ class Folder:
         self._root = task.attempt.job_folder
         self._stdout = task.attempt.log(FileKind.STDOUT)
         self._laid_out = set(_entries(self._root, lambda path: True))
+        self._shared = [
+            (file, status)
+            for file in task.assignment.files
+            if (status := self._status_of(file.name)) and status.st_nlink > 1
+        ]
         self._serials = count()
         self._said: set[str] = set()
         self._found: set[str] = set()
@@ -48,6 +53,14 @@ class Folder:
             self._said.add(sentence)
             with suppress(OSError), self._attempt.log(FileKind.STDERR).open("ab") as log:
                 log.write(f"Batchyard: {sentence}\n".encode())
+
+    def shared_inputs(self) -> list[InputFile]:
+        """The links to the cache. A runner can guard one only in the place where it was put."""
+        for file, first in self._shared:
+            if not ((status := self._status_of(file.name)) and os.path.samestat(status, first)):
+                why = "the program has moved or replaced this input, which its next start needs"
+                raise Failed(Outcome.NOT_STARTED, f"{file.name}: {why}")
+        return [file for file, _ in self._shared]
 
     def show(self, pipe: Pipe) -> None:
         if pipe.path:
@@ -85,6 +98,7 @@ class Folder:
         for name in self._names(patterns):
             source, target = self._root / name, aside.job_folder / name
             target.parent.mkdir(parents=True, exist_ok=True)
+            _unlock(source.parent)
             # The next program needs its inputs.
             shutil.copy(source, target) if source in self._laid_out else source.rename(target)
         self._move_printed(aside.log(FileKind.STDOUT))
@@ -105,6 +119,13 @@ class Folder:
         self._attempt.moved_bytes[FileKind.STDOUT] += target.stat().st_size
         self._stdout.touch()
 
+    def _status_of(self, name: str) -> os.stat_result | None:
+        """None unless real folders lead all the way there."""
+        with suppress(OSError):
+            if os.path.realpath(path := self._root.resolve() / name) == str(path):
+                return path.lstat()
+        return None
+
     def _names(self, patterns: list[str]) -> set[str]:
         with suppress(Failed):
             return set(output_names(self._root, replace(self._assignment, outputs=patterns)))
@@ -119,4 +140,16 @@ def _entries(root: Path, is_entered: Callable[[Path], bool]) -> Iterator[Path]:
 
 def _remove(path: Path) -> None:
     with suppress(FileNotFoundError):
-        remove_tree(path) if stat.S_ISDIR(path.lstat().st_mode) else path.unlink()
+        _unlock(path.parent)
+        if stat.S_ISDIR(path.lstat().st_mode):
+            _unlock(path)
+            remove_tree(path)
+        else:
+            path.unlink()
+
+
+def _unlock(folder: Path) -> None:
+    """A program may have made it read-only, as a copy of a dataset's folder is."""
+    mode = folder.lstat().st_mode
+    if stat.S_ISDIR(mode) and ~mode & stat.S_IRWXU:
+        folder.chmod(mode | stat.S_IRWXU)

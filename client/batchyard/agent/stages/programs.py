@@ -1,6 +1,5 @@
 """The programs of a stage, one after another. To its runner each is a job like any other."""
 
-import os
 import re
 import subprocess
 import threading
@@ -17,7 +16,7 @@ from batchyard.agent.running import Running
 from batchyard.agent.stages.folder import Folder
 from batchyard.agent.stages.pipes import InPipe, OutPipe, Pipe
 from batchyard.agent.stages.waiting import Changes
-from batchyard.wire import FileKind, InputFile, Part, Port
+from batchyard.wire import FileKind, InputFile, Part, Port, RunnerName
 
 P = TypeVar("P", bound=Pipe)
 
@@ -37,6 +36,7 @@ class Exited(Exception):
 class PipedJob(Job):
     inputs: list[InPipe]
     outputs: list[OutPipe]
+    shared: list[InputFile]
     more_variables: dict[str, str]
     launched: Callable[[], None]
 
@@ -50,10 +50,8 @@ class PipedJob(Job):
 
     @property
     def may_be_linked(self) -> list[InputFile]:
-        """An earlier program may have left a link in an input's place, to have it mounted."""
-        root = self.attempt.job_folder.resolve()
-        files = super().may_be_linked
-        return [f for f in files if os.path.realpath(root / f.name) == str(root / f.name)]
+        """An earlier program may have left a link in any other's place, to have it mounted."""
+        return self.shared
 
     def variables(self, *, private: str, progress: str) -> dict[str, str]:
         return super().variables(private=private, progress=progress) | self.more_variables
@@ -152,15 +150,16 @@ class Programs:
     @contextmanager
     def start(self, **variables: str) -> Iterator[Program]:
         """It is killed before its pipes close, so it never takes a part for the whole."""
+        runner = self._processes.runner_for(self._task)
+        shared = [] if runner.name is RunnerName.PLAIN else self._folder.shared_inputs()
         with ExitStack() as stack:
             inputs = [self._open(InPipe, port, stack) for port in self._part.inlets]
             outputs = [self._open(OutPipe, port, stack) for port in self._part.outlets]
             self._stand_in = Attempt(self._task.attempt.id, self._task.attempt.folder)
             usual = self._processes.job(task := replace(self._task, attempt=self._stand_in))
-            job = PipedJob(
-                task, usual.marker, usual.tell_guardian, inputs, outputs, variables, self._catch_up
-            )
-            program = Program(self._processes.runner_for(task), job, self._folder, self._changes)
+            marker, tell = usual.marker, usual.tell_guardian
+            job = PipedJob(task, marker, tell, inputs, outputs, shared, variables, self._catch_up)
+            program = Program(runner, job, self._folder, self._changes)
             try:
                 yield program
             finally:

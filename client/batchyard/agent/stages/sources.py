@@ -96,8 +96,8 @@ class LiveRun(SourceRun):
         )
 
     def _may_cut(self) -> bool:
-        """The cut of a hold is the last, so it comes after all that the program has written."""
-        if not (self._is_save_due and self._orders.hold):
+        """After a hold or a crash it is the last, so it follows all that the program wrote."""
+        if not (self._is_save_due and (self._orders.hold or self._recorder.has_crashed)):
             return self._is_save_due
         is_drained = all(outlet.mark.items == spool.end for spool, outlet in self._pairs)
         return is_drained and not self._recorder.is_recording

@@ -22,7 +22,7 @@ from batchyard.agent.stages.recording import Recorder
 from batchyard.agent.stages.runs import Run, Station
 from batchyard.agent.stages.sources import LiveRun, RepeatedRun
 from batchyard.agent.stages.switchboard import Callers, Switchboard
-from batchyard.agent.stages.waiting import Changes, Helper
+from batchyard.agent.stages.waiting import Changes, Helper, first_of
 from batchyard.stages import Orders, Status
 from batchyard.wire import Outcome, Part
 
@@ -68,7 +68,7 @@ class Stage:
         self._recorder: Recorder | None = None
         self._told_of: list[Channel] = []
 
-    async def serve(self) -> BaseException:
+    async def serve(self) -> Exception:
         """Returns what ended it, once all its tasks and its program have ended too."""
         try:
             async with asyncio.TaskGroup() as tasks:
@@ -77,10 +77,7 @@ class Stage:
                 await self._changes.until(self._task.attempt.cancelled.is_set)
                 raise Exited(-signal.SIGKILL)
         except ExceptionGroup as group:
-            ending: BaseException = group
-            while isinstance(ending, ExceptionGroup):
-                ending = ending.exceptions[0]
-            return ending
+            return first_of(group)
 
     async def _keep_running(self, stages_tasks: asyncio.TaskGroup) -> None:
         while True:
@@ -133,10 +130,17 @@ class Stage:
                 return news, orders.ask_again_seconds if orders else 0
 
     def _status(self) -> Status:
+        crashed = bool(self._recorder and self._recorder.has_crashed)
         if not (run := self._run):
-            return Status()
-        cut_off = [channel.edge for channel in run.cut_off]
-        return Status(run.number, None, run.outbox.passed, run.is_done, cut_off, run.wants_save)
+            return Status(crashed=crashed)
+        return Status(
+            run.number,
+            passed=run.outbox.passed,
+            done=run.is_done,
+            cut_off=[channel.edge for channel in run.cut_off],
+            wants_save=run.wants_save,
+            crashed=crashed,
+        )
 
     def _news(self) -> object:
         """A caller of a later run is news too: there are orders to fetch."""

@@ -11,6 +11,11 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 
+def first_of(error: Exception) -> Exception:
+    """What went wrong first, however many groups of tasks it has come through."""
+    return first_of(error.exceptions[0]) if isinstance(error, ExceptionGroup) else error
+
+
 class Changes:
     """Whoever changes anything calls `note`, and all who wait look at their conditions again."""
 
