@@ -22,10 +22,13 @@ def identify(
             f"This host is not enrolled at {url} yet. "
             "Pass --token with an enrolment token from the portal's Hosts page."
         )
-    refusal = f"{url} does not accept this enrolment token. Get a new one from its Hosts page."
-    enrolled = _enrol(Server(url, token, if_unauthorised=refusal), machine, patience)
+    enrolled = _enrol(Server(url, token, if_unauthorised=token_refused(url)), machine, patience)
     workdir.become(url, enrolled)
     return enrolled
+
+
+def token_refused(url: str) -> str:
+    return f"{url} does not accept this enrolment token. Get a new one from its Hosts page."
 
 
 def connect(url: str, enrolled: Enrolled, workdir: WorkDir) -> Server:

@@ -16,6 +16,7 @@ from batchyard.agent.errors import Abandoned, Banned, Fatal, Refused, Unavailabl
 from batchyard.agent.shedding import shed
 from batchyard.agent.store import Store
 from batchyard.blueprints import BuildOrder, BuildReport
+from batchyard.causes import root_cause
 
 T = TypeVar("T")
 
@@ -184,7 +185,7 @@ class Server:
                     raise self._error(response)
                 yield response
         except requests.RequestException as error:
-            raise Unavailable(f"Cannot reach {self.url} ({_root_cause(error)}).") from error
+            raise Unavailable(f"Cannot reach {self.url} ({root_cause(error)}).") from error
 
     def _error(self, response: requests.Response) -> Exception:
         status = response.status_code
@@ -246,9 +247,3 @@ def _while_ours() -> Iterator[None]:
         if refusal.status in (404, 409):
             raise Abandoned from refusal
         raise
-
-
-def _root_cause(error: BaseException) -> str:
-    while cause := error.__cause__ or error.__context__:
-        error = cause
-    return getattr(error, "strerror", None) or str(error)

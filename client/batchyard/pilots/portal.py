@@ -1,6 +1,7 @@
 """Asking the portal how much work waits for a pilot."""
 
 from batchyard import wire
+from batchyard.agent.enrolment import token_refused
 from batchyard.agent.errors import Fatal, Refused
 from batchyard.agent.server import Server
 from batchyard.pilots.folder import Folder
@@ -17,8 +18,7 @@ class Portal(Server):
                 f"These pilots have no enrolment token for {url} yet. "
                 "Set BATCHYARD_ENROLMENT_TOKEN to one from the portal's Hosts page."
             )
-        refusal = f"{url} does not accept this enrolment token. Get a new one from its Hosts page."
-        super().__init__(url, token, if_unauthorised=refusal)
+        super().__init__(url, token, if_unauthorised=token_refused(url))
         self._question = question
         self._folder = folder
         self._has_answered = False

@@ -9,6 +9,7 @@ from requests.adapters import HTTPAdapter, Retry
 from urllib3.exceptions import LocationValueError
 
 from batchyard import retry_after
+from batchyard.causes import root_cause
 from batchyard.sdk.credentials import Credentials
 from batchyard.sdk.errors import BatchyardError, Throttled, Unreachable
 from batchyard.sdk.patience import Patience
@@ -153,7 +154,7 @@ class Connection:
     def _failure(self, error: Exception) -> BatchyardError:
         if isinstance(error, ValueError):
             return BatchyardError("bad_url", f"“{self.url}” is not a server's address.")
-        cause = _root_cause(error)
+        cause = root_cause(error)
         if isinstance(error, requests.exceptions.SSLError) and "EOF" not in cause:
             return BatchyardError("tls", f"Cannot connect securely to {self.url}: {cause}.")
         return Unreachable(
@@ -168,10 +169,3 @@ def _object_in(response: requests.Response) -> Json:
     except ValueError:
         return {}
     return answer if isinstance(answer, dict) else {}
-
-
-def _root_cause(error: BaseException) -> str:
-    """The system's own words, without the layers that requests and urllib3 wrap around them."""
-    while inner := error.__cause__ or error.__context__:
-        error = inner
-    return str(getattr(error, "strerror", None) or error).strip().rstrip(".")
