@@ -1,19 +1,16 @@
 """Measuring a job against its limits of time, memory and disk."""
 
-import os
 import time
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Callable
 
 from batchyard.agent.attempt import OVERLAY, Attempt
+from batchyard.agent.footprint import bytes_on_disk
 from batchyard.wire import Limits, Outcome, Report
 
 _REST_FACTOR = 50
 """Each kind of measuring takes one part in so many of a core, over all the jobs."""
 MEMORY_REST_SECONDS, _DISK_REST_SECONDS = 5, 60
 """But no job goes unmeasured for longer."""
-_BLOCK_BYTES = 512
 
 
 class Gauge:
@@ -78,24 +75,4 @@ class Meter:
         attempt = self._attempt
         users = filter(None, (attempt, attempt.worker))
         folders = {folder for user in users for folder in (user.job_folder, user.tmp_folder)}
-        found = [entry for folder in folders for entry in _everything_in(folder)]
-        with suppress(OSError):
-            found.append(_room_of((attempt.folder / OVERLAY).lstat()))
-        return sum(dict(found).values())  # Hard links count once.
-
-
-def _everything_in(top: Path) -> Iterator[tuple[int, int]]:
-    """Links are not followed, and what vanishes meanwhile is skipped."""
-    folders = [str(top)]
-    while folders:
-        with suppress(OSError), os.scandir(folders.pop()) as entries:
-            for entry in entries:
-                with suppress(OSError):
-                    yield _room_of(entry.stat(follow_symlinks=False))
-                    if entry.is_dir(follow_symlinks=False):
-                        folders.append(entry.path)
-
-
-def _room_of(status: os.stat_result) -> tuple[int, int]:
-    """A file's number, and its bytes on the disk: the holes of a sparse file take none."""
-    return status.st_ino, status.st_blocks * _BLOCK_BYTES
+        return bytes_on_disk(folders, [attempt.folder / OVERLAY])

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from batchyard.agent import guardian
 from batchyard.agent.errors import Abandoned
+from batchyard.agent.footprint import bytes_on_disk
 from batchyard.agent.runners import isolation
 from batchyard.agent.runners.base import Job, search_path
 from batchyard.agent.runners.family import Family
@@ -28,7 +29,6 @@ _LOOK_SECONDS = 5.0
 _SCRATCH_FACTOR = 3
 """While it is built, an environment is there packed, unpacked and installed."""
 _PRINTED_BYTES = 1024 * 1024
-_BLOCK_BYTES = 512
 
 
 class StepFailed(Exception):
@@ -104,7 +104,7 @@ class Workshop:
             return log.read(BUILD_LOG_CHARACTERS).decode(errors="replace")
 
     def size(self) -> int:
-        self._check_size(size := _size_of(self.folder), self.size_limit)
+        self._check_size(size := bytes_on_disk([self.folder]), self.size_limit)
         return size
 
     def _run(self, command: Sequence[str | Path], variables: Mapping[str, str], out: int) -> None:
@@ -146,7 +146,7 @@ class Workshop:
     def _look(self) -> None:
         if time.monotonic() - self._began > BUILD_SECONDS:
             raise OverLimit(f"The build was stopped after {BUILD_SECONDS // 60} minutes.")
-        self._check_size(_size_of(self.folder.parent), self.size_limit * _SCRATCH_FACTOR)
+        self._check_size(bytes_on_disk([self.folder.parent]), self.size_limit * _SCRATCH_FACTOR)
         self.keep_alive()
         self._looked = time.monotonic()
 
@@ -156,16 +156,3 @@ class Workshop:
                 f"The environment is over the {format_size(self.size_limit)} that this host keeps. "
                 "Make it smaller, or ask the host's owner for a larger --cache-size."
             )
-
-
-def _size_of(top: Path) -> int:
-    """Links are not followed, and hard links count once."""
-    blocks = {}
-    for parent, folders, files in os.walk(top):
-        for name in (*folders, *files):
-            try:
-                status = Path(parent, name).lstat()
-            except OSError:
-                continue
-            blocks[status.st_ino] = status.st_blocks
-    return sum(blocks.values()) * _BLOCK_BYTES
