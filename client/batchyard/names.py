@@ -21,6 +21,7 @@ MAP_ITEMS, MAP_SHARED, MAP_RESULTS = "items.json", "shared.json", "results.json"
 """What a task of a map finds in its folder, and what it leaves there."""
 
 _FORBIDDEN = re.compile(r"[\x00-\x1f\x7f\\\ud800-\udfff]")
+_SHA256 = re.compile(r"[0-9a-f]{64}")
 
 
 class Fault(Enum):
@@ -43,6 +44,11 @@ def path_fault(name: str) -> Fault | None:
     if len(name.encode()) > MAX_PATH_BYTES or any(len(p.encode()) > MAX_PART_BYTES for p in parts):
         return Fault.TOO_LONG
     return Fault.TOO_DEEP if len(parts) > MAX_DEPTH else None
+
+
+def is_sha256(name: str) -> bool:
+    """Whether it is a digest and nothing else, and so safe as the name of what is kept by one."""
+    return bool(_SHA256.fullmatch(name))
 
 
 def folded(name: str) -> str:

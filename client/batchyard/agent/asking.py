@@ -3,11 +3,13 @@
 import atexit
 import os
 import selectors
-import signal
 import subprocess
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
+
+from batchyard.agent.guardian import kill_group
 
 _POLL_SECONDS = 0.05
 _DYING_SECONDS = 1
@@ -15,6 +17,11 @@ _DYING_SECONDS = 1
 
 class NoAnswer(Exception):
     """The message says what the program did instead, and reads on from its name."""
+
+
+def variables_for_helpers() -> dict[str, str]:
+    """The owner's, without Batchyard's own: those may hold a token, or a job's marker."""
+    return {k: v for k, v in os.environ.items() if not k.startswith("BATCHYARD_")}
 
 
 def ask(command: Sequence[str], *, seconds: float, most_bytes: int = 64 * 1024) -> str:
@@ -25,16 +32,13 @@ def ask(command: Sequence[str], *, seconds: float, most_bytes: int = 64 * 1024) 
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            env={k: v for k, v in os.environ.items() if not k.startswith("BATCHYARD_")},
+            env=variables_for_helpers(),
             start_new_session=True,
         )
     except OSError as error:
         raise NoAnswer(f"cannot be run ({error.strerror})") from error
 
-    def kill() -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
-
+    kill = partial(kill_group, process.pid)
     atexit.register(kill)
     try:
         printed, complaints = _listen(process, seconds, most_bytes)

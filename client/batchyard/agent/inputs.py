@@ -1,7 +1,6 @@
 """Laying out a job's folder before it starts."""
 
 import hashlib
-import re
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -12,7 +11,7 @@ from batchyard.agent.entries import Loan
 from batchyard.agent.errors import Failed
 from batchyard.agent.processes import Processes
 from batchyard.agent.runners.base import own_program
-from batchyard.names import is_glob, matches, path_fault
+from batchyard.names import is_glob, is_sha256, matches, path_fault
 from batchyard.wire import Assignment, InputFile, Outcome, Resuming
 
 
@@ -44,7 +43,7 @@ def _check(assignment: Assignment) -> None:
     if not assignment.command:
         raise Failed(Outcome.NOT_STARTED, "The command is empty.")
     for file in (*assignment.files, *_resuming(assignment).files):
-        if path_fault(file.name) or not re.fullmatch(r"[0-9a-f]{64}", file.sha256):
+        if path_fault(file.name) or not is_sha256(file.sha256):
             raise Failed(Outcome.NOT_STARTED, f"{file.name}: not a safe name for an input")
     for pattern in (*assignment.outputs, *_resuming(assignment).patterns):
         if path_fault(pattern.removesuffix("/")):

@@ -18,7 +18,7 @@ from batchyard.names import path_fault
 from batchyard.wire import Assignment, FileKind, Outcome, OutputFile
 
 # Leaves room for both logs, so that any one report fits in a request.
-_INLINE_OUTPUT_BYTES = wire.INLINE_TOTAL_BYTES - 2 * wire.INLINE_BYTES
+INLINE_ROOM_BYTES = wire.INLINE_TOTAL_BYTES - 2 * wire.INLINE_BYTES
 _JOB_FAULTS: dict[int | None, Outcome] = {
     errno.EACCES: Outcome.OUTPUT_MISSING,
     errno.ENAMETOOLONG: Outcome.BAD_OUTPUT_NAME,
@@ -27,7 +27,7 @@ _JOB_FAULTS: dict[int | None, Outcome] = {
 
 def collect_outputs(attempt: Attempt, assignment: Assignment) -> list[OutputFile]:
     """All of the outputs, or `Failed`."""
-    files, room = [], _INLINE_OUTPUT_BYTES
+    files, room = [], INLINE_ROOM_BYTES
     try:
         for name in _checked_names(attempt.job_folder, assignment):
             files.append(_describe(attempt.job_folder / name, FileKind.OUTPUT, name, room))

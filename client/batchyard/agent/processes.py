@@ -1,7 +1,6 @@
 """Starting a job's process, and seeing to it that nothing outlives the job."""
 
 import itertools
-import os
 import secrets
 import subprocess
 import sys
@@ -10,6 +9,7 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 
 from batchyard.agent import guardian
+from batchyard.agent.asking import variables_for_helpers
 from batchyard.agent.attempt import Attempt, Task
 from batchyard.agent.errors import Failed
 from batchyard.agent.runners import Runners, images
@@ -76,7 +76,7 @@ class Processes:
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             bufsize=0,
-            env={k: v for k, v in os.environ.items() if not k.startswith("BATCHYARD_")},
+            env=variables_for_helpers(),
             start_new_session=True,  # A signal to the agent's group must not take it too.
         )
 

@@ -10,14 +10,15 @@ from typing import BinaryIO
 
 from batchyard import wire
 from batchyard.agent.attempt import Attempt
+from batchyard.agent.entries import Stamp, stamp_of
+from batchyard.agent.outputs import INLINE_ROOM_BYTES
 from batchyard.agent.patterns import checkpoint_names
 from batchyard.agent.server import CHUNK_BYTES
 from batchyard.agent.writers import being_written
 from batchyard.names import path_fault
 from batchyard.wire import Assignment, FileKind, Outcome, OutputFile, Report
 
-_Stamps = dict[str, tuple[int, int, int, int]]
-_INLINE_BYTES = wire.INLINE_TOTAL_BYTES - 2 * wire.INLINE_BYTES
+_Stamps = dict[str, Stamp]
 
 
 class Unusable(Exception):
@@ -50,7 +51,7 @@ class Snapshots:
             return
         self._require_closed(stamps)
         kept = {f.name: f for f in self.files if self._stamps[f.name] == stamps.get(f.name)}
-        files, room = [], _INLINE_BYTES
+        files, room = [], INLINE_ROOM_BYTES
         self._attempt.snapshot_folder.mkdir(exist_ok=True)
         try:
             for name in sorted(stamps):
@@ -80,7 +81,7 @@ class Snapshots:
                 raise Unusable(f"{name} is not a safe name for a checkpoint file.")
             status = (root / name).lstat()
             size += 0 if name in stamps else status.st_size
-            stamps[name] = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+            stamps[name] = stamp_of(status)
             if len(stamps) > wire.MAX_CHECKPOINT_FILES:
                 raise Unusable(f"A checkpoint has at most {wire.MAX_CHECKPOINT_FILES} files.")
         if size > (limit := self._assignment.max_output_bytes):

@@ -23,13 +23,12 @@ from batchyard.agent.errors import Failed, readable
 from batchyard.agent.holdings import Holdings
 from batchyard.agent.turns import turn
 from batchyard.agent.workdir import remove_tree
-from batchyard.names import path_fault
+from batchyard.names import is_sha256, path_fault
 from batchyard.wire import InputFile, Outcome
 
 log = logging.getLogger(__name__)
 
 _PATROL_SECONDS = 10
-_SHA256 = re.compile(r"[0-9a-f]{64}")
 
 
 class Datasets:
@@ -202,4 +201,4 @@ def _files_in(path: Path) -> dict[str, InputFile]:
 
 
 def _is_unsafe(file: InputFile) -> bool:
-    return bool(path_fault(file.name)) or not _SHA256.fullmatch(file.sha256)
+    return bool(path_fault(file.name)) or not is_sha256(file.sha256)

@@ -1,6 +1,5 @@
 """Giving a job the environment that its batch asks for."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +14,7 @@ from batchyard.agent.runners import Runners
 from batchyard.agent.runners.base import Job
 from batchyard.agent.runners.sandbox import Sandbox
 from batchyard.agent.server import Server
+from batchyard.names import is_sha256
 from batchyard.wire import Outcome, RunnerName
 
 
@@ -30,7 +30,7 @@ class Keeper:
         """Set ``task.environment`` before the job starts. It is kept while its process lives."""
         if not (digest := task.assignment.environment):
             return
-        if not re.fullmatch(r"[0-9a-f]{64}", digest):
+        if not is_sha256(digest):
             raise Failed(Outcome.NOT_STARTED, f"{digest}: not a safe name for an environment")
         is_sandboxed = self.runners.choose(task.assignment).name is RunnerName.SANDBOX
         prefix = SANDBOX_PREFIX if is_sandboxed else str(self.store.folder_of(digest))
