@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from django.db import connection, transaction
-from django.db.migrations.executor import MigrationExecutor
+from django.db import transaction
 from django.utils.translation import gettext as _
 
 from scheduler.apps import columns, defining, labels, script
@@ -22,6 +21,7 @@ from scheduler.errors import Refusal
 from scheduler.files.names import check_path
 from scheduler.files.refs import FileRef
 from scheduler.files.staging import Staging
+from scheduler.site import schema
 from scheduler.submitters.models import Submitter
 
 
@@ -100,7 +100,6 @@ def _texts(manifest: dict[str, Any]) -> dict[str, columns.Texts]:
 
 def install_script_app(**kwargs: Any) -> None:
     """Make sure that the built-in app exists, once the database is fully migrated."""
-    executor = MigrationExecutor(connection)
-    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+    if not schema.is_migrated():
         return
     _store({"name": SCRIPT} | script.TEXTS, Definition(default=Program()), {})

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
-from django.db import connection, transaction
-from django.db.migrations.executor import MigrationExecutor
+from django.db import transaction
 
 from scheduler.apps import columns, script
 from scheduler.apps.columns import Texts
 from scheduler.apps.definition import Definition
 from scheduler.apps.models import SCRIPT, App, Label
+from scheduler.site import schema
 
 MAX_CHOICE_ROWS = 20
 """Of a longer list, only the choices that app.toml labels get a row."""
@@ -39,8 +39,7 @@ def _texts(definition: Definition) -> Iterator[tuple[tuple[str, str], dict[str, 
 @transaction.atomic
 def catch_up(**kwargs: Any) -> None:
     """After an upgrade, give installed apps their rows, and the built-in one its languages."""
-    executor = MigrationExecutor(connection)
-    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+    if not schema.is_migrated():
         return
     for app in App.objects.filter(labels=None).exclude(current=None).select_related("current"):
         sync(app, app.version.definition)
