@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 
 from scheduler import sealing
 from scheduler.apps.models import SCRIPT, App, AppFile, AppVersion
-from scheduler.batches.models import Batch, BatchState
+from scheduler.batches.models import UNDER_WAY, Batch
 from scheduler.boinc import keys, launcher
 from scheduler.boinc.models import ProjectKey
 from scheduler.database.prepared import prepared
@@ -110,8 +110,7 @@ def withheld_batches() -> set[int]:
 
 
 def _open_batches() -> QuerySet[Batch]:
-    states = [BatchState.PREPARING, BatchState.ACTIVE, BatchState.PAUSED]
-    return Batch.objects.visible().filter(state__in=states)
+    return Batch.objects.visible().filter(state__in=UNDER_WAY)
 
 
 def files_in_use() -> dict[AppVersion, dict[str, str]]:

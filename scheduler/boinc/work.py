@@ -12,7 +12,7 @@ from batchyard import wire
 from scheduler.apps.models import AppFile, AppVersion
 from scheduler.apps.params import in_language
 from scheduler.batches import false_starts
-from scheduler.batches.models import BatchFile, BatchState, Job
+from scheduler.batches.models import UNDER_WAY, BatchFile, Job
 from scheduler.boinc import bundles, launcher, native, signing, tickets, versions
 from scheduler.boinc.versions import Version
 from scheduler.database.prepared import Among, prepared
@@ -66,7 +66,7 @@ def unneeded(sticky_names: Collection[str], pool: str) -> list[str]:
         return []
     asked = dict(list(held.items())[:10_000])
     holds = BatchFile.objects.filter(
-        batch__state__in=[BatchState.PREPARING, BatchState.ACTIVE, BatchState.PAUSED],
+        batch__state__in=UNDER_WAY,
         batch__reach__in=POOLS[POOLS.index(pool) :],
         file__sha256__in={sha256 for _submitter, sha256 in asked.values()},
     )

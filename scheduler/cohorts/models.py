@@ -80,4 +80,4 @@ class Cohort(models.Model):
         return requirements.joined(batch.requirement, own) if own else batch.requirement
 
     def time_limit(self, rules: Rules) -> float:
-        return min(self.time_limit_seconds or rules.max_run_seconds, rules.max_run_seconds)
+        return rules.time_limit(self.time_limit_seconds)

@@ -38,3 +38,7 @@ class Rules:
     clean_results: int = 50
     spot_check_fraction: float = 0.1
     class_wait_seconds: float = 3600
+
+    def time_limit(self, stated: float) -> float:
+        """For an attempt of a job that has ``stated`` its own, or 0."""
+        return min(stated or self.max_run_seconds, self.max_run_seconds)

@@ -12,7 +12,7 @@ from prometheus_client.registry import Collector
 
 from batchyard.version import __version__
 from scheduler.allowances.models import Usage
-from scheduler.batches.models import ENDED, BatchState
+from scheduler.batches.models import UNDER_WAY
 from scheduler.regulation.models import Regulation
 from scheduler.site import overview, pulses
 from scheduler.site.backups import making
@@ -46,7 +46,7 @@ def _by(label: str, name: str, text: str, values: Mapping[str, float]) -> Metric
 
 def _queue() -> Iterator[Metric]:
     queue = overview.queue()
-    batches = {state: queue[state] for state in BatchState.values if state not in ENDED}
+    batches = {state: queue[state] for state in UNDER_WAY}
     jobs = {state: queue[f"jobs_{state}"] for state in ("waiting", "running")}
     yield _by("state", "batches", "Batches that have not ended.", batches)
     yield _by("state", "jobs", "Jobs that run, or wait in an active batch.", jobs)

@@ -9,7 +9,15 @@ from django.db.models import Count, F, Q, Sum
 
 from scheduler.allowances.metering import hour_of
 from scheduler.allowances.models import Usage
-from scheduler.batches.models import ENDED, Batch, BatchState, Job, JobState
+from scheduler.batches.models import (
+    ENDED,
+    JOBS_WAITING,
+    UNDER_WAY,
+    Batch,
+    BatchState,
+    Job,
+    JobState,
+)
 from scheduler.hosts.models import Host, Standing, in_touch
 from scheduler.submitters.models import Ledger
 
@@ -18,20 +26,17 @@ HOUR = timedelta(hours=1)
 
 def queue() -> dict[str, int]:
     """Batches by state, and the jobs of those that have not ended."""
-    done = F("succeeded") + F("failed") + F("cancelled")
     active = Q(state=BatchState.ACTIVE)
     figures = (
         Batch.objects.visible()
         .exclude(state__in=ENDED)
         .aggregate(
             jobs_running=Sum("running", default=0),
-            jobs_waiting=Sum(
-                F("total") - done - F("running") - F("held"), filter=active, default=0
-            ),
+            jobs_waiting=Sum(JOBS_WAITING, filter=active, default=0),
             cpus_taken=Sum(F("running") * F("cpus"), default=0),
             submitters=Count("submitter", distinct=True),
             any_mixed=Count("pk", filter=Q(mixed=True)),
-            **{s: Count("pk", filter=Q(state=s)) for s in BatchState.values if s not in ENDED},
+            **{s: Count("pk", filter=Q(state=s)) for s in UNDER_WAY},
         )
     )
     if figures.pop("any_mixed"):

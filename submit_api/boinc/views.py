@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 
 from django.contrib.auth.decorators import login_not_required
-from django.db.models import F, Sum
+from django.db.models import Sum
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import redirect
 from django.views.decorators.csrf import csrf_exempt
 
-from scheduler.batches.models import Batch
+from scheduler.batches.models import JOBS_WAITING, Batch
 from scheduler.dispatch.models import Attempt, AttemptState
 from scheduler.http import problems
 from submit_api.boinc import batch_calls, file_calls, job_calls, replies, shapes
@@ -67,10 +67,9 @@ def server_status(request: HttpRequest) -> HttpResponseBase:
     """The whole site's counts. Results are stored as they come, so three are always 0."""
     if "counts" not in request.GET:
         return redirect("/")
-    waiting = F("total") - F("running") - F("succeeded") - F("failed") - F("held") - F("cancelled")
     reported = Attempt.objects.filter(state=AttemptState.REPORTED)
     counts = shapes.elements(
-        **Batch.objects.active().aggregate(results_ready_to_send=Sum(waiting, default=0)),
+        **Batch.objects.active().aggregate(results_ready_to_send=Sum(JOBS_WAITING, default=0)),
         results_in_progress=Attempt.objects.filter(state=AttemptState.RUNNING).count(),
         results_need_file_delete=0,
         wus_need_validate=reported.values("job").distinct().count(),

@@ -1,6 +1,8 @@
 from scheduler.batches.models.batches import (
     ENDED,
+    JOBS_WAITING,
     PACKAGE_DUE,
+    UNDER_WAY,
     Batch,
     BatchQuerySet,
     BatchState,
@@ -13,8 +15,10 @@ from scheduler.batches.models.plans import BatchFile, Plan, RecipePage
 
 __all__ = [
     "ENDED",
+    "JOBS_WAITING",
     "MAX_FAILURES",
     "PACKAGE_DUE",
+    "UNDER_WAY",
     "Batch",
     "BatchEvent",
     "BatchFile",

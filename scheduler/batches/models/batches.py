@@ -45,8 +45,10 @@ class JobState(models.TextChoices):
 
 
 ENDED = (BatchState.REJECTED, BatchState.FINISHED, BatchState.CANCELLED)
+UNDER_WAY = tuple(state for state in BatchState.values if state not in ENDED)
 PACKAGE_DUE = Q(to_package__gt=F("packaged"))
 _NOT_WAITING = F("running") + F("succeeded") + F("failed") + F("held") + F("cancelled")
+JOBS_WAITING = F("total") - _NOT_WAITING
 
 
 class BatchQuerySet(models.QuerySet["Batch"]):
@@ -246,7 +248,7 @@ class Batch(models.Model):
         return tuple(map(Want._make, self.wants))
 
     def time_limit(self, rules: Rules) -> float:
-        return min(self.time_limit_seconds or rules.max_run_seconds, rules.max_run_seconds)
+        return rules.time_limit(self.time_limit_seconds)
 
     @property
     def is_resumable(self) -> bool:
