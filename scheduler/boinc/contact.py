@@ -11,15 +11,13 @@ from scheduler.boinc import hosts, no_work, pacing, results, signing, work
 from scheduler.boinc.machines import CPU
 from scheduler.boinc.replies import Message, Reply
 from scheduler.boinc.requests import Finished, Request
-from scheduler.dispatch import backlog, news, queries, syncing
+from scheduler.dispatch import backlog, news, syncing
 from scheduler.dispatch.models import Attempt
 from scheduler.errors import Refusal
 from scheduler.hosts import enrolling
 from scheduler.hosts.models import EnrolmentToken, Host
 from scheduler.policy import targets
 from scheduler.policy.choosing import Room
-from scheduler.policy.facts import BatchFacts
-from scheduler.regulation.models import Regulation
 from scheduler.site.models import SiteSettings
 from scheduler.volunteers import for_clients
 
@@ -42,7 +40,7 @@ def answer(
         setattr(host, name, value)
     pool, computer = news.current(), request.computer
     asks = any(wish.asks for wish in computer.wishes.values())
-    waiting = _waiting(pool.count) if asks else []
+    waiting = backlog.ready_batches(pool.count) if asks else []
     rooms = pacing.rooms(host, computer, waiting)
     visit = _Visit(host, request, now, pacing.delay(pool.boinc_hosts), noted)
     first = visit.ask(rooms)
@@ -148,15 +146,6 @@ def _aborts(host: Host, finished: list[Finished], now: datetime) -> dict[str, fl
         for each in finished
         if each.state == ABORTED or each.exit_status in OVER_A_BOUND
     }
-
-
-def _waiting(count: int) -> list[BatchFacts]:
-    """``count`` is that of the news."""
-    if not (known := backlog.kept(count)):
-        [site] = queries.site_settings() or [SiteSettings()]
-        [regulation] = queries.regulation() or [Regulation()]
-        known = backlog.read(count, regulation, site.rules)
-    return [batch for account in known.accounts({}) for batch in account.batches if batch.ready]
 
 
 def _clock_ahead(request: Request, now: datetime) -> int:

@@ -24,7 +24,9 @@ _GPUS = {
     "intel": "coproc_intel_gpu",
     "apple": "coproc_apple_gpu",
 }
-_COPROCESSORS = {"NVIDIA": "nvidia", "ATI": "amd", "intel_gpu": "intel", "apple_gpu": "apple"}
+COPROCESSORS = {"nvidia": "NVIDIA", "amd": "ATI", "intel": "intel_gpu", "apple": "apple_gpu"}
+"""What an app version calls each kind of GPU."""
+_DEVICES = {name: device for device, name in COPROCESSORS.items()}
 _ATTRIBUTES = {
     "os": "os_name",  # Scripts read it under this name. A requirement's `os` is the platform's.
     "os_name": "os_name",
@@ -137,7 +139,7 @@ def _tools(root: Element) -> set[str]:
 
 def _held_by_device(root: Element) -> Counter[str]:
     device_of = {
-        str(number): _COPROCESSORS.get(text_of(version, "coproc/type"), CPU)
+        str(number): _DEVICES.get(text_of(version, "coproc/type"), CPU)
         for number, version in enumerate(root.iterfind("app_versions/app_version"))
     }
     jobs = root.iterfind("other_results/other_result")

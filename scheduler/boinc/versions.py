@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 from scheduler.apps.definition import Program
 from scheduler.apps.models import AppVersion
 from scheduler.boinc import launcher
+from scheduler.boinc.machines import COPROCESSORS
 from scheduler.dispatch.models import Attempt
 from scheduler.files.refs import FileRef
 from scheduler.formats.xml import Markup, tag
@@ -20,7 +21,6 @@ API_VERSION = "7.20.0"
 """Makes the client share memory through a file in the slot, and name a GPU in init_data.xml."""
 
 _EPOCH = datetime(2000, 1, 1, tzinfo=UTC)
-_COPROCS = {"nvidia": "NVIDIA", "amd": "ATI", "intel": "intel_gpu", "apple": "apple_gpu"}
 # The client looks for these words in a plan class.
 _PLAN_WORDS = {"virtualbox": "vbox64", "docker": "docker"}
 
@@ -73,7 +73,7 @@ class Version:
         return {"platform": self.platform, "version_num": self.number, "plan_class": plan_class}
 
     def described(self, flops: float) -> Markup:
-        gpu = _COPROCS.get(self.uses)
+        gpu = COPROCESSORS.get(self.uses)
         return tag(
             "app_version",
             tag("coproc", type=gpu, count=1) if gpu else "",

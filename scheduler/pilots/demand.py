@@ -11,7 +11,6 @@ from scheduler.hosts.models import EnrolmentToken, Host
 from scheduler.policy.facts import BatchFacts
 from scheduler.policy.lifetimes import fits_lifetime
 from scheduler.policy.matching import Needs, misfit
-from scheduler.regulation.models import Regulation
 from scheduler.site.models import SiteSettings
 from scheduler.volunteers import for_clients
 
@@ -22,15 +21,14 @@ def of(token: EnrolmentToken, machine: wire.Machine, seconds: float | None) -> w
     fields = enrolling.described(machine) | for_clients.inherited(token)
     host, rules = Host(pool=token.pool, **fields), SiteSettings.load().rules
     offer, size = host.offer, host.facts.size
-    lifetime, count = math.inf if seconds is None else seconds, news.latest()
-    waiting = backlog.kept(count) or backlog.read(count, Regulation.load(), rules)
+    lifetime = math.inf if seconds is None else seconds
 
     def fits(batch: BatchFacts) -> bool:
         needs = cast(Needs, batch.kind)
         is_barred = needs.is_forbidden(rules) or not fits_lifetime(batch, lifetime, rules)
         return not is_barred and not misfit(needs, offer)
 
-    batches = [batch for account in waiting.accounts({}) for batch in account.batches]
-    fitting = [batch for batch in batches if batch.ready and not batch.only_on and fits(batch)]
+    batches = backlog.ready_batches(news.latest())
+    fitting = [batch for batch in batches if not batch.only_on and fits(batch)]
     hosts = sum(Fraction(batch.ready, batch.size.times_in(size)) for batch in fitting)
     return wire.Demand(jobs=sum(batch.ready for batch in fitting), hosts=math.ceil(hosts))
