@@ -4,6 +4,7 @@ from django import forms
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
 from django.core.files.uploadhandler import TemporaryFileUploadHandler
+from django.db import models
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -11,13 +12,13 @@ from django.utils import timezone
 from django.utils.decorators import method_decorator
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.csrf import csrf_exempt, csrf_protect
+from modeltranslation.admin import TranslationStackedInline
 
 from portal.admin.base import MadeElsewhere, actor, page, say_changed, yes_or_no
 from portal.admin.fields import GroupsAsCheckboxes
 from portal.admin.languages import InEachLanguage, label_with_language
-from portal.translating.admin import LabelInline
 from scheduler.apps import zipped
-from scheduler.apps.models import App
+from scheduler.apps.models import App, Label
 from scheduler.audit import log
 from scheduler.errors import Refusal
 
@@ -29,7 +30,20 @@ class UploadForm(forms.Form):
     )
 
 
-class Labels(LabelInline):
+class Labels(TranslationStackedInline):
+    """The rows come from app.toml. Admins change their words."""
+
+    model = Label
+    fields = ["text", "help"]
+    classes = ["collapse"]
+    formfield_overrides = {
+        models.CharField: {"widget": forms.TextInput({"class": "vLargeTextField", "dir": "auto"})}
+    }
+    can_delete = False
+
+    def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         field = super().formfield_for_dbfield(db_field, request, **kwargs)
         if field and hasattr(db_field, "translated_field"):
