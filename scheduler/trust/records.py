@@ -3,7 +3,7 @@
 import secrets
 from collections import defaultdict
 from datetime import datetime, timedelta
-from functools import cached_property, partial
+from functools import cached_property
 
 from django.db import transaction
 
@@ -90,4 +90,4 @@ class Records:
         if record.wrong // trust.MAX_STRAIGHT_FAILURES > rests:
             until = self._now + timedelta(seconds=trust.rest_seconds(rests))
             host = Host.objects.filter(pk=record.host_id)  # Its lock comes before those now held.
-            transaction.on_commit(partial(host.update, resting_until=until), robust=True)
+            transaction.on_commit(lambda: host.update(resting_until=until), robust=True)
