@@ -2,6 +2,7 @@
 
 import socket
 from contextlib import ExitStack, closing
+from itertools import count
 from queue import SimpleQueue
 from types import SimpleNamespace
 
@@ -64,6 +65,22 @@ def test_running_jobs_count_as_the_agents_own():
     unstarted = SimpleNamespace(process=None)
 
     assert 1e6 < Processor(100, lambda: [job, unstarted]).read().own < 2e6
+
+
+def test_costly_reading_is_followed_by_a_longer_rest(processor, monkeypatch):
+    rests, cpu = [], iter([0, 0.001, 1, 1.5])
+
+    def sleep(seconds):
+        rests.append(seconds)
+        if len(rests) == 3:
+            raise OSError
+
+    clock = SimpleNamespace(sleep=sleep, thread_time=cpu.__next__, monotonic=count().__next__)
+    monkeypatch.setattr("batchyard.agent.gauges.processor.time", clock)
+
+    processor.keep_measuring()
+
+    assert rests == [2, 2, 25]
 
 
 def paced(rate, start=0.0, size=0, seconds=1.0, lump=4):

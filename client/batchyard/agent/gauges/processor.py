@@ -16,6 +16,8 @@ from batchyard.agent.runners.family import cpu_seconds_of
 from batchyard.gauges import Load
 
 _LOOK_SECONDS = 2.0
+_REST_FACTOR = 50
+"""A reading visits every job's processes. With very many, this keeps it to 2% of a core."""
 _MEMORY_SECONDS = 5.0
 """A change of the load is two thirds taken in after this long."""
 
@@ -45,10 +47,12 @@ class Processor:
 
     def keep_measuring(self) -> None:
         with suppress(OSError, psutil.Error):  # Where the system does not tell, all counts as free.
-            before = self.read()
+            before, cost = self.read(), 0.0
             while True:
-                time.sleep(_LOOK_SECONDS)
+                time.sleep(max(_LOOK_SECONDS, _REST_FACTOR * cost))
+                began = time.thread_time()
                 self.note(before, before := self.read())
+                cost = time.thread_time() - began
 
     def note(self, before: Reading, after: Reading) -> None:
         seconds = after.clock - before.clock
