@@ -12,12 +12,15 @@ from scheduler.policy.bandwidths import Bandwidths
 from scheduler.submitters.models import Submitter
 
 MOST_SHOWN = 100
+_FEW = 100
 
 
 def bandwidths(hosts: Iterable[Host]) -> Bandwidths:
     """What a host has shown with one that has left still counts. It takes one query."""
     racks = {host.pk: str(host.attributes.get("rack", "")) for host in hosts}
     rows = Bandwidth.objects.exclude(rate=None).values_list("sender", "receiver", "rate")
+    if len(racks) <= _FEW:  # As in a sync, which must not read a big pool's whole table.
+        rows = rows.filter(Q(sender__in=racks) | Q(receiver__in=racks))
     return Bandwidths({(s, r): rate or 0 for s, r, rate in rows if s in racks or r in racks}, racks)
 
 

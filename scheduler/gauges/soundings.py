@@ -3,13 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime, timedelta
-from functools import partial
 
 from django.db import transaction
 
 from batchyard import gauges
 from batchyard.relays import PeerSource
 from scheduler.dispatch import news
+from scheduler.gauges import reading
 from scheduler.gauges.models import Bandwidth
 from scheduler.hosts.models import Host
 from scheduler.hosts.peers import Peer
@@ -34,17 +34,20 @@ def ask(hosts: Iterable[Host], now: datetime, doubted: Collection[Pair] = ()) ->
 
     Returns whether to wait for that. While all is fresh, it takes one query.
     """
-    pairs, suspects = {*_pairs_among(hosts), *doubted}, {pk for pair in doubted for pk in pair}
+    pairs = {*_pairs_among(hosts), *doubted}
     rows = Bandwidth.objects.filter(receiver__in={receiver for _, receiver in pairs})
     known = {(row.sender_id, row.receiver_id): row for row in rows}
     # A big pool's likeliest hosts keep changing, and would find new pairs without end.
     lately = {pair for pair, row in known.items() if now < row.asked_at + FRESH}
     counts = Counter(receiver for _, receiver in lately)
     pairs = {p for p in pairs if p in lately or p in doubted or counts[p[1]] < gauges.MAX_SOUNDINGS}
-    fresh = {pair for pair, row in known.items() if now < _due_at(row, suspects)}
+    # Either host's own link may be what has slowed, so all their pairs are measured together.
+    ripe = [pair for pair in doubted if pair not in known or now > known[pair].asked_at + DOUBTED]
+    suspects = {pk for pair in ripe for pk in pair}
+    fresh = {p for p, row in known.items() if suspects.isdisjoint(p) and now < _due_at(row)}
     if due := sorted(pairs - fresh):
         # No host may be locked after a batch, as the caller's may be.
-        transaction.on_commit(partial(_order, due, now), robust=True)
+        transaction.on_commit(lambda: _order(due, now), robust=True)
     return any(pair not in known or _is_coming(known[pair], now) for pair in pairs)
 
 
@@ -67,11 +70,8 @@ def _pairs_among(hosts: Iterable[Host]) -> list[Pair]:
     return pairs
 
 
-def _due_at(row: Bandwidth, suspects: Collection[int]) -> datetime:
-    if row.is_awaited or not row.rate:
-        return row.asked_at + RETRY
-    is_doubted = row.sender_id in suspects or row.receiver_id in suspects
-    return row.asked_at + (DOUBTED if is_doubted else FRESH)
+def _due_at(row: Bandwidth) -> datetime:
+    return row.asked_at + (FRESH if row.rate and not row.is_awaited else RETRY)
 
 
 def _is_coming(row: Bandwidth, now: datetime) -> bool:
@@ -112,11 +112,23 @@ def take(host: Host, soundings: Sequence[gauges.Sounding], now: datetime) -> Non
     told = {s.sender: s for s in soundings[: gauges.MAX_SOUNDINGS]}
     if not told:
         return
-    rows = Bandwidth.objects.filter(receiver=host, is_awaited=True)
-    answered = [row for row in rows if row.sender_id in told]
+    rows = Bandwidth.objects.filter(receiver=host, is_awaited=True).select_related("sender")
+    if not (answered := [row for row in rows if row.sender_id in told]):
+        return
+    known = reading.bandwidths([host, *(row.sender for row in answered)])
     for row in answered:
         rate, beside = told[row.sender_id].rate, told[row.sender_id].beside
         row.is_awaited = False
-        if rate is not None and (rate == 0 or 1 <= rate < _MAX_RATE) and 0 <= beside < _MAX_RATE:
-            row.rate, row.measured_at = after_sounding(row.rate, rate, beside), now
+        if rate is not None and _is_credible(row, rate) and 0 <= beside < _MAX_RATE:
+            before = known.between(row.sender_id, host.pk)
+            is_founded = known.has_seen(row.sender_id) and known.has_seen(host.pk)
+            row.rate = after_sounding(before if is_founded else None, rate, beside)
+            row.measured_at = now
     Bandwidth.objects.bulk_update(answered, ["rate", "measured_at", "is_awaited"])
+
+
+def _is_credible(row: Bandwidth, rate: float) -> bool:
+    """A sender that no longer calls the server either is down, which says nothing of its link."""
+    if rate == 0:
+        return not row.rate or row.sender.last_seen >= row.asked_at
+    return 1 <= rate < _MAX_RATE

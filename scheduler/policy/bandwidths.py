@@ -63,6 +63,9 @@ class Bandwidths:
         """The most that it has been seen to carry, or else what is usual."""
         return max(self._sends.get(host, 0), self._receives.get(host, 0)) or self._usual
 
+    def has_seen(self, host: int) -> bool:
+        return host in self._sends or host in self._receives
+
     def _crossing(self, one: int, other: int) -> frozenset[Hashable]:
         racks = frozenset(self._racks[host] for host in (one, other) if host in self._racks)
         return racks if len(racks) > 1 else frozenset()

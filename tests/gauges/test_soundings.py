@@ -116,6 +116,32 @@ def test_link_that_a_pipeline_fills_keeps_its_figure(trio, ask):
     assert between(*trio[:2]) == FAST
 
 
+def test_first_sounding_of_a_full_link_keeps_what_its_hosts_have_shown(trio, ask):
+    ask(trio[:2])
+    measure(trio[:2])
+    ask(trio[1:])
+    measure(trio[1:])
+
+    ask(trio)
+    measure(trio, 0.1 * FAST, beside=FAST)
+
+    assert between(trio[0], trio[2]) == FAST
+
+
+@pytest.mark.parametrize(("seen_after", "rate"), [(-1, FAST), (1, 0)])
+def test_sender_that_is_down_keeps_its_figure(trio, ask, seen_after, rate):
+    sender, receiver = pair = trio[:2]
+    ask(pair)
+    measure(pair)
+    ask(pair, after=soundings.FRESH.seconds + 1)
+    asked_at = Bandwidth.objects.first().asked_at
+    Host.objects.filter(pk=sender.id).update(last_seen=asked_at + timedelta(seconds=seen_after))
+
+    receiver.sync(soundings=[Sounding(sender.id, 0)])
+
+    assert between(sender, receiver) == rate
+
+
 def test_only_hosts_that_may_meet_are_asked(site, ask, django_assert_num_queries):
     apart = [FakePeer(1, site="north"), FakePeer(2, site="south"), FakePeer(3, "campus")]
     apart.append(FakeHost())
