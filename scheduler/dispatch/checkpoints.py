@@ -11,17 +11,13 @@ from scheduler.batches.models import Checkpoint, Job
 from scheduler.dispatch import declared, inline
 from scheduler.dispatch.books import Books
 from scheduler.dispatch.models import Attempt, CheckpointFile
-from scheduler.errors import Conflict, Refusal, TooLarge
+from scheduler.errors import Refusal, TooLarge
 from scheduler.files.names import Layout, check_path
 from scheduler.files.refs import FileRef
 from scheduler.hosts.models import Pool
 from scheduler.phrases import gettext as _
 from scheduler.pipelines.models import Station
 from scheduler.site.models import SiteSettings
-
-
-class Incomplete(Conflict):
-    """A file that did not come inline has yet to be sent."""
 
 
 def patterns_of(job: Job) -> list[str]:
@@ -102,9 +98,4 @@ def replace(
 
 
 def _new(job: Job, file: wire.OutputFile) -> CheckpointFile:
-    if file.data is None:
-        text = _(
-            "The file “%(name)s” is not on the server and did not come with the request. Send it."
-        )
-        raise Incomplete("missing_file", text, name=file.name)
     return CheckpointFile(job=job, name=file.name, **inline.content_of(file, file.name))

@@ -17,6 +17,8 @@ from scheduler.dispatch.books import Books
 from scheduler.dispatch.models import Attempt, AttemptState, Output, OutputKind
 from scheduler.errors import Refusal
 from scheduler.files.names import folders_of
+from scheduler.phrases import gettext as _
+from scheduler.pipelines import queries as pipelines
 from scheduler.reasons import Reason, because
 from scheduler.site.models import SiteSettings
 
@@ -142,10 +144,10 @@ def _apply(
         return False
     try:
         detail = _save_checkpoint(books, attempt, checked, site) or detail
-    except checkpoints.Incomplete:
+    except inline.Incomplete:
         return False
-    if faults := [fault for place, fault in checked.faults.items() if place in new]:
-        outcome, detail = Outcome.HOST_ERROR, faults[0].phrase
+    if fault := _fault_of_host(attempt, checked, new):
+        outcome, detail = Outcome.HOST_ERROR, fault
     else:
         for place in new:
             books.add_output(attempt, checked.outputs[place])
@@ -173,6 +175,15 @@ def _apply(
     return True
 
 
+def _fault_of_host(attempt: Attempt, checked: Checked, new: Collection[Place]) -> str:
+    if faults := [fault for place, fault in checked.faults.items() if place in new]:
+        return faults[0].phrase
+    if checked.succeeded and attempt.job.batch.is_pipeline and not pipelines.is_released(attempt):
+        # It would be left out of later runs, in which other stages may need its items.
+        return _("It ended the stage before the pipeline was through with it.")
+    return ""
+
+
 def _save_checkpoint(books: Books, attempt: Attempt, checked: Checked, site: SiteSettings) -> str:
     """Returns what is wrong with one that is refused, which does not hold up its report."""
     if checked.outcome not in _STOPPED or not checkpoints.may_replace(attempt):
@@ -180,17 +191,17 @@ def _save_checkpoint(books: Books, attempt: Attempt, checked: Checked, site: Sit
     try:
         if files := [f for f in checked.report.files if f.kind == wire.FileKind.CHECKPOINT]:
             checkpoints.replace(books, attempt, files, site)
-    except checkpoints.Incomplete:
+    except inline.Incomplete:
         raise
     except Refusal as refusal:
         return refusal.phrase
     return ""
 
 
-def _end_of_stderr(inline: dict[Place, wire.OutputFile], uploaded: dict[Place, Output]) -> bytes:
+def _end_of_stderr(new: dict[Place, wire.OutputFile], uploaded: dict[Place, Output]) -> bytes:
     place = (OutputKind.STDERR.value, "")
-    if place in inline:
-        return (inline[place].data or b"")[-causes.TAIL_BYTES :]
+    if place in new:
+        return (new[place].data or b"")[-causes.TAIL_BYTES :]
     with suppress(KeyError, OSError):  # A log that cannot be read must not hold up the report.
         log = uploaded[place]
         return b"".join(log.chunks(max(log.size - causes.TAIL_BYTES, 0)))

@@ -83,7 +83,7 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "rests_until",
-                    models.DateTimeField(blank=True, help_text="After that.", null=True),
+                    models.DateTimeField(blank=True, help_text="From being planned.", null=True),
                 ),
                 ("stored_breaks", models.JSONField(blank=True, default=list)),
                 ("stored_costs", models.JSONField(blank=True, default=dict)),

@@ -20,7 +20,7 @@ from scheduler.reasons import storable
 Keys = Mapping[str, Any]
 
 _PLAIN_NAME = re.compile(r"\w([\w .-]{0,48}\w)?")
-_PART_NAME = re.compile(r"(.+)-\d{4,}")
+_PART_NAME = re.compile(r"(.+)-\d{6,}")
 
 
 def graph_of(spec: Keys) -> Graph:

@@ -16,8 +16,9 @@ def obstacle(batch: Batch) -> Reason | None:
 def delay(batch: Batch) -> Reason:
     pipeline = batch.pipeline
     if pipeline.phase != Phase.GATHERING:
-        if pipeline.rests_until and pipeline.rests_until > timezone.now():
-            return because("pipeline_rests", until_at=pipeline.rests_until.isoformat())
+        until = pipeline.rests_until
+        if pipeline.phase == Phase.PLACING and until and until > timezone.now():
+            return because("pipeline_rests", until_at=until.isoformat())
         return because("pipeline_placing")
     waiting = pipeline.stations.filter(job__state=JobState.WAITING).order_by("number")
     places = (f"{stage}: {host}" for stage, host in waiting.values_list("job__name", "host__name"))

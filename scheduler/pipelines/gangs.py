@@ -109,7 +109,7 @@ class Gang:
                         self.books.drop_output(attempt, output)
             self.books.save_attempts()
         if pipeline.phase != Phase.PLACING:
-            pipeline.phase, self.books.has_news = Phase.PLACING, True
+            pipeline.phase, pipeline.rests_until, self.books.has_news = Phase.PLACING, None, True
             background.schedule("regulate")
 
     def dismiss(self, stations: Iterable[Station], reason: Reason) -> None:

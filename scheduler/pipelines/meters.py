@@ -1,5 +1,6 @@
 """What the stages' meters say: recent rates for people, and the cost of an item for placement."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct, field
@@ -10,6 +11,8 @@ from scheduler.pipelines.graph import Graph
 
 WINDOW_SECONDS = 10
 """Recent figures cover between one and two of these."""
+LEAST_SECONDS = 1e-6
+"""A meter of less time gives no rates."""
 
 
 class Readings(Struct, frozen=True):
@@ -21,6 +24,8 @@ class Readings(Struct, frozen=True):
     latest: Meter = field(default_factory=Meter)
 
     def after(self, run: int, meter: Meter) -> "Readings":
+        if 0 < meter.seconds < LEAST_SECONDS:
+            return self
         if run != self.run:
             return Readings(run, latest=meter)
         if meter.seconds <= self.latest.seconds:
@@ -100,4 +105,4 @@ def costs(graph: Graph, meters: Sequence[Meter], speeds: Sequence[float]) -> Cos
             if edge.source == number and (flow := given.get(position)):
                 shares[edge.target] += flow.items * for_each
                 sizes[position] = flow.size * for_each
-    return Costs(work, sizes)
+    return Costs(work, sizes) if math.isfinite(sum(work) + sum(sizes)) else None

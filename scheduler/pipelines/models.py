@@ -60,7 +60,7 @@ class Pipeline(models.Model):
     disbanded = models.PositiveSmallIntegerField(
         default=0, help_text="Times in a row that it gave back its slots."
     )
-    rests_until = models.DateTimeField(null=True, blank=True, help_text="After that.")
+    rests_until = models.DateTimeField(null=True, blank=True, help_text="From being planned.")
     stored_breaks = models.JSONField(default=list, blank=True)
     breaks = Stored(list[Break], "stored_breaks")
     stored_costs = models.JSONField(default=dict, blank=True)
@@ -92,6 +92,7 @@ class Delivered(msgspec.Struct):
 
     marks: list[Mark]
     outputs: list[int]
+    crashed: bool = False
 
 
 class Station(models.Model):

@@ -28,6 +28,10 @@ def neighbours(batch: int, numbers: Collection[int]) -> QuerySet[Station]:
     return stations.select_related("host", "job").only("number", "job__state", *of_peer)
 
 
+def is_released(attempt: Attempt) -> bool:
+    return Station.objects.filter(job=attempt.job_id, attempt=attempt, released=True).exists()
+
+
 @prepared
 def called_to(batch: int) -> QuerySet[Station, tuple[int | None, int | None]]:
     """The cohorts of the stages that are placed, and their hosts.

@@ -3,18 +3,20 @@
 The search takes no lock. Its answer is used only if the pipeline is still as it was read.
 """
 
+import logging
 import math
 from collections import Counter
 from collections.abc import Callable, Collection
-from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cached_property
 from itertools import product
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from scheduler.batches.models import BatchState
 from scheduler.errors import NotFound
 from scheduler.gauges import soundings
-from scheduler.pipelines import doubts, gangs, meters, offers, problems, runs
+from scheduler.pipelines import doubts, gangs, meters, offers, problems, runs, shunning
 from scheduler.pipelines.gangs import Gang
 from scheduler.pipelines.meters import Costs
 from scheduler.pipelines.models import Phase, Pipeline, Prediction, Station
@@ -22,28 +24,44 @@ from scheduler.pipelines.offers import Market
 from scheduler.pipelines.problems import Brief
 from scheduler.policy.bandwidths import Pair
 from scheduler.policy.placement import model, moving, placing
-from scheduler.policy.placement.facts import Placement, Problem, Unmet
+from scheduler.policy.placement.facts import Obstacle, Placement, Problem, Unmet
 from scheduler.reasons import Reason, because
-from scheduler.trust import resting
+
+logger = logging.getLogger(__name__)
 
 REVIEW_SECONDS = 3
+HOSTS_A_SECOND = 250
+"""Planning reads every host, so a look that changes nothing earns a second's rest for so many."""
+TOO_HARD_SECONDS = 60
+"""The rest after a search that gave up."""
 MAX_BREAKS = 3
 """After so many with no save between, two hosts are kept from passing items, for a while."""
 
 
 def run(now: datetime) -> None:
     """Where pipelines compete for slots, those of the submitter who has had least come first."""
-    live = Pipeline.objects.filter(
-        batch__state__in=[BatchState.ACTIVE, BatchState.PAUSED], batch__purge_at=None
-    )
-    in_order = live.order_by("batch__submitter__ledger__clock", "-batch__priority", "pk")
+    in_order = _astir().order_by("batch__submitter__ledger__clock", "-batch__priority", "pk")
     market = Market(now)
     for pk in list(in_order.values_list("pk", flat=True)):
-        with suppress(NotFound):
+        try:
             with gangs.locked(pk, now) as gang:
                 runs.advance(gang)
             if gang.may_start and not gang.batch.has_ended:
                 _Planner(gang, market).plan()
+        except NotFound:
+            pass  # Deleted meanwhile.
+        except Exception:
+            # One pipeline must not cost everyone else the pass. The next tries it again.
+            logger.exception("Regulating pipeline %s failed", pk)
+
+
+def _astir() -> QuerySet[Pipeline]:
+    """One that is paused may stay so for weeks, and is not locked once it has come to rest."""
+    at_rest = Q(batch__state=BatchState.PAUSED, phase=Phase.PLACING, placed_at__isnull=False)
+    at_rest &= Q(batch__running=0, batch__failed=0, batch__cancelled=0)
+    at_rest &= ~Exists(Station.objects.filter(pipeline=OuterRef("pk"), present=True))
+    under_way = Q(batch__state__in=[BatchState.ACTIVE, BatchState.PAUSED], batch__purge_at=None)
+    return Pipeline.objects.filter(under_way).exclude(at_rest)
 
 
 def _state(gang: Gang) -> object:
@@ -59,13 +77,22 @@ class _Planner:
 
     def plan(self) -> None:
         pipeline = self._pipeline
+        if pipeline.rests_until and pipeline.rests_until > self._now:
+            return
         if pipeline.phase == Phase.PLACING:
-            if not pipeline.rests_until or pipeline.rests_until <= self._now:
-                self._place()
+            self._place()
         elif pipeline.phase == Phase.GATHERING:
             self._reconsider()
+            self._rest()
         elif pipeline.phase == Phase.FLOWING and self._is_review_due():
             self._review()
+            self._rest()
+
+    def _rest(self, at_least: int = 0) -> None:
+        """Until a multiple of the seconds, so that pipelines wake in one pass, and in order."""
+        if seconds := max(len(self._market.hosts) // HOSTS_A_SECOND, at_least):
+            until = datetime.fromtimestamp((self._now.timestamp() // seconds + 1) * seconds, UTC)
+            self._if_unchanged(lambda gang: setattr(gang.pipeline, "rests_until", until))
 
     @cached_property
     def _measured(self) -> Costs | None:
@@ -111,26 +138,7 @@ class _Planner:
 
     @cached_property
     def _shunned(self) -> dict[int, set[int]]:
-        """For each stage, the hosts that it goes to only if there is no other way."""
-        movable = (s for s in self._gang.unfinished if not self._gang.keeps_items(s))
-        return {s.number: self._went_wrong_on(s) | self._kept_waiting_by(s) for s in movable}
-
-    def _went_wrong_on(self, station: Station) -> set[int]:
-        gang, saved_at = self._gang, self._pipeline.saved_at
-        return {
-            attempt.host_id
-            for attempt in filter(resting.went_wrong, gang.books.attempts_of(station.job))
-            if not gang.batch.has_forgiven(attempt.created_at)
-            if not (saved_at and attempt.ended_at and attempt.ended_at < saved_at)
-        }
-
-    def _kept_waiting_by(self, station: Station) -> set[int]:
-        """A host may have less to give than its jobs suggest, such as a disk that has filled."""
-        placed_at, tries = self._pipeline.placed_at, self._gang.books.attempts_of(station.job)
-        if not (station.host_id and placed_at and self._now - placed_at > runs.PATIENCE):
-            return set()
-        has_had_slot = any(not each.ended_at or each.ended_at > placed_at for each in tries)
-        return set() if has_had_slot else {station.host_id}
+        return shunning.by_stage(self._gang)
 
     def _search(self, problem: Problem) -> Placement | Unmet:
         return placing.place(problem, seed=self._pipeline.pk)
@@ -143,8 +151,8 @@ class _Planner:
 
     def _any_way(self) -> tuple[Problem, Placement | Unmet]:
         """In room that is free now if it can be, and else in room that jobs will leave."""
-        shunning = [self._shunned, {}] if any(self._shunned.values()) else [{}]
-        for shunned, taken in product(shunning, self._taken):
+        choices = [self._shunned, {}] if any(self._shunned.values()) else [{}]
+        for shunned, taken in product(choices, self._taken):
             problem = self._brief.problem(taken, shunned)
             if not isinstance(found := self._search(problem), Unmet):
                 break
@@ -169,20 +177,21 @@ class _Planner:
             obstacle = because("pipelines_ahead")
         if obstacle != self._pipeline.obstacle or self._pipeline.phase != Phase.PLACING:
             self._if_unchanged(lambda gang: _hinder(gang, obstacle))
+        self._rest(TOO_HARD_SECONDS if found.obstacle == Obstacle.TOO_HARD else 0)
 
     def _reconsider(self) -> None:
         """A host may have gone since it was chosen, or slots may have come free elsewhere."""
         if not self._is_still_allowed:
             self._place()
             return
-        brief = self._brief
+        gang, brief = self._gang, self._brief
         wanted = offers.summed(
             zip(self._placed, map(offers.size_of, brief.cohorts.values()), strict=True)
         )
         problem = brief.problem(self._taken.by_all, self._shunned)
         rooms = {offer.id: offer.room for offer in problem.hosts}
         has_room = all(rooms[pk].covers(size) for pk, size in wanted.items())
-        if has_room and not any(map(self._kept_waiting_by, self._gang.unfinished)):
+        if has_room and not any(shunning.kept_waiting_by(gang, s) for s in gang.unfinished):
             return
         if not isinstance(found := self._search(problem), Unmet):
             self._if_unchanged(lambda gang: self._put(gang, problem, found))
@@ -243,7 +252,7 @@ class _Planner:
                 runs.advance(gang)
 
     def _predict(self, gang: Gang, estimate: model.Estimate, *, is_first: bool = False) -> None:
-        pipeline, is_finite = gang.pipeline, 0 < estimate.seconds < math.inf
+        pipeline, is_finite = gang.pipeline, 0 < estimate.throughput < math.inf
         if self._measured:
             pipeline.costs = self._measured
         is_informed = self._known or problems.has_guesses(gang.graph)

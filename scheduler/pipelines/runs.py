@@ -9,7 +9,7 @@ from scheduler.batches import lifecycle
 from scheduler.batches.causes import BYSTANDER
 from scheduler.batches.lifecycle import JobMove, move_job
 from scheduler.batches.models import BatchState, JobState
-from scheduler.dispatch.models import Attempt
+from scheduler.dispatch.models import Attempt, AttemptState
 from scheduler.pipelines import ports, saves
 from scheduler.pipelines.gangs import Gang
 from scheduler.pipelines.models import Break, Phase, Station
@@ -52,9 +52,6 @@ def advance(gang: Gang) -> None:
 def _follow(gang: Gang, station: Station) -> None:
     """A run goes on only while each stage has the attempt with which it began."""
     if station.job.state == JobState.SUCCEEDED:
-        if not station.released:  # Its report was still on its way when this run began.
-            station.released = True
-            gang.unplace()
         return
     attempt = gang.attempt_at(station)
     if station.present and (not attempt or attempt.pk != station.attempt_id):
@@ -67,7 +64,8 @@ def _follow(gang: Gang, station: Station) -> None:
     if attempt.pk != station.attempt_id:
         if station.stage.live and station.has_run:
             gang.record(because("live_items_lost", stage=station.job.name))
-        station.attempt, station.has_run, station.has_saved = attempt, False, False
+        station.attempt = attempt
+        station.has_run = station.has_saved = station.released = False
     station.present = True
     if attempt.host_id != station.host_id:  # It was out of touch, and is back.
         station.host = attempt.host
@@ -80,6 +78,8 @@ def _note_end(gang: Gang, station: Station) -> None:
         about = {"stage": station.job.name, "host": ended.host.name, "cause": ended.reason}
         gang.record(because("stage_ended", **about))
     station.present = station.ready = False
+    if ended.state == AttemptState.FAILED and ended.exit_code and gang.may_save:
+        station.has_run = False  # A live source reports a crash only once its items are saved.
     # That explains the edges which its neighbours saw break.
     pipeline = gang.pipeline
     pipeline.breaks = [b for b in pipeline.breaks if ended.host_id not in (b.sender, b.receiver)]
@@ -129,8 +129,8 @@ def _flow(gang: Gang) -> None:
             return
     if not is_done:
         _save_if_due(gang)
-    elif gang.is_whole and _could_end_unevenly(gang):
-        saves.begin(gang, hold=True)
+    elif gang.is_whole and (pipeline.saved or _could_end_unevenly(gang)):
+        saves.begin(gang, hold=True)  # So after any part, the last results are one too.
     else:
         pipeline.phase = Phase.ENDING
 
@@ -187,10 +187,10 @@ def _gather(gang: Gang) -> None:
         _start(gang)
     elif idle and _has_waited_too_long(gang, min(idle.values(), key=lambda a: a.created_at)):
         pipeline.disbanded = min(pipeline.disbanded + 1, MOST_DOUBLINGS)
-        pipeline.rests_until = gang.now + REST
         gang.record(reason := because("gang_disbanded"))
         gang.unplace()
         gang.dismiss(idle, reason)
+        pipeline.rests_until = gang.now + REST
 
 
 def _has_waited_too_long(gang: Gang, first: Attempt) -> bool:

@@ -10,7 +10,7 @@ from scheduler.database.sets import chunked
 from scheduler.dispatch import attempts, declared, inline
 from scheduler.dispatch.attempts import Move
 from scheduler.dispatch.models import Attempt, Output
-from scheduler.errors import Conflict, Refusal, TooLarge
+from scheduler.errors import Refusal, TooLarge
 from scheduler.files import disk
 from scheduler.files.names import Layout, check_path
 from scheduler.files.refs import FileRef
@@ -25,7 +25,9 @@ def begin(gang: Gang, *, hold: bool = False) -> None:
     gang.pipeline.saving, gang.pipeline.holding = True, hold
 
 
-def deliver(gang: Gang, station: Station, attempt: Attempt, passed: Passed) -> None:
+def deliver(
+    gang: Gang, station: Station, attempt: Attempt, passed: Passed, *, crashed: bool
+) -> None:
     """Take a stage's share of the save that is under way, or else change nothing."""
     if len(passed.marks) != len(ports.outlets(gang.graph, station.number)):
         raise Refusal("invalid", _("A stage gives one mark for each stream that it writes."))
@@ -40,7 +42,7 @@ def deliver(gang: Gang, station: Station, attempt: Attempt, passed: Passed) -> N
         gang.books.add_output(attempt, output)
     gang.books.save_attempts()
     kept = [output.pk for output in gang.results_at(station)]
-    station.delivery = Delivered(passed.marks, kept)
+    station.delivery = Delivered(passed.marks, kept, crashed)
 
 
 def _results_among(
@@ -64,11 +66,6 @@ def _results_among(
 
 
 def _inline(kind: str, name: str, file: wire.OutputFile) -> Output:
-    if file.data is None:
-        text = _(
-            "The file “%(name)s” is not on the server and did not come with the request. Send it."
-        )
-        raise Conflict("missing_file", text, name=name or kind)
     content = inline.content_of(file, name or kind)
     return Output(kind=kind, name=name, executable=file.executable, **content)
 
@@ -86,6 +83,8 @@ def commit(gang: Gang) -> None:
     """Every stage has delivered. From now on, a new run begins here."""
     pipeline = gang.pipeline
     pipeline.saved += 1
+    # Were such a save to give their tries back, live sources could go on crashing for ever.
+    follows_crash = any(station.delivery and station.delivery.crashed for station in gang.stations)
     for station in gang.stations:
         delivery, attempt = station.delivery, gang.attempt_at(station)
         assert delivery
@@ -93,16 +92,16 @@ def commit(gang: Gang) -> None:
         if delivery.outputs:
             _make_part(gang, attempt, delivery.outputs)
         station.marks, station.delivery, station.has_saved = delivery.marks, None, True
-        station.job.failures = station.job.losses = 0
+        if not (follows_crash and station.stage.live):
+            station.job.failures = station.job.losses = 0
     pipeline.saved_at, pipeline.saving, pipeline.holding = gang.now, False, False
     pipeline.breaks = []
 
 
 def _make_part(gang: Gang, maker: Attempt, outputs: list[int]) -> None:
     batch, stage = gang.batch, maker.job
-    jobs.append(
-        batch, [Entry(f"{stage.name}-{gang.pipeline.saved:04}", stage.params)], stage.cohort
-    )
+    name = f"{stage.name}-{gang.pipeline.saved:06}"
+    jobs.append(batch, [Entry(name, stage.params)], stage.cohort)
     part = batch.jobs.get(index=batch.total - 1)
     attempt = Attempt(
         job=part,

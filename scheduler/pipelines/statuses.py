@@ -5,6 +5,7 @@ from datetime import datetime
 import msgspec
 
 from batchyard.stages import MAX_EDGES, Meter, Orders, Status
+from scheduler.batches.models import JobState
 from scheduler.database.writing import save_all
 from scheduler.dispatch import outcomes, transfers
 from scheduler.dispatch.models import Attempt, AttemptState
@@ -24,6 +25,7 @@ def take(host: Host, key: str, status: Status, now: datetime) -> Orders:
     station.pipeline.batch = attempt.job.batch
     if status.meter and _is_current(station, attempt, status) and not station.done:
         _note_meter(station, status.meter)
+    is_let_go = False
     if _is_news(station, attempt, status):
         with gangs.locked(station.pipeline_id, now) as gang:
             station = gang.stations[station.number]
@@ -32,9 +34,12 @@ def take(host: Host, key: str, status: Status, now: datetime) -> Orders:
             if attempt.state == AttemptState.RUNNING:
                 _apply(gang, station, attempt, status)
                 runs.advance(gang)
+            is_let_go = status.crashed and not gang.may_save
     if attempt.state != AttemptState.RUNNING and not outcomes.can_revive(attempt):
         raise Conflict("not_running", _("The attempt is no longer running."))
-    return orders.of(station, host, now)
+    told = orders.of(station, host, now)
+    told.released |= is_let_go  # Only to report its failure, so its station is not marked.
+    return told
 
 
 def _is_current(station: Station, attempt: Attempt, status: Status) -> bool:
@@ -57,13 +62,25 @@ def _is_news(station: Station, attempt: Attempt, status: Status) -> bool:
     if not pipeline.is_running:
         return not station.ready
     if pipeline.phase == Phase.ENDING:
-        return not station.released
+        return not station.released and _feeds_none(station)
     return status.run == pipeline.run and (
         bool(status.cut_off)
         or _delivers(station, status)
         or (status.done and not station.done)
-        or (status.wants_save and not pipeline.saving)
+        or (_wants_save(status) and not pipeline.saving)
     )
+
+
+def _feeds_none(station: Station) -> bool:
+    """Until then it cannot be released, and a long pipeline's stages ask often while they wait."""
+    fed = [edge.target for edge in station.pipeline.graph.edges if edge.source == station.number]
+    rows = queries.neighbours(station.pipeline_id, fed) if fed else []
+    return all(row.job.state == JobState.SUCCEEDED for row in rows)
+
+
+def _wants_save(status: Status) -> bool:
+    """A live source that has crashed keeps its attempt until its items are safe."""
+    return status.wants_save or status.crashed
 
 
 def _delivers(station: Station, status: Status) -> bool:
@@ -81,7 +98,7 @@ def _apply(gang: Gang, station: Station, attempt: Attempt, status: Status) -> No
             runs.cut_off(gang, min(broken))
             return
         if status.passed and _delivers(station, status):
-            saves.deliver(gang, station, attempt, status.passed)
+            saves.deliver(gang, station, attempt, status.passed, crashed=status.crashed)
         station.done |= status.done
-        if status.wants_save and gang.may_save and gang.may_start and not gang.pipeline.saving:
+        if _wants_save(status) and gang.may_save and gang.may_start and not gang.pipeline.saving:
             saves.begin(gang)

@@ -56,15 +56,19 @@ class Flowing:
         return self
 
     def save(self):
-        number = self.say(0, wants_save=True).save
+        self._pass(self.say(0, wants_save=True).save, output_file("", b"frame 7\n", "stdout"))
+        return self
+
+    def _pass(self, number, *files):
         for stage in range(3):
             self.say(stage, passed=Passed(number, marks=[Mark(1200)]))
-        self.say(3, passed=Passed(number, [output_file("", b"frame 7\n", "stdout")]))
-        return self
+        self.say(3, passed=Passed(number, list(files)))
 
     def finish(self):
         for number in range(len(STAGES)):
-            self.say(number, done=True)
+            orders = self.say(number, done=True)
+        if orders.save > orders.saved:
+            self._pass(orders.save)
         for number in reversed(range(len(STAGES))):
             assert self.say(number, done=True).released
             self.host.finish(self.work[number])

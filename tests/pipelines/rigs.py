@@ -181,6 +181,7 @@ class Worker:
         self.name, self.part = assignment.job, assignment.part
         self.inlets = [edge for port in self.part.inlets for edge in port.edges]
         self.sent, self.has_reported, self.is_wanted = [], False, True
+        self.has_crashed = False
         self.begin(Orders())
 
     def begin(self, orders):
@@ -216,7 +217,7 @@ class Worker:
         if self.done or not self.inlets:
             if self.orders.save > self.cut:
                 self._pass()
-            elif not self.done and not self.orders.hold:
+            elif not (self.done or self.orders.hold or self.has_crashed):
                 self._produce()
             return
         for edge in set(self.inlets) - self.ended - self.at_cut:
@@ -265,7 +266,8 @@ class Worker:
     def tell(self):
         if self.has_reported:
             return
-        self.sent.append(Status(self.run, self._meter(), self.passed, self.done, self.cut_off))
+        about = self.run, self._meter(), self.passed, self.done, self.cut_off
+        self.sent.append(Status(*about, crashed=self.has_crashed))
         orders = self.send(self.sent[-1])
         if orders.run != self.run:
             self.begin(orders)
@@ -274,6 +276,8 @@ class Worker:
             self.passed = None
         if self.done and orders.released:
             self.report(stdout=b"".join(file.data for file in self._files()))
+        elif self.has_crashed and (orders.released or orders.marks == [Mark(self.count)]):
+            self.crash()
 
     def report(self, **fields):
         self.host.reports.append(self.host.report(self.assignment, **fields))

@@ -1,6 +1,7 @@
 """Where stages go, how they get their slots, and when they move."""
 
 from collections import Counter
+from unittest.mock import Mock
 
 import pytest
 
@@ -13,6 +14,9 @@ from scheduler.gauges.models import Bandwidth
 from scheduler.hosts import enrolling
 from scheduler.hosts.models import EnrolmentToken, Host
 from scheduler.pilots import demand
+from scheduler.pipelines import regulating
+from scheduler.policy.placement import placing
+from scheduler.policy.placement.facts import Obstacle, Unmet
 from scheduler.reasons import in_words
 from scheduler.regulation import passes
 from tests import factories
@@ -227,6 +231,39 @@ def test_pair_whose_edge_keeps_breaking_is_avoided(rig, submitter):
         rig.workers["record"].cut_off = [0]
 
     assert seen[0] == seen[1] == seen[2] != seen[3]
+
+
+def test_search_that_gave_up_is_not_repeated_in_every_pass(rig, submitter, monkeypatch):
+    rig.add("a", cpus=2)
+    batch = make_pipeline(submitter, PAIR)
+    with monkeypatch.context() as patch:
+        patch.setattr(placing, "place", place := Mock(return_value=Unmet(Obstacle.TOO_HARD, (0,))))
+        rig.wait(61 - rig.now.second)
+        rig.regulate()
+        place.reset_mock()
+        rig.step(2)
+        assert not place.called
+
+    rig.wait(60)
+    rig.start(batch)
+
+
+def test_big_pool_is_seldom_read_and_yet_at_once_after_a_fault(rig, submitter, monkeypatch):
+    rig.add("a", "b", "c")
+    batch = make_pipeline(submitter, PAIR)
+    rig.start(batch)
+    monkeypatch.setattr(regulating, "HOSTS_A_SECOND", 1 / 16)  # As with 12,000 hosts.
+    rig.wait(49 - rig.now.timestamp() % 48 + 48)
+    rig.regulate()
+    reviewed = state(batch).prediction.at
+
+    rig.wait(10)
+    rig.regulate()
+    assert state(batch).prediction.at == reviewed
+
+    rig.workers["record"].crash()
+    rig.start(batch)
+    assert state(batch).run == 2
 
 
 class TestMoving:

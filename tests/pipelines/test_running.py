@@ -2,22 +2,27 @@
 
 import io
 import zipfile
+from datetime import timedelta
 
 import pytest
 
 from batchyard import wire
-from batchyard.stages import Mark, Passed, Status, subject
-from scheduler.batches import control, deleting
+from batchyard.stages import Flow, Mark, Meter, Passed, Status, subject
+from scheduler.batches import control, deleting, retention
 from scheduler.batches.models import Batch
 from scheduler.batches.waiting import Explainer
 from scheduler.dispatch import silence, transfers
 from scheduler.errors import Conflict, Refusal
 from scheduler.packages import daily, zips
-from scheduler.pipelines import statuses
+from scheduler.pipelines import gangs, meters, statuses
+from scheduler.pipelines.graph import Edge, Graph, Stage
 from scheduler.pipelines.models import Pipeline
+from scheduler.pipelines.reading import PipelineReport
 from scheduler.reasons import in_words
 from scheduler.rounds import closing
 from scheduler.site import invariants
+from scheduler.site.backups import restoring
+from scheduler.site.models import SiteSettings
 from scheduler.submitters import quota
 from tests import factories
 from tests.pipelines.rigs import Rig, history, hosts_of, lines, make_pipeline, printed, state
@@ -39,6 +44,13 @@ def started(rig, submitter, *edges, **keys):
 
 def states(batch):
     return dict(batch.jobs.values_list("name", "state"))
+
+
+def crash_live(rig, name):
+    rig.step()
+    (source := rig.workers[name]).has_crashed = True
+    rig.until(lambda: rig.workers.get(name) is not source)
+    return source
 
 
 def test_last_stages_output_is_the_batchs(rig, submitter):
@@ -85,11 +97,16 @@ def test_save_makes_a_part_of_each_stages_results(rig, submitter):
     rig.save(batch)
 
     part = batch.jobs.get(index=3)
-    assert (part.name, part.state, part.params) == ("record-0001", "succeeded", {"stage": "record"})
+    assert (part.name, part.state, part.params) == (
+        "record-000001",
+        "succeeded",
+        {"stage": "record"},
+    )
     assert printed(batch) == lines(state(batch).stations.get(number=0).marks[0].items)
     rig.finish(batch)
     assert printed(batch) == lines(20)
-    assert (batch.total, batch.succeeded) == (4, 4)
+    assert (batch.total, batch.succeeded) == (5, 5)
+    assert not batch.jobs.get(name="record").accepted.outputs.filter(size__gt=0).exists()
 
 
 def test_daily_package_of_a_running_pipeline_has_its_parts(rig, submitter):
@@ -101,7 +118,7 @@ def test_daily_package_of_a_running_pipeline_has_its_parts(rig, submitter):
     factories.settle()
 
     package = zipfile.ZipFile(io.BytesIO(b"".join(zips.of_package(batch.packages.get()))))
-    [name] = (name for name in package.namelist() if "record-0001/" in name)
+    [name] = (name for name in package.namelist() if "record-000001/" in name)
     assert package.read(name).decode().split() == printed(batch) != []
 
 
@@ -273,6 +290,21 @@ def test_pause_saves_and_frees_the_hosts(rig, submitter):
     assert printed(batch) == lines(20)
 
 
+def test_paused_pipeline_is_left_alone_until_a_stage_is_cancelled(
+    rig, submitter, django_assert_num_queries
+):
+    batch = started(rig, submitter)
+    control.pause(batch, actor=submitter)
+    rig.until(lambda: not rig.workers)
+
+    with django_assert_num_queries(1):
+        rig.regulate()
+
+    control.cancel_jobs(batch, [1], actor=submitter)
+    rig.regulate()
+    assert {states(batch)[name] for name in ("read", "work", "record")} == {"cancelled"}
+
+
 def test_pipeline_without_saves_begins_anew_after_a_pause(rig, submitter):
     batch = started(rig, submitter, save_every="never")
     rig.step(3)
@@ -324,10 +356,26 @@ def test_cancel_keeps_the_parts_and_delete_takes_all(rig, submitter):
     control.cancel(batch, actor=submitter)
     rig.step(2)
 
-    assert (states(batch)["record-0001"], rig.workers) == ("succeeded", {})
+    assert (states(batch)["record-000001"], rig.workers) == ("succeeded", {})
     deleting.delete(batch)
     deleting.purge(batch)
     assert (Batch.objects.count(), quota.current(submitter.pk).stored_bytes) == (0, 0)
+
+
+def test_pipeline_expires_with_its_parts_but_only_once_it_has_ended(rig, submitter):
+    SiteSettings.objects.update_or_create(pk=1, defaults={"retention_days": 2})
+    batch = started(rig, submitter)
+    rig.step(2)
+    rig.save(batch)
+    retention.enforce(rig.now + timedelta(days=9))
+    rig.finish(batch)
+    assert batch.expiry_warned_at is None
+
+    for days in (2, 4):
+        retention.enforce(rig.now + timedelta(days=days))
+    deleting.purge(Batch.objects.get(purge_at__isnull=False))
+
+    assert (Pipeline.objects.count(), quota.current(submitter.pk).stored_bytes) == (0, 0)
 
 
 def test_cancelling_one_stage_cancels_the_rest(rig, submitter):
@@ -375,6 +423,53 @@ def test_history_says_when_a_live_sources_items_are_lost(rig, submitter):
     assert sum("are lost" in line for line in history(batch)) == 1
 
 
+def test_live_source_that_keeps_crashing_loses_no_item_and_still_fails(rig, submitter):
+    batch = make_pipeline(submitter, read={"live": True})
+
+    for _ in range(3):
+        rig.start(batch)
+        source = crash_live(rig, "read")
+    rig.finish(batch)
+
+    assert states(batch)["read"] == "failed"
+    assert source.count >= 3
+    assert printed(batch) == lines(source.count)
+    assert not any("are lost" in line for line in history(batch))
+
+
+def test_live_source_that_crashes_is_let_go_when_there_can_be_no_save(rig, submitter):
+    batch = started(rig, submitter, FORK, read={"live": True})
+    rig.pace = 100
+    rig.until(lambda: state(batch).phase == "ending")
+    rig.workers["left"].tell()
+    rig.workers["left"].host.call()
+    rig.workers["right"].host.reports.clear()
+    rig.workers["right"].crash()
+    rig.pace = 0
+    rig.start(batch)
+
+    source = rig.workers["read"]
+
+    assert not source.send(Status(source.run)).released
+    assert source.send(Status(source.run, crashed=True)).released
+    source.report()
+    rig.start(batch)
+    assert states(batch)["read"] == "running"
+    assert sum("are lost" in line for line in history(batch)) == 1
+
+
+def test_live_sources_that_crash_in_turn_give_each_other_no_tries_back(rig, submitter):
+    edges, live = [("one", "record"), ("two", "record")], {"live": True}
+    batch = make_pipeline(submitter, edges, one=live, two=live)
+
+    for name in ("one", "two", "one", "two", "one"):
+        rig.start(batch)
+        crash_live(rig, name)
+    rig.finish(batch)
+
+    assert batch.jobs.get(name="one").failures == 3
+
+
 def test_live_source_is_saved_and_stopped_before_its_time_limit(rig, submitter):
     batch = started(rig, submitter, read={"live": True, "time_limit": "100s"})
 
@@ -397,6 +492,66 @@ def test_lost_attempt_does_not_come_back_beside_a_newer_one(rig, submitter):
     with pytest.raises(Conflict, match="no longer running"):
         statuses.take(old.host.row, old.assignment.attempt, Status(1), rig.now)
     assert old.host.call().stop == [old.assignment.attempt]
+
+
+def test_stage_cannot_succeed_before_it_is_released(rig, submitter):
+    batch = started(rig, submitter)
+
+    rig.workers["read"].report()
+    rig.finish(batch)
+
+    assert printed(batch) == lines(20)
+    assert any("before the pipeline was through" in line for line in history(batch))
+
+
+def test_restored_pipeline_goes_on_from_the_backups_save(rig, submitter):
+    """Its hosts have passed a save of which the backup knows nothing."""
+    batch = started(rig, submitter)
+    rig.step(2)
+    rig.save(batch)
+    rig.step(3)
+    rig.workers["record"].lines.clear()
+
+    restoring._forget_what_was_under_way()
+    rig.finish(batch)
+
+    assert printed(batch) == lines(20)
+
+
+def test_faulty_pipeline_holds_up_no_other(rig, submitter, caplog):
+    faulty, sound = make_pipeline(submitter), make_pipeline(submitter)
+    Pipeline.objects.filter(batch=faulty).update(stored_breaks=["nonsense"])
+
+    rig.regulate()
+
+    assert state(sound).phase == "gathering"
+    assert f"Regulating pipeline {faulty.pk} failed" in caplog.text
+    caplog.clear()
+
+
+@pytest.mark.parametrize(("seconds", "cpu_seconds"), [(5e-324, 1), (5, 5e-324)])
+def test_absurd_meter_gives_no_infinite_figure(site, submitter, caplog, seconds, cpu_seconds):
+    rig = Rig(pace=0).add("a", cpus=3)
+    batch = started(rig, submitter)
+    state(batch).stations.update(stored_readings={})
+    flows = [Flow(0, 1, 1), Flow(1, 1, 1)]
+    for worker in rig.workers.values():
+        worker.send(Status(1, Meter(seconds, cpu_seconds, taken=flows[:1], given=flows)))
+
+    rig.wait(4)
+    rig.regulate()
+
+    report = PipelineReport(Batch.objects.get(pk=batch.pk))
+    assert {edge.rate for edge in report.edges} == {0.2 if seconds == 5 else None}
+    assert (report.predicted_rate, caplog.text) == (None, "")
+
+
+def test_costs_that_overflow_are_unknown():
+    stages = [Stage(f"{number}", []) for number in range(30)]
+    graph = Graph(stages, [Edge(number, number + 1) for number in range(29)])
+    each = [Meter(1, 1, taken=[Flow(0, 1, 1)], given=[Flow(n, 2**50, 1)]) for n in range(30)]
+
+    assert meters.costs(graph, each, [1] * 30) is None
 
 
 class TestDelivery:
@@ -428,7 +583,7 @@ class TestDelivery:
         assert [self.deliver(rig, file).taken for _ in range(2)] == [1, 1]
         self.commit(rig)
 
-        outputs = batch.jobs.get(name="record-0001").accepted.outputs
+        outputs = batch.jobs.get(name="record-000001").accepted.outputs
         assert list(outputs.values_list("name", "size")) == [("hits.csv", len(self.BIG))]
 
     @pytest.mark.parametrize("name", ["notes.txt", "../hits.csv"])
@@ -459,6 +614,15 @@ class TestDelivery:
         assert printed(batch) == []
 
 
+def test_stage_that_awaits_its_release_takes_no_lock(rig, submitter, monkeypatch):
+    batch = started(rig, submitter)
+    rig.pace = 100
+    rig.until(lambda: state(batch).phase == "ending")
+    monkeypatch.delattr(gangs, "locked")
+
+    assert not rig.workers["read"].send(Status(1, done=True)).released
+
+
 def test_status_with_only_a_meter_takes_few_queries(rig, submitter, django_assert_num_queries):
     started(rig, submitter)
     rig.wait(1)
@@ -467,7 +631,9 @@ def test_status_with_only_a_meter_takes_few_queries(rig, submitter, django_asser
         rig.workers["work"].tell()
 
 
-@pytest.mark.parametrize(("kind", "made"), [("from", ["record-0001", "record"]), ("gather", ["1"])])
+@pytest.mark.parametrize(
+    ("kind", "made"), [("from", ["record-000001", "record-000002"]), ("gather", ["1"])]
+)
 def test_step_takes_the_parts_and_no_stage_without_results(rig, submitter, kind, made):
     batch = started(rig, submitter)
     step = factories.make_batch(submitter, **{kind: batch.pk}, cpus=64)

@@ -212,7 +212,7 @@ REFUSED = [
     (three(*JOIN, save_every="1m"), "invalid", "“c” reads separate streams"),
     (three(*JOIN, a={"live": True}), "invalid", "no live source"),
     (keys([*PIPED, edge("ab", from_pipe="x")], save_every=9), "invalid", "“b” reads separate"),
-    ({"stages": {"a": CAT, "A-0001": CAT}}, "duplicate_name", "saved results of “a”"),
+    ({"stages": {"a": CAT, "A-000001": CAT}}, "duplicate_name", "saved results of “a”"),
     (keys("aA"), "duplicate_name", "differ only in case"),
     ({"stages": {"a/b": CAT}}, "bad_name", "“a/b” cannot name a stage"),
     ({"stages": {"\0": CAT}}, "bad_name", "cannot name a stage"),

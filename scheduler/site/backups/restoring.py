@@ -27,6 +27,7 @@ from scheduler.files.models import BLOCK, Blob, Transfer, Upload, storage_name
 from scheduler.hosts.models import EnrolmentToken
 from scheduler.nodes import joining
 from scheduler.nodes.models import Node
+from scheduler.pipelines import rewinding
 from scheduler.site import pulses, schema
 from scheduler.site.backups import archive
 from scheduler.site.models import Lease
@@ -143,6 +144,7 @@ def _forget_what_was_under_way() -> None:
     """A backup has neither the bytes of unfinished uploads, nor the processes that were running."""
     for upload in chain.from_iterable(walk(Upload.objects.filter(file=None))):
         uploads.terminate(upload)
+    rewinding.take_back_stages(timezone.now())
     for model in (Transfer, Lease, Node):
         model._default_manager.all().delete()
     pulses.forget()
