@@ -114,9 +114,11 @@ def test_a_live_source_loses_nothing_by_a_pause_and_ends_when_it_is_closed(clien
 
 
 def test_a_stage_that_keeps_crashing_fails_the_pipeline_with_its_log(client):
+    """Pinned, since a move between its edge's break and its report would add an attempt."""
+    script = "read -r n; echo cannot digest $n >&2; exit 3"
     stages = {
-        "count": {"command": "seq inf"},
-        "crash": {"command": ["sh", "-c", "read -r n; echo cannot digest $n >&2; exit 3"]},
+        "count": {"command": "seq inf", "host": "left"},
+        "crash": {"command": ["sh", "-c", script], "host": "right"},
     }
     batch = client.submit(stages=stages, edges=[["count", "crash"]])
 
@@ -126,3 +128,15 @@ def test_a_stage_that_keeps_crashing_fails_the_pipeline_with_its_log(client):
     assert results["crash"].stderr == "cannot digest 1\n"
     assert len(batch.job("crash")["attempts"]) == 3
     assert "crash" in str(batch.job("count")["reason"])
+
+
+def test_a_live_source_loses_nothing_by_a_crash(client):
+    script = "n=$BATCHYARD_SAVED_ITEMS; seq $((n + 1)) $((n + 500)); test $n != 0"
+    stages = {
+        "sense": {"command": ["sh", "-c", script], "live": True, "host": "left"},
+        "record": {"command": "cat", "host": "right"},
+    }
+
+    batch = client.submit(stages=stages, edges=[["sense", "record"]])
+
+    assert printed(batch) == numbers(1000)

@@ -23,8 +23,8 @@ def pool(tmp_path_factory, packages):
     need("bwrap")
     with Site(tmp_path_factory.mktemp("site"), packages.variables | {"API_KEY": "hush"}) as site:
         site.token = site.add_user("submitter", "--scripts")
-        site.start_agent(1, "--environments", name="boxed", sandbox=True)
-        site.start_agent(1, name="plain")
+        site.start_agent(1, "--environments", "--peer", "127.0.0.1", name="boxed", sandbox=True)
+        site.start_agent(1, "--peer", "127.0.0.1", name="plain")
         yield site
         assert "Traceback" not in site.server.output
         site.verify()
@@ -121,6 +121,23 @@ def test_a_warm_worker_has_the_environment(pool, packages, tmp_path, monkeypatch
 
     with pool.client(pool.token).open(function="model.py:f", **keys) as batch:
         assert [batch.map([1]), batch.map([2])] == [["4.0"], ["4.04.0"]]
+
+
+def test_stages_have_the_environment_and_a_dataset(pool, packages, tmp_path, monkeypatch):
+    packages.add_wheel("sieve", "1.0")
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "requirements.txt").write_text("sieve")
+    (tmp_path / "words").mkdir()
+    (tmp_path / "words/first").write_text("hay\n")
+    pool.cli("dataset", "add", "words", "words", token=pool.token, cwd=tmp_path)
+    command = ["sh", "-ec", "sieve; cat words/first -"]
+    stages = {host: {"command": command, "host": host} for host in ("plain", "boxed")}
+
+    with pool.client(pool.token) as client:
+        keys = {"env": "requirements.txt", "datasets": ["words"]}
+        batch = client.submit(stages=stages, edges=[("plain", "boxed")], **keys)
+
+        assert printed(batch) == [["1.0", "hay"] * 2, []]
 
 
 def test_an_app_gets_its_environment_outside_the_sandbox(pool, packages, tmp_path):
