@@ -16,7 +16,7 @@ from scheduler.errors import FaultList, Refusal, suggestion
 from scheduler.hosts import vetting
 from scheduler.hosts.models import Pool
 from scheduler.phrases import gettext as _
-from scheduler.reasons import storable
+from scheduler.phrases import storable
 
 MAX_VALUE_LENGTH = 100_000
 

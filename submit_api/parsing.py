@@ -17,7 +17,7 @@ from scheduler.batches.spec import NAMES_A_FILE, NEWER_KEYS, Submission
 from scheduler.errors import Refusal, TooLarge
 from scheduler.files.multipart import StagedFile
 from scheduler.http import bodies
-from scheduler.reasons import storable
+from scheduler.phrases import storable
 from scheduler.submitters.models import Submitter
 from submit_api.parsers import from_json
 

@@ -10,7 +10,8 @@ from django.views.decorators.http import require_safe
 from portal.views.base import SignedIn, page_of
 from scheduler.batches.models import Batch, BatchState
 from scheduler.batches.waiting import Explainer
-from scheduler.reasons import Reason, storable
+from scheduler.phrases import storable
+from scheduler.reasons import Reason
 from scheduler.regulation import forecasting
 from scheduler.submitters.models import Submitter
 

@@ -11,7 +11,7 @@ from scheduler.batches import jobs, why
 from scheduler.batches.models import Job, JobState
 from scheduler.dispatch.models import Attempt, OutputKind
 from scheduler.packages import results
-from scheduler.reasons import storable
+from scheduler.phrases import storable
 from scheduler.trust import resting
 
 

@@ -15,7 +15,7 @@ from scheduler.admission import dates
 from scheduler.admission.invitations import Terms
 from scheduler.errors import FaultList, Refusal, located
 from scheduler.formats.tables import Row, column_key, read_table
-from scheduler.reasons import storable
+from scheduler.phrases import storable
 from scheduler.submitters.models import Submitter
 
 MAX_PEOPLE = 1000

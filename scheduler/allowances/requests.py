@@ -8,7 +8,7 @@ from scheduler import phrases
 from scheduler.allowances.models import QuotaRequest
 from scheduler.audit import log
 from scheduler.errors import Conflict, Refusal
-from scheduler.reasons import storable
+from scheduler.phrases import storable
 from scheduler.submitters import accounts, notices, quota
 from scheduler.submitters.models import Notice, Submitter
 

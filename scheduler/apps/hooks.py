@@ -19,7 +19,8 @@ from scheduler.database.sets import release_connection
 from scheduler.files import disk
 from scheduler.files.models import Content
 from scheduler.files.refs import FileRef
-from scheduler.reasons import Reason, because, in_words, storable
+from scheduler.phrases import storable
+from scheduler.reasons import Reason, because, in_words
 
 HOOKS = ("prepare_batch", "prepare_job", "validate", "compare", "split", "prepare_outputs")
 LOAD_SECONDS = 120

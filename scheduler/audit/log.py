@@ -11,7 +11,7 @@ from django.db import models, transaction
 
 from scheduler.audit.models import Change
 from scheduler.database.sets import walk
-from scheduler.reasons import storable
+from scheduler.phrases import storable
 from scheduler.submitters.models import Submitter
 
 SECRETS = {"password", "digest", "secret", "key"}

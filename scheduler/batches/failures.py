@@ -15,7 +15,8 @@ from django.db.models.functions import Cast
 from scheduler.batches import causes, jobs
 from scheduler.batches.models import Batch, Job, JobState
 from scheduler.dispatch.models import Attempt, AttemptState
-from scheduler.reasons import Reason, storable
+from scheduler.phrases import storable
+from scheduler.reasons import Reason
 
 MAX_GROUPS = 10
 MAX_HOSTS = 10

@@ -26,7 +26,8 @@ from scheduler.files.refs import FileRef
 from scheduler.files.staging import blocks
 from scheduler.formats import archives
 from scheduler.phrases import gettext as _
-from scheduler.reasons import Reason, because, refused, storable
+from scheduler.phrases import storable
+from scheduler.reasons import Reason, because, refused
 from scheduler.site.background import Superseded
 from scheduler.submitters import notices
 from scheduler.submitters.models import Notice

@@ -13,7 +13,7 @@ from scheduler.files.names import Layout, check_output, check_path
 from scheduler.files.refs import FileRef
 from scheduler.keys import value_fault
 from scheduler.phrases import gettext as _
-from scheduler.reasons import storable
+from scheduler.phrases import storable
 
 MAX_FILES_PER_JOB = 10_000
 MAX_JOB_NAME_BYTES = 240

@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from scheduler.apps.params import Params, Value, as_text
 from scheduler.errors import Refusal
 from scheduler.formats.numbers import looks_numeric
-from scheduler.reasons import storable
+from scheduler.phrases import storable
 
 MAX_TERMS = 10
 _TERM = re.compile(r'("[^"]*"|[^\s=]+)(=)?(?(2)("[^"]*"|\S*))')

@@ -16,7 +16,7 @@ from scheduler.errors import FaultList, Refusal, TooLarge, suggestion
 from scheduler.files.multipart import StagedFile
 from scheduler.files.names import check_path, folders_of
 from scheduler.phrases import gettext as _
-from scheduler.reasons import storable
+from scheduler.phrases import storable
 
 Keys = dict[str, Any]
 

@@ -17,8 +17,9 @@ from scheduler.broadcasts.models import UNDER_WAY, Broadcast, Copy, CopyState
 from scheduler.errors import NotFound
 from scheduler.files.uploads import MAX_BYTES
 from scheduler.hosts.models import Client, Host, in_touch
+from scheduler.phrases import storable
 from scheduler.policy.matching import Offer
-from scheduler.reasons import Reason, because, storable
+from scheduler.reasons import Reason, because
 from scheduler.submitters import quota
 
 REVIEW_SECONDS = 300

@@ -5,7 +5,7 @@ import re
 from scheduler.datasets.models import Dataset, DatasetVersion
 from scheduler.errors import Refusal, suggestion
 from scheduler.phrases import gettext as _
-from scheduler.reasons import storable
+from scheduler.phrases import storable
 from scheduler.submitters.models import Submitter
 
 _TYPED = re.compile(r"(?:(?P<group>.+)/)?(?P<name>.*?)(?:@(?P<number>[0-9]{1,9}))?", re.DOTALL)

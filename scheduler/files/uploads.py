@@ -16,7 +16,7 @@ from scheduler.files import disk, inputs, partial
 from scheduler.files.models import UPLOAD_LIFETIME, InputFile, Upload
 from scheduler.files.staging import Staged
 from scheduler.phrases import gettext as _
-from scheduler.reasons import storable
+from scheduler.phrases import storable
 from scheduler.submitters import quota
 from scheduler.submitters.models import Ledger, Submitter
 

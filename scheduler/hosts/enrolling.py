@@ -13,7 +13,7 @@ from scheduler.audit import log
 from scheduler.errors import Forbidden, Refusal
 from scheduler.hosts.models import EnrolmentToken, Host, Pool, Standing
 from scheduler.keys import value_fault
-from scheduler.reasons import storable
+from scheduler.phrases import storable
 from scheduler.submitters.models import Submitter
 from scheduler.volunteers import for_clients
 

@@ -9,7 +9,7 @@ from rest_framework import serializers
 from rest_framework.exceptions import ValidationError
 
 from scheduler.keys import Keys
-from scheduler.reasons import storable
+from scheduler.phrases import storable
 from scheduler.steps.kinds import StepKind
 
 LAST = "last"

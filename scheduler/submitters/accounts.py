@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from scheduler.audit import log
 from scheduler.errors import Conflict, Forbidden, Refusal
 from scheduler.files import disk
-from scheduler.reasons import storable
+from scheduler.phrases import storable
 from scheduler.site.models import SiteSettings
 from scheduler.submitters.models import ApiToken, Submitter
 

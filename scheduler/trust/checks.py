@@ -17,7 +17,8 @@ from scheduler.dispatch.books import Books
 from scheduler.dispatch.models import Attempt, OutputKind
 from scheduler.files import disk
 from scheduler.packages import results
-from scheduler.reasons import because, storable
+from scheduler.phrases import storable
+from scheduler.reasons import because
 from scheduler.regulation.models import Regulation
 from scheduler.trust import tally, verdicts
 

@@ -7,7 +7,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from scheduler.errors import Conflict, Refusal, suggestion
-from scheduler.reasons import storable
+from scheduler.phrases import storable
 from scheduler.submitters import accounts, quota
 from scheduler.submitters.models import Submitter
 from scheduler.webhooks import addresses, messages

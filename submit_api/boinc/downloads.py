@@ -14,7 +14,7 @@ from scheduler.dispatch.models import WITH_OUTPUTS, Attempt
 from scheduler.errors import NotFound, Refusal, suggestion
 from scheduler.http import downloads, problems, rates
 from scheduler.packages.results import Placed
-from scheduler.reasons import storable
+from scheduler.phrases import storable
 from scheduler.remote import keys
 from scheduler.submitters.models import Submitter
 from submit_api.boinc import bundles, naming, outputs, replies
