@@ -59,7 +59,7 @@ def _astir() -> QuerySet[Pipeline]:
     """One that is paused may stay so for weeks, and is not locked once it has come to rest."""
     at_rest = Q(batch__state=BatchState.PAUSED, phase=Phase.PLACING, placed_at__isnull=False)
     at_rest &= Q(batch__running=0, batch__failed=0, batch__cancelled=0)
-    at_rest &= ~Exists(Station.objects.filter(pipeline=OuterRef("pk"), present=True))
+    at_rest &= ~Q(Exists(Station.objects.filter(pipeline=OuterRef("pk"), present=True)))
     under_way = Q(batch__state__in=[BatchState.ACTIVE, BatchState.PAUSED], batch__purge_at=None)
     return Pipeline.objects.filter(under_way).exclude(at_rest)
 
