@@ -40,6 +40,7 @@ def measure(folder):
         yield Figure("  first item after submitting, soundings included", first, "s")
         stream.cancel()
         yield from against_matchmaker(site, ours)
+        # After the slow runs, since the agents take one another's stages for their owner's load.
         stream = Stream(site, pins={"detect": THROTTLED})
         yield from timed(stream, "with detect pinned to the throttled host")
         stream.cancel()
@@ -75,7 +76,7 @@ def matchmakers_draws():
         assert THROTTLED not in hosts
         examples[far := list(WORK)[hosts.index(FAR)]] = dict(zip(WORK, hosts, strict=True))
         counts[far] += 1
-    return {far: (examples[far], counts[far] / DRAWS) for far in WORK}
+    return {far: (examples[far], counts[far] / DRAWS) for far in reversed(WORK)}
 
 
 def against_matchmaker(site, ours):

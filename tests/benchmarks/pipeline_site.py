@@ -119,7 +119,7 @@ class Stream:
         """The numbers in the batch's results, in the order of its parts."""
         assert self.batch.wait(PATIENCE).ok, list(self.batch.events())
         self.batch.fetch(folder := self._site.folder / f"results-{self.batch.id}")
-        parts = [*sorted(folder.glob("record-*/stdout.txt")), *folder.glob("record/stdout.txt")]
+        parts = sorted(folder.glob("record*/stdout.txt"))
         return [int(line) for part in parts for line in part.read_text().split()]
 
 
