@@ -100,6 +100,8 @@ class PipelineReport:
 
     @cached_property
     def bottleneck(self) -> Bottleneck | None:
+        if not (self.pipeline.is_running or self.batch.has_ended):
+            return None  # The prediction is for hosts that it has left, or has yet to reach.
         prediction = self.pipeline.prediction
         return bottlenecks.find(self.stages, self.edges, prediction, self.measured_rate)
 
