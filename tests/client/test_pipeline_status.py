@@ -41,6 +41,15 @@ def test_status_lists_stages_and_edges_and_marks_the_bottleneck(cli, server):
     ]
 
 
+@pytest.mark.parametrize("is_pipeline", [True, False])
+def test_close_says_that_a_pipelines_sources_will_end(cli, server, is_pipeline):
+    batch = a_batch(is_pipeline=is_pipeline, state="active", finished_at=None)
+    server.on("GET", "batches/7/", batch)
+    server.on("POST", "batches/7/close/", batch)
+
+    assert ("Its sources were told to end." in cli("close", "7").out) == is_pipeline
+
+
 def test_wait_tells_once_of_each_run_bottleneck_and_save(cli, server):
     saved = PIPELINE | {"saves": 1, "saved_items": 1200}
     answers = [PIPELINE, problem(404, "not_found"), saved, saved, saved | {"run": 2}]

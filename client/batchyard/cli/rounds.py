@@ -65,7 +65,13 @@ def map_items(batch: str, items: BinaryIO, shared: BinaryIO | None, groups: int 
 @json_option
 def close(batch: str) -> Report:
     """Close an open batch, or end a pipeline's sources. It finishes with its last job."""
-    return Report(Client().batch(batch).close().data, printers.changed)
+    return Report(Client().batch(batch).close().data, _closed)
+
+
+def _closed(batch: Json) -> Iterator[str]:
+    yield from printers.changed(batch)
+    if batch.get("is_pipeline") and not batch.get("finished_at"):
+        yield "Its sources were told to end. It finishes once their items have passed."
 
 
 def _value_in(file: BinaryIO, **options: Any) -> Any:
