@@ -39,7 +39,8 @@ TEXTS: dict[str, Any] = {
     ),
     "stages_too_few": _(
         "The suitable hosts do not have room for all these stages at once: %(stages)s. "
-        "Ask for less, or add hosts."
+        "Each stage holds at least one slot. Add hosts, give an agent more --slots, "
+        "or ask for less."
     ),
     "stages_unreachable": _(
         "These stages fit only on hosts that cannot pass items to one another: %(stages)s. "
