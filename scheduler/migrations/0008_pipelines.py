@@ -9,6 +9,11 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.AddField(
+            model_name="schedule",
+            name="from_results",
+            field=models.BooleanField(default=False, help_text="It had some when last forecast."),
+        ),
         migrations.CreateModel(
             name="Pipeline",
             fields=[

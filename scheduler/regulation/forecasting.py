@@ -27,9 +27,7 @@ class Finish:
     basis: Basis
 
 
-def _basis(batch: Batch) -> Basis:
-    if batch.record.count:
-        return "results"
+def _basis_before_results(batch: Batch) -> Basis:
     if batch.runtime_seconds:
         return "runtime"
     return "similar" if batch.expected_seconds else "assumed"
@@ -52,7 +50,9 @@ def of(batch: Batch) -> Finish | None:
     plan = batch.current_schedule if batch.eta else None
     if not (plan and plan.soonest and plan.likely and plan.latest):
         return None
-    return Finish(plan.soonest, plan.likely, plan.latest, _basis(batch))
+    # Results that came after the regulator's pass have no part in its forecast.
+    basis: Basis = "results" if plan.from_results else _basis_before_results(batch)
+    return Finish(plan.soonest, plan.likely, plan.latest, basis)
 
 
 def if_submitted(draft: Batch, jobs: int, now: datetime) -> Finish | None:
@@ -67,4 +67,4 @@ def if_submitted(draft: Batch, jobs: int, now: datetime) -> Finish | None:
     plan = regulate(survey.situation(), survey.rules, now.timestamp()).plans.get(batch.pk)
     if not plan:
         return None
-    return Finish(*facts.moments(plan.forecast, now.timestamp()), _basis(batch))
+    return Finish(*facts.moments(plan.forecast, now.timestamp()), _basis_before_results(batch))

@@ -60,6 +60,7 @@ class Schedule(models.Model):
     soonest = models.DateTimeField(null=True)
     likely = models.DateTimeField(null=True)
     latest = models.DateTimeField(null=True)
+    from_results = models.BooleanField(default=False, help_text="It had some when last forecast.")
     running_for = models.FloatField(default=0, help_text="The mean age of its live attempts.")
     cohorts_running_for = models.JSONField(default=dict, help_text="The same, by lane.")
     copies_running = models.PositiveIntegerField(default=0)

@@ -108,6 +108,7 @@ def _schedule(batch: Batch, plan: BatchPlan | None, survey: Survey) -> Schedule:
         Schedule,
         id=before.pk,
         batch_id=batch.pk,
+        from_results=batch.record.count > 0,
         running_for=survey.running_for(batch.pk),
         copies_running=survey.copies_running(batch.pk),
         # A forecast that a pause or a full quota overtook says nothing about the model.

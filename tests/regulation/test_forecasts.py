@@ -36,6 +36,20 @@ def test_the_forecast_comes_from_results_and_holds_the_truth(lab, submitter):
     assert (finish.basis, finish.likely) == ("results", fresh(batch).eta)
 
 
+def test_a_guess_is_not_said_to_come_from_results_that_arrived_after_it(lab, submitter):
+    host = lab.add_host()
+    batch = make_batch(submitter, array="1-100")
+    lab.regulate()
+    guess = forecasting.of(fresh(batch))
+
+    [work] = host.sync(free_cpus=1).work
+    host.finish(work, elapsed_seconds=1)
+
+    assert (forecasting.of(fresh(batch)), guess.basis) == (guess, "assumed")
+    lab.regulate()
+    assert forecasting.of(fresh(batch)).basis == "results"
+
+
 def test_a_forecast_before_submitting_allows_for_the_others_and_stores_nothing(
     lab, submitter, outsider
 ):
