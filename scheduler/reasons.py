@@ -9,7 +9,6 @@ from django.utils.translation import pgettext
 from scheduler import phrases
 from scheduler.errors import Refusal
 from scheduler.phrases import ngettext
-from scheduler.phrases import storable as storable
 from scheduler.reason_texts import TEXTS
 
 Reason = dict[str, Any]

@@ -90,7 +90,8 @@ class Explainer:
             return reason
         if batch.is_open and batch.state == BatchState.ACTIVE and batch.done == batch.total:
             return because("awaiting_jobs")
-        if batch.has_ended or (batch.state == BatchState.ACTIVE and not batch.waiting):
+        is_under_way = batch.state == BatchState.ACTIVE and not batch.waiting
+        if batch.has_ended or (is_under_way and not pipelines.is_between_runs(batch)):
             return because("trial_running") if batch.on_trial else batch.reason
         blocked = self.obstacle(batch)
         if blocked or (batch.running and not batch.is_pipeline):

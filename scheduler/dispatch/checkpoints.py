@@ -17,6 +17,7 @@ from scheduler.files.refs import FileRef
 from scheduler.hosts.models import Pool
 from scheduler.phrases import gettext as _
 from scheduler.pipelines.models import Station
+from scheduler.reasons import Reason, because
 from scheduler.site.models import SiteSettings
 
 
@@ -42,6 +43,13 @@ def was_saved_by(attempt: Attempt) -> bool:
         return Station.objects.filter(attempt=attempt, has_saved=True).exists()
     last = attempt.job.checkpoint
     return last is not None and last.saved_by == attempt.pk
+
+
+def going_on(attempt: Attempt) -> Reason:
+    """For an attempt that was stopped, and whose job does not start again from nothing."""
+    if attempt.job.batch.is_pipeline:
+        return because("stage_goes_on")
+    return because("moved_on", used_seconds=attempt.elapsed_seconds or 0)
 
 
 def may_replace(attempt: Attempt) -> bool:

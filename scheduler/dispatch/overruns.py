@@ -43,11 +43,10 @@ def take(books: Books, attempt: Attempt, report: wire.Report, fault: str, rules:
 
 
 def _of_time(books: Books, attempt: Attempt, rules: Rules, fault: str = "") -> None:
-    used = attempt.elapsed_seconds or 0
     if checkpoints.was_saved_by(attempt):
-        outcomes.move_on(books, attempt, because("moved_on", used_seconds=used), split=True)
+        outcomes.move_on(books, attempt, checkpoints.going_on(attempt), split=True)
     elif not checkpoints.may_replace(attempt):
-        outcomes.lose(books, attempt, Move.INTERRUPT, because("moved_on", used_seconds=used))
+        outcomes.lose(books, attempt, Move.INTERRUPT, checkpoints.going_on(attempt))
     else:
         _hold(books, attempt, Outcome.OVER_TIME, _time_reason(attempt, rules, fault))
 

@@ -212,8 +212,7 @@ def _end(books: Books, attempt: Attempt, outcome: Outcome, detail: str, site: Si
     if outcome == Outcome.RETURNED:
         outcomes.take_back(books, attempt)
     elif outcome == Outcome.INTERRUPTED and checkpoints.was_saved_by(attempt):
-        reason = because("moved_on", used_seconds=attempt.elapsed_seconds or 0)
-        outcomes.move_on(books, attempt, reason, split=attempt.to_split)
+        outcomes.move_on(books, attempt, checkpoints.going_on(attempt), split=attempt.to_split)
     elif outcome in (Outcome.HOST_ERROR, Outcome.INTERRUPTED):
         outcomes.lose(books, attempt, Move.INTERRUPT, because(outcome.value, detail=detail))
     elif outcome == Outcome.OUTPUT_TOO_LARGE:

@@ -13,9 +13,9 @@ from batchyard.wire import Framing
 from scheduler.cohorts.models import Cohort
 from scheduler.errors import FaultList, Refusal, suggestion
 from scheduler.phrases import gettext as _
+from scheduler.phrases import storable
 from scheduler.pipelines import ports
 from scheduler.pipelines.graph import SAVE_EVERY_SECONDS, Edge, Graph, Stage
-from scheduler.reasons import storable
 
 Keys = Mapping[str, Any]
 

@@ -12,7 +12,7 @@ from batchyard.stages import MAX_EDGES, MAX_ITEM_BYTES, MAX_STAGES
 from batchyard.units import parse_seconds, parse_size
 from batchyard.wire import Framing
 from scheduler import keys, phrases
-from scheduler.reasons import storable
+from scheduler.phrases import storable
 
 OF_PIPELINES = ("stages", "edges", "save_every")
 NEVER = "never"

@@ -5,6 +5,7 @@ Nothing tells it of those changes. `advance` finds them, and twice is the same a
 
 from datetime import timedelta
 
+from batchyard.wire import Outcome
 from scheduler.batches import lifecycle
 from scheduler.batches.causes import BYSTANDER
 from scheduler.batches.lifecycle import JobMove, move_job
@@ -62,14 +63,19 @@ def _follow(gang: Gang, station: Station) -> None:
             gang.unplace()
         return
     if attempt.pk != station.attempt_id:
-        if station.stage.live and station.has_run:
-            gang.record(because("live_items_lost", stage=station.job.name))
-        station.attempt = attempt
-        station.has_run = station.has_saved = station.released = False
+        _note_loss(gang, station)
+        station.attempt, station.has_saved, station.released = attempt, False, False
     station.present = True
     if attempt.host_id != station.host_id:  # It was out of touch, and is back.
         station.host = attempt.host
         gang.unplace()
+
+
+def _note_loss(gang: Gang, station: Station) -> None:
+    """The attempt with which it has run will give no more items."""
+    if station.stage.live and station.has_run:
+        gang.record(because("live_items_lost", stage=station.job.name))
+    station.has_run = False
 
 
 def _note_end(gang: Gang, station: Station) -> None:
@@ -78,12 +84,17 @@ def _note_end(gang: Gang, station: Station) -> None:
         about = {"stage": station.job.name, "host": ended.host.name, "cause": ended.reason}
         gang.record(because("stage_ended", **about))
     station.present = station.ready = False
-    if ended.state == AttemptState.FAILED and ended.exit_code and gang.may_save:
+    if _has_crashed(ended) and gang.may_save:
         station.has_run = False  # A live source reports a crash only once its items are saved.
     # That explains the edges which its neighbours saw break.
     pipeline = gang.pipeline
     pipeline.breaks = [b for b in pipeline.breaks if ended.host_id not in (b.sender, b.receiver)]
     gang.unplace()
+
+
+def _has_crashed(attempt: Attempt) -> bool:
+    has_bad_items = attempt.reason and attempt.reason["code"] == Outcome.BAD_ITEMS.value
+    return attempt.state == AttemptState.FAILED and bool(attempt.exit_code or has_bad_items)
 
 
 def cut_off(gang: Gang, edge: int) -> None:
@@ -92,7 +103,9 @@ def cut_off(gang: Gang, edge: int) -> None:
     lately = (gang.now - BREAKS_KEPT).timestamp()
     new = Break(sender.host_id or 0, receiver.host_id or 0, gang.now.timestamp())
     pipeline.breaks = [*(each for each in pipeline.breaks if each.at > lately), new]
-    gang.record(because("edge_cut_off", source=sender.job.name, target=receiver.job.name))
+    ends = {"source": sender.job.name, "target": receiver.job.name}
+    hosts = {"sender": f"{sender.host}", "receiver": f"{receiver.host}"}
+    gang.record(because("edge_cut_off", **ends, **hosts))
     gang.unplace()
 
 
@@ -102,6 +115,8 @@ def _give_up(gang: Gang, culprit: Station, move: JobMove) -> None:
     if fails:
         said = job.error_line and because("error_line", job=job.name, line=job.error_line)
         gang.record(because("pipeline_failed", stage=job.name, cause=said or job.reason))
+        for station in gang.unfinished:
+            _note_loss(gang, station)
     gang.unplace()
     gang.dismiss(gang.stations, reason)
     for other in (station.job for station in gang.stations):

@@ -7,6 +7,7 @@ from django.utils.translation import gettext_lazy as _
 TEXTS: dict[str, Any] = {
     "pipeline_placing": _("Hosts are being chosen for its stages."),
     "stages_await_slots": _("It starts when these stages get slots on their hosts (%(stages)s)."),
+    "stages_get_ready": _("It starts when the hosts of all its stages are ready."),
     "pipeline_rests": _(
         "Its stages did not all get slots, so it gave them back. It tries again at %(until_at)s."
     ),
@@ -52,10 +53,11 @@ TEXTS: dict[str, Any] = {
     "run_started": _("Run %(run)d started (%(hosts)s)."),
     "run_resumed": _("Run %(run)d started from save %(save)d (%(hosts)s)."),
     "stage_ended": _("The stage “%(stage)s” stopped on %(host)s. %(cause)s"),
-    "edge_cut_off": _("The edge from “%(source)s” to “%(target)s” was cut off."),
+    "edge_cut_off": _(
+        "The edge from “%(source)s” on %(sender)s to “%(target)s” on %(receiver)s was cut off."
+    ),
     "live_items_lost": _(
-        "The live source “%(stage)s” began anew. The items that it gave after the last save "
-        "are lost."
+        "The items that the live source “%(stage)s” gave after the last save are lost."
     ),
     "pipeline_moved": _("It moved to hosts on which it should be %(gain)s times as fast."),
     "pipeline_left_hosts": _("It moved off hosts that no longer take its stages: %(hosts)s."),
@@ -63,6 +65,7 @@ TEXTS: dict[str, Any] = {
     "pipeline_failed": _("The stage “%(stage)s” has failed, and the pipeline with it. %(cause)s"),
     "gang_disbanded": _("The stages gave back their slots, since not all of them had got one."),
     "stage_held": _("The stage “%(job)s” is held, and the others wait for it. %(cause)s"),
+    "stage_goes_on": _("It was stopped, and goes on from the last save."),
     "stage_moved": _("The stage was moved to %(host)s."),
     "stage_not_wanted": _("The stage was stopped, since its pipeline may not run just now."),
     "stage_stopped_at_save": _("The stage was stopped at save %(save)d, and goes on from there."),

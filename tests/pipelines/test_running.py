@@ -274,6 +274,7 @@ def test_stage_at_its_time_limit_moves_on_if_it_has_saved(rig, submitter, has_sa
     rig.step(4)
 
     assert states(batch)["work"] == then
+    assert any("goes on from the last save" in line for line in history(batch)) == has_saved
 
 
 def test_pause_saves_and_frees_the_hosts(rig, submitter):
@@ -421,6 +422,44 @@ def test_history_says_when_a_live_sources_items_are_lost(rig, submitter):
     rig.start(batch)
 
     assert sum("are lost" in line for line in history(batch)) == 1
+
+
+def test_history_says_that_a_failed_pipeline_loses_a_live_sources_items(rig, submitter):
+    batch = make_pipeline(submitter, read={"live": True})
+
+    for _ in range(3):
+        rig.start(batch)
+        rig.workers["work"].crash()
+    rig.finish(batch)
+    assert sum("are lost" in line for line in history(batch)) == 1
+
+    control.retry(batch, actor=submitter)
+    rig.start(batch)
+    assert sum("are lost" in line for line in history(batch)) == 1
+
+
+def test_live_source_that_writes_a_broken_item_loses_none_before_it(rig, submitter):
+    batch = started(rig, submitter, read={"live": True})
+
+    rig.workers["read"].report(outcome=wire.Outcome.BAD_ITEMS, exit_code=None, detail="Too big.")
+    rig.start(batch)
+
+    assert state(batch).run == 2
+    assert not any("are lost" in line for line in history(batch))
+
+
+def test_broken_edge_names_its_hosts_and_the_pipeline_says_that_it_waits(rig, submitter):
+    batch = started(rig, submitter)
+    hosts = hosts_of(batch)
+    assert Explainer().reason(Batch.objects.get(pk=batch.pk)) is None
+
+    rig.workers["record"].cut_off = [1]
+    rig.workers["record"].tell()
+
+    assert f"“work” on {hosts['work']} to “record” on {hosts['record']}" in history(batch)[-1]
+    assert Explainer().reason(Batch.objects.get(pk=batch.pk))["code"] == "pipeline_placing"
+    rig.regulate()
+    assert Explainer().reason(Batch.objects.get(pk=batch.pk))["code"] == "stages_get_ready"
 
 
 def test_live_source_that_keeps_crashing_loses_no_item_and_still_fails(rig, submitter):
