@@ -49,7 +49,9 @@ def going_on(attempt: Attempt) -> Reason:
     """For an attempt that was stopped, and whose job does not start again from nothing."""
     if attempt.job.batch.is_pipeline:
         return because("stage_goes_on")
-    return because("moved_on", used_seconds=attempt.elapsed_seconds or 0)
+    if not attempt.elapsed_seconds:  # An agent that was killed cannot tell.
+        return because("job_goes_on")
+    return because("moved_on", used_seconds=attempt.elapsed_seconds)
 
 
 def may_replace(attempt: Attempt) -> bool:

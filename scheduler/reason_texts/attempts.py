@@ -55,6 +55,7 @@ TEXTS: dict[str, Any] = {
         "The job was stopped when it used %(used_bytes)s of disk, having asked for "
         "%(limit_bytes)s. Retry with more disk, such as %(enough_bytes)s."
     ),
+    "job_goes_on": _("It was stopped. The job goes on from its checkpoint."),
     "moved_on": _("It was stopped after %(used_seconds)s. The job goes on from its checkpoint."),
     "superseded_by_split": _("The job was stopped so that it could be split."),
     "host_error": _("The host could not run the job: %(detail)s"),

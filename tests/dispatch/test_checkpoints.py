@@ -9,6 +9,7 @@ from scheduler.dispatch.outcomes import MAX_LOSSES
 from scheduler.errors import Refusal
 from scheduler.reasons import in_words
 from scheduler.site import invariants
+from scheduler.reasons import in_words
 from scheduler.site.models import SiteSettings
 from tests.batches.helpers import counts, used
 from tests.dispatch.checkpointing import files_of, lose, restored, save, stop
@@ -101,6 +102,16 @@ def test_files_sent_ahead_are_bounded_and_only_for_resumable_jobs(batch, host, s
     assert [answer.status_code for answer in answers] == [204, 204, 413]
     assert put(host, plain, "kind=checkpoint&name=big").status_code == 400
     assert plain.resuming is None
+
+
+@pytest.mark.parametrize(("seconds", "said"), [(0, "stopped."), (90, "stopped after")])
+def test_a_stopped_attempt_gives_its_time_only_if_that_is_known(batch, host, seconds, said):
+    [work] = host.take()
+    save(host, work, state=b"1")
+
+    host.finish(work, outcome=Outcome.INTERRUPTED, exit_code=None, elapsed_seconds=seconds)
+
+    assert said in in_words(batch.jobs.get().attempts.get().reason)
 
 
 @pytest.mark.parametrize("outcome", [Outcome.INTERRUPTED, Outcome.OVER_TIME, None])
