@@ -25,7 +25,7 @@ def _example(kind, *, full):
         case kinds.StructType():
             fields = [f for f in kind.fields if full or f.required or _holds_struct(f.type)]
             return {f.encode_name: _example(f.type, full=full) for f in fields}
-        case kinds.ListType():
+        case kinds.ListType() | kinds.VarTupleType():
             return [_example(kind.item_type, full=full)]
         case kinds.DictType():
             return {"key": _example(kind.value_type, full=full)}

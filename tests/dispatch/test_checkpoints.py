@@ -9,7 +9,6 @@ from scheduler.dispatch.outcomes import MAX_LOSSES
 from scheduler.errors import Refusal
 from scheduler.reasons import in_words
 from scheduler.site import invariants
-from scheduler.reasons import in_words
 from scheduler.site.models import SiteSettings
 from tests.batches.helpers import counts, used
 from tests.dispatch.checkpointing import files_of, lose, restored, save, stop
