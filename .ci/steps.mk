@@ -3,7 +3,7 @@
 
 # The longest come first, so that the last ones end together.
 BUSY := postgresql-suite-1 deployments end-to-end postgresql-suite-2 audit processes runners \
-	fuzzing faults postgresql-sites linters installs between-hosts
+	fuzzing faults postgresql-sites linters installs stages
 # These spend most of their time waiting for other people's programs.
 WAITING := stock-client slurm
 
@@ -15,7 +15,7 @@ EMBEDDED := env -u DATABASE_URL -u REDIS_URL
 ON_SQLITE := $(EMBEDDED) .venv/bin/pytest
 ON_POSTGRESQL := .venv/bin/pytest
 
-NO_DATABASE := agent client formats htcondor policy snakemake_plugin
+NO_DATABASE := agent client formats htcondor peers policy snakemake_plugin
 # No test here crashes the server, and its tables have no statistics for the JIT to go by.
 SUITE := PGOPTIONS="-c synchronous_commit=off -c jit=off" \
 	$(ON_POSTGRESQL) $(NO_DATABASE:%=--ignore=tests/%)
@@ -36,12 +36,10 @@ fuzzing:
 
 end-to-end:
 	$(ON_SQLITE) tests/e2e
-audit runners faults:
+audit runners faults stages:
 	$(ON_SQLITE) tests/$@
 processes:
 	$(ON_SQLITE) tests/processes --ignore=$(FUZZING)
-between-hosts:
-	$(ON_SQLITE) tests/peers tests/stages
 stock-client:
 	$(ON_SQLITE) tests/stock_client
 # Debian 12 has no HTCondor.
