@@ -18,7 +18,6 @@ from scheduler.policy.facts import Account, BatchFacts
 from scheduler.policy.rules import Rules
 from scheduler.regulation import facts
 from scheduler.regulation.models import Regulation
-from scheduler.site.models import SiteSettings
 
 KEPT_SECONDS = 2.0
 MANY = 500
@@ -119,8 +118,5 @@ def kept(news: int) -> Backlog | None:
 
 def ready_batches(news: int) -> list[BatchFacts]:
     """Those with jobs to hand out, for whoever only looks, and claims none."""
-    if not (backlog := kept(news)):
-        [site] = queries.site_settings() or [SiteSettings()]
-        [regulation] = queries.regulation() or [Regulation()]
-        backlog = read(news, regulation, site.rules)
+    backlog = kept(news) or read(news, queries.regulation(), queries.site_settings().rules)
     return [batch for account in backlog.accounts({}) for batch in account.batches if batch.ready]

@@ -47,13 +47,23 @@ def host_with(digest: str) -> QuerySet[Host]:
 
 
 @prepared
-def site_settings() -> QuerySet[SiteSettings]:
+def _site_settings() -> QuerySet[SiteSettings]:
     return SiteSettings.objects.only("max_output_bytes", "max_log_bytes", "changed_rules")
 
 
+def site_settings() -> SiteSettings:
+    [site] = _site_settings() or [SiteSettings()]
+    return site
+
+
 @prepared
-def regulation() -> QuerySet[Regulation]:
+def _regulation() -> QuerySet[Regulation]:
     return Regulation.objects.only("stored_outlook", "shares")
+
+
+def regulation() -> Regulation:
+    [found] = _regulation() or [Regulation()]
+    return found
 
 
 def _glimpses() -> QuerySet[Attempt]:

@@ -42,7 +42,6 @@ from scheduler.hosts.models import Host
 from scheduler.policy.choosing import Room
 from scheduler.policy.rules import Rules
 from scheduler.reasons import because
-from scheduler.regulation.models import Regulation
 from scheduler.rounds import paces
 from scheduler.site.models import SiteSettings
 
@@ -113,8 +112,7 @@ def exchange(
         takes_logs=True,
         relays=True,
     )
-    [site] = queries.site_settings() or [SiteSettings()]
-    [regulation] = queries.regulation() or [Regulation()]
+    site, regulation = queries.site_settings(), queries.regulation()
     try:
         _require_disk_room(request)
     except DiskFull:

@@ -16,7 +16,6 @@ from scheduler.hosts.models import Host
 from scheduler.pipelines import queries
 from scheduler.pipelines.models import Phase, Pipeline, Station
 from scheduler.reasons import Reason
-from scheduler.regulation.models import Regulation
 from scheduler.site import background
 
 _OF_JOB = ("state", "reason", "cause", "failures", "losses", "sequence")
@@ -32,8 +31,7 @@ class Gang:
 
     def __init__(self, batch_id: int, now: datetime) -> None:
         self.now = now
-        [regulation] = dispatch.regulation() or [Regulation()]
-        self.books = books = Books(Host(), [batch_id], regulation, now)
+        self.books = books = Books(Host(), [batch_id], dispatch.regulation(), now)
         if batch_id not in books.batches:
             raise lifecycle.gone()
         books.load_plans([batch_id])

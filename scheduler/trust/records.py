@@ -13,7 +13,6 @@ from scheduler.dispatch.models import Attempt
 from scheduler.hosts.models import Host
 from scheduler.policy import trust
 from scheduler.policy.rules import Rules
-from scheduler.site.models import SiteSettings
 from scheduler.trust.models import TrackRecord
 
 dice = secrets.SystemRandom()
@@ -30,8 +29,7 @@ class Records:
 
     @cached_property
     def _rules(self) -> Rules:
-        [site] = queries.site_settings() or [SiteSettings()]
-        return site.rules
+        return queries.site_settings().rules
 
     @cached_property
     def _clean(self) -> dict[int, int]:
