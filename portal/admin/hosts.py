@@ -2,7 +2,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.db.models import Count, OuterRef, QuerySet, Subquery
+from django.db.models import OuterRef, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils import timezone
@@ -25,6 +25,7 @@ from portal.admin.base import (
 from portal.templatetags.wording import percent, size
 from scheduler import phrases
 from scheduler.boinc.hosts import may_serve
+from scheduler.database.tallies import Rows
 from scheduler.dispatch.models import Attempt, AttemptState
 from scheduler.hosts import hindrances, standing
 from scheduler.hosts.models import Client, EnrolmentToken, Host, Standing
@@ -94,8 +95,7 @@ class HostAdmin(AddedOnThePortal, Logged):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Host]:
         live = Attempt.objects.filter(state=AttemptState.RUNNING, host=OuterRef("pk"))
-        count = live.values("host").annotate(count=Count("pk")).values("count")
-        return super().get_queryset(request).annotate(live=Subquery(count))
+        return super().get_queryset(request).annotate(live=Rows(live))
 
     @admin.display(description=pgettext_lazy("host", "state"))
     def state(self, host: Host) -> str:
@@ -113,7 +113,7 @@ class HostAdmin(AddedOnThePortal, Logged):
 
     @admin.display(description=_("jobs running"))
     def running(self, host: Any) -> int:
-        return host.live or 0
+        return host.live
 
     @admin.display(description=_("last seen"), ordering="last_seen")
     def seen(self, host: Host) -> str:

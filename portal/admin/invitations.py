@@ -8,8 +8,7 @@ from django.contrib import admin
 from django.contrib.auth.models import Group
 from django.core.exceptions import PermissionDenied
 from django.core.files.uploadhandler import MemoryFileUploadHandler
-from django.db.models import Count, OuterRef, QuerySet, Subquery
-from django.db.models.functions import Coalesce
+from django.db.models import OuterRef, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, path
 from django.utils import timezone
@@ -24,6 +23,7 @@ from portal.templatetags.wording import size
 from scheduler import phrases
 from scheduler.admission import invitations, rosters
 from scheduler.admission.models import Invitation
+from scheduler.database.tallies import Rows
 from scheduler.packages import spreadsheet
 
 
@@ -43,8 +43,7 @@ class InvitationAdmin(ActionsOnly, Logged):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Invitation]:
         members: Any = Invitation.members.through.objects.filter(invitation=OuterRef("pk"))
-        counted = members.values("invitation").annotate(count=Count("pk")).values("count")
-        return super().get_queryset(request).annotate(used=Coalesce(Subquery(counted), 0))
+        return super().get_queryset(request).annotate(used=Rows(members))
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
