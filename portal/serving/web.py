@@ -81,10 +81,7 @@ class _Worker(ThreadWorker):  # type: ignore[misc]
 def _after_fork(arbiter: Any, worker: Any) -> None:
     linux.die_with(worker.ppid)
     _allow_open_files()
-    # Dispatch makes thousands of objects that are gone when its request ends. Searching them,
-    # and all of Django, for cycles would slow it for nothing.
-    gc.freeze()
-    gc.set_threshold(20_000)
+    gc.freeze()  # Searching all of Django for cycles would slow dispatch for nothing.
 
 
 def _allow_open_files() -> None:
