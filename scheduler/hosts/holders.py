@@ -1,10 +1,10 @@
 """The hosts that hold what a batch wants."""
 
-import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from batchyard import wire
+from batchyard.names import is_sha256
 from batchyard.relays import RELAY_BYTES
 from scheduler.files.refs import FileRef
 from scheduler.hosts.models import Host
@@ -24,7 +24,7 @@ def note(host: Host, holdings: Sequence[str] | None) -> list[str]:
     """Take a host's word, which steers work to it and opens no file. Returns the fields to save."""
     if holdings is None:
         return []
-    host.holdings = [h for h in holdings[: wire.MAX_HOLDINGS] if re.fullmatch("[0-9a-f]{64}", h)]
+    host.holdings = list(filter(is_sha256, holdings[: wire.MAX_HOLDINGS]))
     return ["holdings"]
 
 
