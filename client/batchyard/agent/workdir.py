@@ -7,6 +7,7 @@ import os
 import shutil
 import socket
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 import msgspec
@@ -110,8 +111,8 @@ def remove_tree(folder: Path) -> None:
 
 
 def _unlock_folders(top: Path) -> None:
-    for parent, names, _ in os.walk(top):
-        for path in (Path(parent, name) for name in names):
-            with suppress(OSError):
-                if not path.is_symlink():
-                    path.chmod(0o700)
+    inner = (Path(parent, name) for parent, names, _ in os.walk(top) for name in names)
+    for path in chain([top], inner):
+        with suppress(OSError):
+            if not path.is_symlink():
+                path.chmod(0o700)

@@ -141,11 +141,7 @@ def _entries(root: Path, is_entered: Callable[[Path], bool]) -> Iterator[Path]:
 def _remove(path: Path) -> None:
     with suppress(FileNotFoundError):
         _unlock(path.parent)
-        if stat.S_ISDIR(path.lstat().st_mode):
-            _unlock(path)
-            remove_tree(path)
-        else:
-            path.unlink()
+        remove_tree(path) if stat.S_ISDIR(path.lstat().st_mode) else path.unlink()
 
 
 def _unlock(folder: Path) -> None:
