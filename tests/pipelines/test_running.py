@@ -46,6 +46,15 @@ def states(batch):
     return dict(batch.jobs.values_list("name", "state"))
 
 
+def crash_right_once_left_has_succeeded(rig, batch):
+    rig.pace = 100
+    rig.until(lambda: state(batch).phase == "ending")
+    rig.workers["left"].tell()
+    rig.workers["left"].host.call()
+    rig.workers["right"].host.reports.clear()
+    rig.workers["right"].crash()
+
+
 def crash_live(rig, name):
     rig.step()
     (source := rig.workers[name]).has_crashed = True
@@ -188,12 +197,7 @@ def test_source_that_has_ended_is_not_repeated_beside_one_that_goes_on(rig, subm
 
 def test_stage_that_has_succeeded_is_left_out_of_the_next_run(rig, submitter):
     batch = started(rig, submitter, FORK)
-    rig.pace = 100
-    rig.until(lambda: state(batch).phase == "ending")
-    rig.workers["left"].tell()
-    rig.workers["left"].host.call()
-    rig.workers["right"].host.reports.clear()
-    rig.workers["right"].crash()
+    crash_right_once_left_has_succeeded(rig, batch)
 
     rig.start(batch)
 
@@ -478,12 +482,7 @@ def test_live_source_that_keeps_crashing_loses_no_item_and_still_fails(rig, subm
 
 def test_live_source_that_crashes_is_let_go_when_there_can_be_no_save(rig, submitter):
     batch = started(rig, submitter, FORK, read={"live": True})
-    rig.pace = 100
-    rig.until(lambda: state(batch).phase == "ending")
-    rig.workers["left"].tell()
-    rig.workers["left"].host.call()
-    rig.workers["right"].host.reports.clear()
-    rig.workers["right"].crash()
+    crash_right_once_left_has_succeeded(rig, batch)
     rig.pace = 0
     rig.start(batch)
 
