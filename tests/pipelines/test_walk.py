@@ -12,7 +12,7 @@ from scheduler.hosts.models import Host
 from tests.pipelines.rigs import CHAIN, Rig, lines, make_pipeline, printed
 
 SEEDS = int(os.environ.get("PIPELINE_WALKS", "3"))
-EVENTS = 200
+EVENTS = 250
 GRAPHS = [
     (CHAIN, {}),
     ([("read", "work"), ("brief", "work"), ("work", "record"), ("read", "copy")], {}),

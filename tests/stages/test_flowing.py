@@ -15,14 +15,14 @@ def numbers(last, first=1):
 
 
 def test_lines_pass_between_hosts_and_within_one(pipeline, far):
-    source, last = pipeline.stage(["seq", "100000"]), pipeline.stage(["cat"], on=far)
+    source, last = pipeline.stage(["seq", "300000"]), pipeline.stage(["cat"], on=far)
     source.to(pipeline.stage(["grep", "7"], on=far)).to(last)
 
     pipeline.start()
 
-    assert last.lines() == [number for number in numbers(100_000) if "7" in number]
+    assert last.lines() == [number for number in numbers(300_000) if "7" in number]
     assert source.result() == b""
-    assert [flow.items for flow in source.meter.given] == [100_000]
+    assert [flow.items for flow in source.meter.given] == [300_000]
 
 
 def test_a_lone_item_goes_on_at_once(pipeline, far):

@@ -83,7 +83,7 @@ def test_saves_and_runs_in_full_flow_lose_and_repeat_nothing(pipeline, far):
         source.to(pipeline.stage("while read -r n; do echo $n; done", on=host)).to(last)
     pipeline.start()
 
-    for _ in range(2):
+    for _ in range(3):
         once_it_took(last, 100)
         pipeline.save()
         pipeline.order(save=pipeline.orders.saved + 1)
@@ -92,7 +92,7 @@ def test_saves_and_runs_in_full_flow_lose_and_repeat_nothing(pipeline, far):
     pipeline.order(close=True)
 
     found = sorted(map(int, last.lines()))
-    assert len(found) >= 300
+    assert len(found) >= 400
     assert found == list(range(1, len(found) + 1))
     assert source.result() == b""
 
